@@ -1,0 +1,10 @@
+from .backends import Backend as Backend
+from .backends import get_backend as get_backend
+from .errors import InputError as InputError
+from .errors import QGError as QGError
+from .errors import RunError as RunError
+from .execution import differentiate as differentiate
+from .execution import run as run
+from .ir import Ansatz as Ansatz
+from .ir import Circuit as Circuit
+from .qfe.layer import QFE as QFE

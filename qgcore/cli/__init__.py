@@ -1,0 +1,1 @@
+"""The `qg` command: argument parsing and printing only."""

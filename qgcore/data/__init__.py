@@ -1,0 +1,1 @@
+"""Graph sets, tables and downloads."""

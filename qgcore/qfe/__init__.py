@@ -1,0 +1,1 @@
+"""Quantum feature embeddings, and the graph classifier that uses them."""
