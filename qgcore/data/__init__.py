@@ -1,1 +1,5 @@
-"""Graph sets, tables and downloads."""
+"""Graph sets, tables and downloads. Each public name loads on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

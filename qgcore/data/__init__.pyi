@@ -1,0 +1,9 @@
+from .csv_files import read_table as read_table
+from .csv_files import write_table as write_table
+from .downloads import fetch as fetch
+from .features import FeatureSet as FeatureSet
+from .features import load_features as load_features
+from .graphs import Encoding as Encoding
+from .graphs import GraphSet as GraphSet
+from .loading import load_graphs as load_graphs
+from .table import Table as Table

@@ -1,0 +1,170 @@
+"""Turning a source's node columns into features, the same way for training and for new graphs."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qgcore.data.graphs import Encoding, feature_names
+from qgcore.data.table import Table, listing, name_key
+from qgcore.errors import InputError
+
+MAX_CATEGORIES = 1_000
+MAX_FEATURE_VALUES = 250_000_000
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Column(NamedTuple):
+    """One column of node data. ``categorical`` is None where only its cells can tell."""
+
+    table: Table
+    name: str
+    categorical: bool | None = None
+
+    def is_categorical(self) -> bool:
+        if self.categorical is not None:
+            return self.categorical
+        return is_label_name(self.name) or self.table.holds_words(self.name)
+
+
+def is_label_name(name: str) -> bool:
+    """Whether a column's name says that it holds categories, even if they are numbers."""
+    return name_key(name).endswith(("label", "labels", "type", "category"))
+
+
+def encode(
+    columns: list[Column], named: bool, encoding: Encoding | None, source: str
+) -> tuple[NDArray[np.float32] | None, Encoding]:
+    """The features (None if there are no columns) and their encoding, made here unless given."""
+    if encoding is None:
+        return _fit(columns, named)
+    expected = [*encoding["attributes"], *encoding["categories"]]
+    if named and encoding["named"]:
+        columns = _by_name(columns, expected, source)
+    elif not _same_kinds(columns, encoding):
+        return _already_encoded(columns, encoding, source), encoding
+    split = len(encoding["attributes"])
+    categories = zip(columns[split:], encoding["categories"].values(), strict=True)
+    one_hot = [(_known_codes(column, values), len(values)) for column, values in categories]
+    return _matrix(columns[:split], one_hot), encoding
+
+
+def degree_features(edges: NDArray[np.int64], n_nodes: int) -> NDArray[np.float32]:
+    """log(1 + degree) of each node, and the least, mean and greatest among its neighbours.
+
+    The width is fixed, so it does not depend on which degrees a data set happens to hold.
+    """
+    degree = np.bincount(edges[0], minlength=n_nodes)
+    features = np.zeros((n_nodes, 4), np.float32)
+    features[:, 0] = own = np.log1p(degree)
+    linked = degree > 0
+    starts = (np.cumsum(degree) - degree)[linked]
+    neighbours = own[edges[1]]
+    features[linked, 1] = np.minimum.reduceat(neighbours, starts)
+    features[linked, 2] = np.add.reduceat(neighbours, starts) / degree[linked]
+    features[linked, 3] = np.maximum.reduceat(neighbours, starts)
+    return features
+
+
+def _fit(columns: list[Column], named: bool) -> tuple[NDArray[np.float32] | None, Encoding]:
+    attributes: list[Column] = []
+    encoding = Encoding(attributes=[], categories={}, named=named)
+    one_hot = []
+    for column in columns:
+        if not column.is_categorical():
+            attributes.append(column)
+            encoding["attributes"].append(column.name if named else f"attribute_{len(attributes)}")
+            continue
+        coded = column.table.coded(column.name)
+        if len(coded.names) > MAX_CATEGORIES:
+            raise InputError(
+                f"Column {column.name!r} of {column.table.name} has {len(coded.names):,} different "
+                f"values, and a category may have {MAX_CATEGORIES:,}. If they are names, remove it."
+            )
+        codes, values = coded.sorted()
+        one_hot.append((codes, len(values)))
+        encoding["categories"][column.name if named else f"label_{len(one_hot)}"] = values
+    return _matrix(attributes, one_hot), encoding
+
+
+def _matrix(
+    attributes: list[Column], one_hot: list[tuple[NDArray, int]]
+) -> NDArray[np.float32] | None:
+    if not attributes and not one_hot:
+        return None
+    n_nodes = len(attributes[0].table) if attributes else len(one_hot[0][0])
+    width = len(attributes) + sum(count for _, count in one_hot)
+    if n_nodes * width > MAX_FEATURE_VALUES:
+        raise InputError(
+            f"{n_nodes:,} nodes with {width:,} features each are over the limit of "
+            f"{MAX_FEATURE_VALUES:,} values. Use fewer graphs, columns or categories."
+        )
+    features = np.zeros((n_nodes, width), np.float32)
+    for index, (table, name, _) in enumerate(attributes):
+        values = table.numbers(name)
+        table.check(name, np.abs(values) <= _LARGEST, "is too large for float32. Rescale it.")
+        features[:, index] = values
+    start = len(attributes)
+    for codes, count in one_hot:
+        known = np.flatnonzero(codes >= 0)
+        features[known, start + codes[known]] = 1
+        start += count
+    return features
+
+
+def _by_name(columns: list[Column], expected: list[str], source: str) -> list[Column]:
+    given = {name_key(column.name): column for column in columns}
+    keys = dict.fromkeys(map(name_key, expected))
+    faults = []
+    if missing := [name for name in expected if name_key(name) not in given]:
+        faults.append(f"add {listing(missing)}")
+    if extra := [column.name for key, column in given.items() if key not in keys]:
+        faults.append(f"remove {listing(extra)}")
+    if faults:
+        raise InputError(
+            f"{source} has {len(columns)} node feature columns, which differ from the "
+            f"{len(expected)} that the model was trained on: {' and '.join(faults)}."
+        )
+    return [given[key] for key in keys]
+
+
+def _same_kinds(columns: list[Column], encoding: Encoding) -> bool:
+    kinds = [False] * len(encoding["attributes"]) + [True] * len(encoding["categories"])
+    return len(columns) == len(kinds) and all(
+        column.categorical in (None, kind) for column, kind in zip(columns, kinds, strict=True)
+    )
+
+
+def _already_encoded(columns: list[Column], encoding: Encoding, source: str) -> NDArray[np.float32]:
+    """Accept columns that are the features themselves, as PyG's ``x`` holds them."""
+    width = len(feature_names(encoding))
+    attributes, categories = len(encoding["attributes"]), len(encoding["categories"])
+    labels = sum(bool(column.categorical) for column in columns)
+    if len(columns) == width and not labels:
+        features = _matrix(columns, [])
+        assert features is not None
+        if not categories or np.isin(features[:, attributes:], (0, 1)).all():
+            return features
+    trained = f"{attributes} attributes and {categories} label columns"
+    raise InputError(
+        f"The nodes of {source} have {len(columns) - labels} attributes and {labels} label "
+        f"columns, but the model was trained on {trained}, which make {width} features. Give it "
+        "graphs with the same node features, or train a model on these."
+    )
+
+
+def _known_codes(column: Column, values: list[str]) -> NDArray[np.int64]:
+    """Each node's place among the training ``values``: -1, and so all zeros, for a new one."""
+    coded = column.table.coded(column.name)
+    unseen = sorted(set(coded.names) - set(values))
+    where = f"column {column.name!r} of {column.table.name}"
+    if len(unseen) == len(coded.names):
+        raise InputError(
+            f"The model knows none of the values in {where} ({listing(unseen)}). "
+            f"Use those that it was trained on: {listing(values)}."
+        )
+    if unseen:
+        message = f"Training never saw {listing(unseen)} in {where}; such nodes get no category."
+        warnings.warn(message, stacklevel=2)
+    return coded.positions_in(values)

@@ -1,0 +1,163 @@
+"""Many graphs held in a few flat arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qgcore.errors import InputError
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
+DEGREE_FEATURES = (
+    "log_degree",
+    "min_neighbour_log_degree",
+    "mean_neighbour_log_degree",
+    "max_neighbour_log_degree",
+)
+
+
+class Encoding(TypedDict):
+    """How a source's node columns become features, as plain JSON data.
+
+    With neither attributes nor categories, the features are `DEGREE_FEATURES`.
+    """
+
+    attributes: list[str]
+    categories: dict[str, list[str]]
+    named: bool  # False where the source gave columns only an order, as TU files and PyG do
+
+
+def feature_names(encoding: Encoding) -> tuple[str, ...]:
+    """One name per feature: the attributes, then ``column=value`` for each category."""
+    categories = encoding["categories"].items()
+    one_hot = [f"{column}={value}" for column, values in categories for value in values]
+    return (*encoding["attributes"], *one_hot) or DEGREE_FEATURES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphSet:
+    """An immutable set of graphs, as `load_graphs` returns it. ``len`` counts the graphs.
+
+    Attributes:
+        features: float32 (nodes, F), finite and unscaled: attributes, then one-hot node labels.
+        edges: int64 (2, E), source and target as rows of ``features``, sorted by source and then
+            target, with no repeats or self-loops. An undirected edge appears in both directions.
+        node_offsets: int64 (graphs + 1,). Graph ``g`` owns the nodes from ``node_offsets[g]`` up
+            to ``node_offsets[g + 1]``, and has at least one.
+        labels: int64 (graphs,) indices into ``class_names``, or None.
+        class_names: The source's own names for its classes, as text, in sorted order.
+        ids: The source's own name for each graph, as text.
+        encoding: Give it to `load_graphs` to read other graphs into the same feature columns.
+        name: Where the graphs came from.
+    """
+
+    features: NDArray[np.float32]
+    edges: NDArray[np.int64]
+    node_offsets: NDArray[np.int64]
+    labels: NDArray[np.int64] | None
+    class_names: tuple[str, ...]
+    ids: tuple[str, ...]
+    encoding: Encoding
+    name: str
+
+    def __post_init__(self) -> None:
+        for array in (self.features, self.edges, self.node_offsets, self.labels):
+            if array is not None:
+                array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return (
+            f"GraphSet({self.name!r}, graphs={len(self)}, nodes={self.n_nodes}, "
+            f"features={self.n_features}, classes={len(self.class_names)})"
+        )
+
+    @property
+    def n_nodes(self) -> int:
+        return self.features.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return feature_names(self.encoding)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of nodes in each graph."""
+        return np.diff(self.node_offsets)
+
+    @property
+    def graph_of_node(self) -> NDArray[np.int64]:
+        """Each node's graph: what PyG calls ``batch``."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def edge_offsets(self) -> NDArray[np.int64]:
+        """Like ``node_offsets``, for the columns of ``edges``."""
+        offsets = np.searchsorted(self.edges[0], self.node_offsets)
+        offsets.flags.writeable = False
+        return offsets
+
+    def subset(self, indices: ArrayLike | slice) -> GraphSet:
+        """The graphs at ``indices`` (positions, a mask or a slice), in that order.
+
+        The subset keeps every feature column and class name.
+        """
+        chosen = self._positions(indices)
+        nodes, node_offsets = _gather(self.node_offsets, chosen)
+        edges, edge_offsets = _gather(self.edge_offsets, chosen)
+        shift = np.repeat(node_offsets[:-1] - self.node_offsets[chosen], np.diff(edge_offsets))
+        return replace(
+            self,
+            features=self.features.take(nodes, axis=0),
+            edges=self.edges.take(edges, axis=1) + shift,
+            node_offsets=node_offsets,
+            labels=None if self.labels is None else self.labels[chosen],
+            ids=tuple(self.ids[graph] for graph in chosen.tolist()),
+        )
+
+    def to_pyg(self) -> list[Data]:
+        """One PyG ``Data`` per graph, with ``x``, ``edge_index`` and, given labels, ``y``."""
+        import torch
+        from torch_geometric.data import Data
+
+        spans = zip(pairwise(self.node_offsets), pairwise(self.edge_offsets), strict=True)
+        return [
+            Data(
+                x=torch.tensor(self.features[slice(*nodes)]),
+                edge_index=torch.from_numpy(self.edges[:, slice(*edges)] - nodes[0]),
+                y=None if self.labels is None else torch.tensor([self.labels[graph]]),
+            )
+            for graph, (nodes, edges) in enumerate(spans)
+        ]
+
+    def _positions(self, indices: ArrayLike | slice) -> NDArray[np.int64]:
+        picks = indices if isinstance(indices, slice) else np.ravel(indices)
+        if isinstance(picks, np.ndarray) and not picks.size:
+            picks = slice(0)
+        try:
+            return np.arange(len(self))[picks]
+        except IndexError as error:
+            raise InputError(
+                f"Cannot choose those graphs: {error}. Use whole numbers from 0 to {len(self) - 1}."
+            ) from error
+
+
+def _gather(offsets: NDArray, chosen: NDArray) -> tuple[NDArray, NDArray]:
+    """The positions inside the chosen spans, end to end, and the offsets that they then have."""
+    starts = offsets[chosen]
+    lengths = offsets[chosen + 1] - starts
+    packed = np.concatenate([[0], np.cumsum(lengths)])
+    return np.arange(packed[-1]) + np.repeat(starts - packed[:-1], lengths), packed

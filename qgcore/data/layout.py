@@ -1,0 +1,163 @@
+"""Finding the separator, the header and the first row of a table from the top of its text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from qgcore.data.numerals import proven_marks, readings
+from qgcore.data.table import name_key
+
+SEPARATORS = "\t;|, "  # the earlier wins a tie, since commas and spaces also occur inside cells
+_SAMPLE_LINES = 60
+_SAMPLE_CELLS = 24  # of each row; enough to tell numbers from words, however wide the table
+_LINE = re.compile(r".*\n|.+")
+COMMENT = re.compile(r"^#(?:[ \t#].*)?$", re.MULTILINE)
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    start: int  # offsets into the text
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def numbers(self) -> int:
+        return sum(bool(readings(cell)) for cell in self.cells[:_SAMPLE_CELLS])
+
+    def matches(self, keys: Collection[str]) -> int:
+        return sum(name_key(cell.lstrip("# ")) in keys for cell in self.cells) if keys else 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """``names`` holds one name per column, empty for a column that should have no cells."""
+
+    separator: str
+    names: list[str]
+    has_header: bool
+    start: int
+    decimal_marks: frozenset[str]
+
+
+def find_layout(text: str, header: bool | None, expect: Collection[str]) -> Layout:
+    """Work out how ``text`` is laid out. The other arguments are those of `read_table`."""
+    keys = {name_key(name) for name in expect}
+    splits = {separator: _sample(text, separator) for separator in SEPARATORS}
+    scores = {separator: _score(rows, keys) for separator, rows in splits.items()}
+    separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    rows = splits[separator]
+    heading, body = _split_heading(rows, header, keys)
+    if heading:
+        names = [heading.cells[0].removeprefix("# "), *heading.cells[1:]]
+        start = heading.end
+    else:
+        margin = min((row.cells.index(next(filter(None, row.cells))) for row in body), default=0)
+        count = _usual_width(body) - margin
+        names = [""] * margin + [str(column + 1) for column in range(count)]
+        start = body[0].start if body else len(text)
+    names += [""] * (max((len(row.cells) for row in body), default=0) - len(names) + 1)
+    marks = proven_marks({cell for row in body for cell in row.cells})
+    return Layout(separator, names, heading is not None, start, frozenset(marks))
+
+
+def _sample(text: str, separator: str) -> list[Row]:
+    """The first rows that hold anything, without their trailing empty cells."""
+    end = 0
+
+    def lines():  # type: ignore[no-untyped-def]
+        nonlocal end
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0].replace("\t", " ") if separator == " " else line[0]
+
+    def rows():  # type: ignore[no-untyped-def]
+        start = 0
+        for record in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(cells, start, end)
+            start = end
+
+    try:
+        return list(islice(rows(), _SAMPLE_LINES))
+    except csv.Error:  # one enormous cell: this is not the separator
+        return []
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _score(rows: list[Row], keys: Collection[str]) -> tuple[float, ...]:
+    """How well a separator splits the sample: into known names, even rows and numbers."""
+    first = next((index for index, row in enumerate(rows) if len(row.cells) > 1), len(rows))
+    known = max((row.matches(keys) for row in rows if len(row.cells) > 1), default=0)
+    width = _usual_width([row for row in rows[first:] if not _is_comment(row)])
+    if width < 2 and known < 2:
+        return ()
+    even = [row for row in rows if len(row.cells) == width]
+    numbers = sum(row.numbers for row in even) / max(len(even) * min(width, _SAMPLE_CELLS), 1)
+    return (known if known > 1 else 0, len(even) / len(rows) + numbers)
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(COMMENT.match(row.cells[0]))
+
+
+def _split_heading(
+    rows: list[Row], header: bool | None, keys: Collection[str]
+) -> tuple[Row | None, list[Row]]:
+    """The header row, if there is one, and the rows of data. Titles are left out."""
+    plain = [row for row in rows if not _is_comment(row)]
+    width = _usual_width(plain[len(plain) // 2 :])
+    data = next((row for row in plain if _is_data(row, width)), None)
+    above = [row for row in rows if data is None or row.start < data.start]
+    # Only a row without numbers can be the header, unless there has to be one.
+    named = max(rows if header else above, key=lambda row: _rank(row, keys), default=None)
+    wide = [row for row in above if len(row.cells) >= width and (width < 2 or row.filled > 1)]
+    wide = [row for row in wide if not _is_comment(row) or len(row.cells) == width]
+
+    heading = None
+    if header is not False:
+        if named and named.matches(keys) and named.filled >= min(width, 2):
+            heading = named
+        elif data and (_counts_columns(data, plain) or data.matches(keys) and width > 3):
+            heading = data
+        elif wide and data:
+            heading = wide[-1]
+        elif header and rows:
+            heading = (wide or [data or rows[0]])[0]
+    if heading:
+        return heading, [row for row in plain if row.start > heading.start]
+    first = data or next((row for row in wide if not _is_comment(row)), None)
+    return None, [row for row in plain if first is None or row.start >= first.start]
+
+
+def _rank(row: Row, keys: Collection[str]) -> tuple[int, int]:
+    return row.matches(keys), -row.start
+
+
+def _is_data(row: Row, width: int) -> bool:
+    """Whether a row is past the titles: it is all numbers, or as wide as the rest with some."""
+    numbers = row.numbers
+    return numbers > 0 and (numbers == row.filled or len(row.cells) >= width)
+
+
+def _counts_columns(row: Row, rows: list[Row]) -> bool:
+    """Whether a row is pandas' default header, 0, 1, 2..., over columns of fractions."""
+    cells = [cell for cell in row.cells if readings(cell)]
+    if len(cells) < 2 or cells != [str(column) for column in range(len(cells))]:
+        return False
+    at = row.cells.index("0")
+    below = [other.cells[at] for other in rows if other.start > row.start and other.cells[at:]]
+    return any(value % 1 for cell in below for value in readings(cell).values())

@@ -1,0 +1,95 @@
+"""The TU format: one text file for each of edges, graph membership, labels and attributes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from zipfile import Path as ZipPath
+
+import numpy as np
+
+from qgcore.data.assembly import RawGraphs
+from qgcore.data.csv_files import read_table
+from qgcore.data.encoding import Column
+from qgcore.data.table import Table
+from qgcore.errors import InputError
+
+TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+EDGES_SUFFIX = "_a.txt"
+INDICATOR_SUFFIX = "_graph_indicator.txt"
+
+
+def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
+    """Read the data set ``name`` from a folder's ``files``, keyed by their lower-case names."""
+
+    def optional(part: str, width: int | None = None) -> Table | None:
+        file = files.get(f"{name}_{part}.txt".lower())
+        return None if file is None else _read_part(file, width)
+
+    def required(part: str, width: int) -> Table:
+        if (table := optional(part, width)) is None:
+            folder = next(iter(files.values())).parent
+            raise InputError(f"{name}_{part}.txt is missing from {folder}. Put it there.")
+        return table
+
+    indicator = required("graph_indicator", 1)
+    if not len(indicator):
+        raise InputError(f"{indicator.name} is empty. It needs one graph number for each node.")
+    numbers, graph_of_node = np.unique(indicator.integers("1"), return_inverse=True)
+    edges = _edges(required("A", 2), graph_of_node, numbers)
+
+    columns = []
+    for part, categorical in [("node_attributes", False), ("node_labels", True)]:
+        if (table := optional(part)) is not None:
+            _check_length(table, len(indicator), "nodes", indicator)
+            columns += [Column(table, column, categorical) for column in table.columns]
+
+    classes = None
+    if (labels := optional("graph_labels", 1)) is not None:
+        _check_length(labels, len(numbers), "graphs", indicator)
+        classes = labels.coded("1")
+    return RawGraphs(name, list(map(str, numbers.tolist())), graph_of_node, edges, columns, classes)
+
+
+def _read_part(file: Path | ZipPath, width: int | None) -> Table:
+    table = read_table(file, header=False)
+    if width and len(table) and len(table.columns) != width:
+        raise table.error(
+            0, f"there are {len(table.columns)} values, where each line needs {width}. Correct it."
+        )
+    return table
+
+
+def _edges(table: Table, graph_of_node: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    if not len(table):
+        return np.empty((2, 0), np.int64)
+    ends = np.stack([table.integers(end) for end in table.columns]) - 1
+    for end, nodes in zip(table.columns, ends, strict=True):
+        table.check(
+            end,
+            (nodes >= 0) & (nodes < len(graph_of_node)),
+            f"is not a node: the graph indicator file lists nodes 1 to {len(graph_of_node):,}. "
+            "Check that both files are whole, and count nodes from 1.",
+        )
+    graphs = graph_of_node[ends]
+    if (crossing := graphs[0] != graphs[1]).any():
+        row = int(crossing.argmax())
+        first, second = numbers[graphs[:, row]]
+        raise table.error(
+            row,
+            f"the edge {ends[0, row] + 1}, {ends[1, row] + 1} joins graph {first} to graph "
+            f"{second}. Correct it, or the graph indicator file.",
+        )
+    return ends
+
+
+def _check_length(table: Table, expected: int, things: str, indicator: Table) -> None:
+    if len(table) == expected:
+        return
+    counts = (
+        f"{len(table):,} rows, but {Path(indicator.name).name} has {expected:,} {things}. "
+        "Give it one row for each."
+    )
+    if len(table) > expected:
+        raise table.error(expected, f"the file should have ended. It has {counts}")
+    if len(table):
+        raise table.error(len(table) - 1, f"the file ends early. It has {counts}")
+    raise InputError(f"{table.name} has {counts}")
