@@ -1,5 +1,8 @@
 from .backends import Backend as Backend
 from .backends import get_backend as get_backend
+from .data import GraphSet as GraphSet
+from .data import load_features as load_features
+from .data import load_graphs as load_graphs
 from .errors import InputError as InputError
 from .errors import QGError as QGError
 from .errors import RunError as RunError

@@ -1,0 +1,146 @@
+"""The `native` backend: cuts a request into chunks of rows, and shares them among threads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from qgcore.backends import Backend, Capabilities, Gradient, Pullback, Request, check_memory
+from qgcore.errors import check_count
+from qgcore.ir import Circuit, Expectation, Probabilities, State
+from qgcore.progress import report
+from qgcore_native.layout import Layout
+from qgcore_native.program import Program, compile_circuit
+from qgcore_native.simulation import SHARED_STATE_BYTES, Simulation
+from qgcore_native.threads import default_threads, parallel_map
+
+# A chunk stays in one core's cache, and is small enough to leave work for the other cores.
+CHUNK_BYTES = 2**19
+CHUNK_PACK_STEPS = 2**18
+
+# Final states up to this size are kept for the backward pass; larger ones are computed again.
+KEPT_BYTES = 2**26
+
+
+class NativeBackend(Backend):
+    """qgcore's own simulator. ``threads`` defaults to torch's count, or ``OMP_NUM_THREADS``."""
+
+    capabilities = Capabilities(
+        measurements={Expectation, Probabilities, State},
+        repeats=True,
+        preparations=True,
+        splits_rows=True,
+    )
+
+    def __init__(
+        self,
+        *,
+        shots: int | None = None,
+        seed: int | None = None,
+        reuse: bool | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(shots=shots, seed=seed, reuse=reuse)
+        if threads is not None:
+            check_count("threads", threads)
+        self.threads = threads
+
+    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        return [_Batch(request, self.threads, for_gradient=False).answer() for request in requests]
+
+    def can_differentiate(self, circuit: Circuit) -> bool:
+        return True
+
+    def differentiate(self, request: Request) -> tuple[np.ndarray, Pullback]:
+        batch = _Batch(request, self.threads, for_gradient=True)
+        return batch.answer(), batch.pull_back
+
+    def seconds_per_row(self, circuit: Circuit) -> float:
+        return 2e-8 + 1e-10 * circuit.n_gates * 2.0 ** min(circuit.n_qubits, 60)
+
+
+class _Batch:
+    def __init__(self, request: Request, threads: int | None, *, for_gradient: bool) -> None:
+        layout = Layout.choose(request.circuit.n_qubits, request.rows, request.inputs.dtype)
+        self._request = request
+        self._program = program = compile_circuit(request.circuit, layout)
+        self._chunks = _cut(program, request.rows)
+
+        state_bytes = layout.block_bytes * (1 + len(program.tables))
+        check_memory(
+            state_bytes * (2 if for_gradient else 1),
+            f"Simulating {layout.n_qubits} qubits",
+            "Use fewer qubits, or single precision.",
+        )
+        self._keeps = for_gradient and (
+            len(self._chunks) == 1 or state_bytes * layout.blocks(request.rows) <= KEPT_BYTES
+        )
+        self._kept: dict[int, Simulation] = {}
+
+        threads = threads or default_threads()
+        is_large = layout.block_bytes >= SHARED_STATE_BYTES
+        self._across_chunks, self._within_chunk = (1, threads) if is_large else (threads, 1)
+
+    def answer(self) -> np.ndarray:
+        out = _blank_answer(self._request)
+
+        def measure(rows: slice) -> None:
+            simulation = self._simulate(rows)
+            simulation.measure(out[rows])
+            if self._keeps:
+                self._kept[rows.start] = simulation
+
+        parallel_map(measure, self._chunks, self._across_chunks)
+        return out
+
+    def pull_back(self, cotangent: np.ndarray) -> Gradient:
+        def sweep(rows: slice) -> Gradient:
+            simulation = self._kept.pop(rows.start, None) or self._simulate(rows)
+            return simulation.pull_back(cotangent[rows])
+
+        parts = parallel_map(sweep, self._chunks, self._across_chunks)
+        if len(parts) == 1:
+            return parts[0]
+        by_inputs, by_weights = zip(*parts, strict=True)
+        return Gradient(np.concatenate(by_inputs), np.sum(by_weights, axis=0))
+
+    def _simulate(self, rows: slice) -> Simulation:
+        return Simulation(self._program, self._request.take(rows), self._within_chunk)
+
+
+def _cut(program: Program, rows: int) -> list[slice]:
+    layout = program.layout
+    by_work = CHUNK_PACK_STEPS // ((program.n_steps + 1) << layout.pack_bits)
+    size = layout.rows_per_block * max(1, min(CHUNK_BYTES // layout.block_bytes, by_work))
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _blank_answer(request: Request) -> np.ndarray:
+    n_qubits, dtype = request.circuit.n_qubits, request.inputs.dtype
+    match request.circuit.measurement:
+        case Expectation(paulis):
+            return np.zeros((request.rows, len(paulis)), dtype)
+        case Probabilities(qubits):
+            # Sums over unmeasured qubits are too long for single precision.
+            is_summed = len(qubits) < n_qubits
+            return np.zeros((request.rows, 2 ** len(qubits)), float if is_summed else dtype)
+    return np.zeros((request.rows, 2**n_qubits), np.promote_types(dtype, np.complex64))
+
+
+class _CompilationNotice(event.Listener):
+    """Tells the user why the first run is slow."""
+
+    def on_start(self, compilation: Any) -> None:
+        self._report(compilation, total=None)
+
+    def on_end(self, compilation: Any) -> None:
+        self._report(compilation, total=0)
+
+    def _report(self, compilation: Any, total: int | None) -> None:
+        function = compilation.data["dispatcher"].py_func
+        if function.__name__.startswith("sweep_") and function.__module__.startswith(__package__):
+            report("Compiling the native engine, once for this machine", 0, total)
+
+
+event.register("numba:compile", _CompilationNotice())

@@ -1,0 +1,69 @@
+"""Packs: one register's worth of complex amplitudes, as a real and an imaginary vector.
+
+A state is an array of shape (packs, 2, lanes). The lanes hold different rows, or the amplitudes
+of a few qubits, or both; `qgcore_native.program.Layout` says which.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from qgcore_native.simd import Vector, load, signed, signed_lanes, store, swapped_lanes
+
+Pack = tuple[Vector, Vector]
+
+# Kernels allocate nothing, so they do without reference counts (`_nrt`), which are atomic.
+kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@inlined
+def read(state: np.ndarray, index: int) -> Pack:
+    return load(state, 2 * index), load(state, 2 * index + 1)
+
+
+@inlined
+def write(state: np.ndarray, index: int, pack: Pack) -> None:
+    store(state, 2 * index, pack[0])
+    store(state, 2 * index + 1, pack[1])
+
+
+@inlined
+def mix(p: Vector, a: Pack, q: Vector, b: Pack) -> Pack:
+    """p·a + q·b, for real p and q."""
+    return p * a[0] + q * b[0], p * a[1] + q * b[1]
+
+
+@inlined
+def times(a: Pack, b: Pack) -> Pack:
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+
+@inlined
+def conjugate(a: Pack) -> Pack:
+    return a[0], signed(a[1], 1)
+
+
+@inlined
+def dot(a: Pack, b: Pack) -> Vector:
+    """Re(conj(a)·b)."""
+    return a[0] * b[0] + a[1] * b[1]
+
+
+# A Pauli string takes ψ to (−i)^turns · (−1)^popcount(k & signs) · ψ[k ^ flips]. The two
+# functions below do its work within a pack; the caller flips and signs the pack's index.
+
+
+@inlined
+def moved(pack: Pack, lane_flips: int, turns: int) -> Pack:
+    """The part of a Pauli string that moves numbers about."""
+    if lane_flips:
+        pack = swapped_lanes(pack[0], pack[1], lane_flips)
+    return (pack[1], signed(pack[0], 1)) if turns & 1 else pack
+
+
+@inlined
+def fixed_signs(vector: Vector, pauli: Any) -> Vector:
+    """The vector times those signs of a Pauli string that are the same in every pack."""
+    return signed(signed_lanes(vector, pauli.lane_signs), pauli.turns & 2)

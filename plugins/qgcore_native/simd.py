@@ -1,0 +1,157 @@
+"""A SIMD register as a Numba type, so that kernels are vectorised by construction."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
+
+# Numba keys its cache on these same features, so a cached kernel always has this width.
+_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+
+_INDEX = ir.IntType(32)
+_PARITY_OF_NIBBLES = 0x6996
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        self.lanes = 8 * VECTOR_BYTES // dtype.bitwidth
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    vector = context.get_value_type(Vector(array_type.dtype))
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [index])
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, _INDEX(0))
+    return _shuffle(builder, first, [0] * lanes)
+
+
+def _negate_odd(builder: Any, vector: Any, integers: Any, bits: int) -> Any:
+    """Flip the sign of each lane whose integer is odd."""
+    sign_bits = builder.shl(integers, integers.type([bits - 1] * integers.type.count))
+    return builder.bitcast(
+        builder.xor(builder.bitcast(vector, integers.type), sign_bits), vector.type
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The ``index``-th vector of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=4)
+
+    return Vector(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def filled(_: Any, array: Any, value: Any) -> Any:
+    """A vector of the array's precision, with ``value`` in every lane."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _broadcast(builder, arguments[1], vector.lanes)
+
+    return vector(array, array.dtype), emit
+
+
+@intrinsic
+def signed(_: Any, vector: Any, bits: Any) -> Any:
+    """The vector times (−1)^popcount(bits)."""
+    width = vector.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = builder.trunc(builder.ctpop(arguments[1]), ir.IntType(width))
+        return _negate_odd(builder, arguments[0], _broadcast(builder, count, vector.lanes), width)
+
+    return vector(vector, types.int64), emit
+
+
+@intrinsic
+def signed_lanes(_: Any, vector: Any, mask: Any) -> Any:
+    """The vector with lane k times (−1)^popcount(k & mask)."""
+    width, lanes = vector.dtype.bitwidth, vector.lanes
+    integers = ir.VectorType(ir.IntType(width), lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        masks = _broadcast(builder, builder.trunc(arguments[1], integers.element), lanes)
+        bits = builder.and_(masks, integers(list(range(lanes))))
+        parities = builder.lshr(integers([_PARITY_OF_NIBBLES] * lanes), bits)
+        return _negate_odd(builder, arguments[0], parities, width)
+
+    return vector(vector, types.int64), emit
+
+
+@intrinsic
+def swapped_lanes(_: Any, real: Any, imaginary: Any, mask: Any) -> Any:
+    """Both vectors, with lane k taken from lane k ^ mask."""
+    result = types.UniTuple(real, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # LLVM shuffles by constants only, so each mask is a case of its own.
+        *vectors, chosen = arguments
+        done = builder.append_basic_block()
+        outcomes = [(vectors, builder.block)]
+        switch = builder.switch(chosen, done)
+        for case in range(1, real.lanes):
+            builder.position_at_end(builder.append_basic_block())
+            switch.add_case(case, builder.block)
+            order = [lane ^ case for lane in range(real.lanes)]
+            outcomes.append(([_shuffle(builder, v, order) for v in vectors], builder.block))
+            builder.branch(done)
+        builder.position_at_end(done)
+        merged = [builder.phi(vector.type) for vector in vectors]
+        for values, block in outcomes:
+            for phi, value in zip(merged, values, strict=True):
+                phi.add_incoming(value, block)
+        return context.make_tuple(builder, result, merged)
+
+    return result(real, real, types.int64), emit
+
+
+def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+        return left(left, right), emit
+
+    @overload(operation, jit_options={"forceinline": True})
+    def implement(left, right):  # type: ignore[no-untyped-def]  # Numba compares signatures.
+        if isinstance(left, Vector) and left == right:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")

@@ -1,0 +1,181 @@
+"""Kernels that run a schedule's rotations: forwards, and backwards for the gradient.
+
+A large state is cut into tiles that a segment's rotations do not leave. Each tile is copied into
+a buffer that fits the cache, takes all those rotations there, and is copied back.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qgcore_native.packs import (
+    conjugate,
+    dot,
+    fixed_signs,
+    inlined,
+    kernel,
+    mix,
+    moved,
+    read,
+    times,
+    write,
+)
+from qgcore_native.simd import Vector, filled, load, signed, store
+
+
+class Angles(NamedTuple):
+    """cos and sin of half of each angle: a vector for each shared one, then one for each block."""
+
+    cosines: np.ndarray
+    sines: np.ndarray
+    n_shared: int
+
+
+class Tiles(NamedTuple):
+    """Pack k of tile t is the state's pack ``starts[t] ^ offsets[k]``."""
+
+    starts: np.ndarray
+    offsets: np.ndarray
+
+
+@kernel
+def sweep_forwards(
+    steps: np.ndarray,
+    tiles: Tiles,
+    angles: Angles,
+    tables: np.ndarray,
+    states: np.ndarray,
+    buffer: np.ndarray,
+) -> None:
+    """Apply ``steps`` to ``states``, (blocks, packs, 2, lanes). An empty buffer works in place."""
+    for block in range(len(states)):
+        state = states[block]
+        tile = buffer if len(buffer) else state
+        for start in tiles.starts:
+            _gather(state, start, tiles.offsets, buffer)
+            for step in steps:
+                if step.table >= 0:
+                    table = tables[step.table, block]
+                    for k in range(step.reach):
+                        write(tile, k, times(read(table, start ^ tiles.offsets[k]), read(tile, k)))
+                else:
+                    slot = _slot(step, angles, block, len(states))
+                    sine = signed(load(angles.sines, slot), start & step.tile_signs)
+                    _rotate(tile, step, load(angles.cosines, slot), fixed_signs(sine, step))
+            _scatter(buffer, start, tiles.offsets, state)
+
+
+@kernel
+def sweep_backwards(
+    steps: np.ndarray,
+    tiles: Tiles,
+    angles: Angles,
+    tables: np.ndarray,
+    states: np.ndarray,
+    adjoints: np.ndarray,
+    buffers: np.ndarray,
+    slopes: np.ndarray,
+    overlaps: np.ndarray,
+) -> None:
+    """Undo ``steps`` on ψ and its adjoint λ, and add ∂loss/∂(half angle) to ``slopes``.
+
+    For a table, conj(λ)·ψ is added to ``overlaps``, which holds all that its angles' slopes need.
+    """
+    for block in range(len(states)):
+        state, adjoint = states[block], adjoints[block]
+        psi, lam = (buffers[0], buffers[1]) if buffers.size else (state, adjoint)
+        for start in tiles.starts:
+            _gather(state, start, tiles.offsets, buffers[0])
+            _gather(adjoint, start, tiles.offsets, buffers[1])
+            for index in range(len(steps) - 1, -1, -1):
+                step = steps[index]
+                if step.table >= 0:
+                    table, overlap = tables[step.table, block], overlaps[step.table, block]
+                    for k in range(step.reach):
+                        _undo_phase(psi, lam, k, table, overlap, start ^ tiles.offsets[k])
+                else:
+                    slot = _slot(step, angles, block, len(states))
+                    signs = signed(fixed_signs(filled(psi, 1), step), start & step.tile_signs)
+                    sine = signed(signs * load(angles.sines, slot), 1)
+                    slope = _undo_rotation(psi, lam, step, load(angles.cosines, slot), sine)
+                    store(slopes, slot, load(slopes, slot) + signs * slope)
+            _scatter(buffers[0], start, tiles.offsets, state)
+            _scatter(buffers[1], start, tiles.offsets, adjoint)
+
+
+@inlined
+def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
+    """ψ ← cos·ψ + sin·Gψ, where the step's Pauli string is G = −iP."""
+    flips, signs, lane_flips, turns = step.flips, step.signs, step.lane_flips, step.turns
+    below = step.below_pivot
+    for pair in range(step.reach >> 1 if flips else step.reach):
+        i = pair + (pair & ~below)
+        j = i ^ flips
+        a, b = read(state, i), read(state, j)
+        write(state, i, mix(cosine, a, signed(sine, i & signs), moved(b, lane_flips, turns)))
+        if flips:
+            write(state, j, mix(cosine, b, signed(sine, j & signs), moved(a, lane_flips, turns)))
+
+
+@inlined
+def _undo_rotation(
+    psi: np.ndarray, lam: np.ndarray, step: Any, cosine: Vector, sine: Vector
+) -> Vector:
+    """`_rotate` on both states in one pass, which returns Re⟨λ|Gψ⟩ but for the fixed signs."""
+    flips, signs, lane_flips, turns = step.flips, step.signs, step.lane_flips, step.turns
+    below = step.below_pivot
+    slope = filled(psi, 0)
+    for pair in range(step.reach >> 1 if flips else step.reach):
+        i = pair + (pair & ~below)
+        j = i ^ flips
+        a, b, p, q = read(psi, i), read(psi, j), read(lam, i), read(lam, j)
+        weight, from_b = signed(sine, i & signs), moved(b, lane_flips, turns)
+        term = signed(dot(p, from_b), i & signs)
+        write(psi, i, mix(cosine, a, weight, from_b))
+        write(lam, i, mix(cosine, p, weight, moved(q, lane_flips, turns)))
+        if flips:
+            weight, from_a = signed(sine, j & signs), moved(a, lane_flips, turns)
+            term = term + signed(dot(q, from_a), j & signs)
+            write(psi, j, mix(cosine, b, weight, from_a))
+            write(lam, j, mix(cosine, q, weight, moved(p, lane_flips, turns)))
+        slope = slope + term
+    return slope
+
+
+@inlined
+def _undo_phase(
+    psi: np.ndarray, lam: np.ndarray, k: int, table: np.ndarray, overlap: np.ndarray, place: int
+) -> None:
+    a, p, undo = read(psi, k), read(lam, k), conjugate(read(table, place))
+    so_far, term = read(overlap, place), times(conjugate(p), a)
+    write(overlap, place, (so_far[0] + term[0], so_far[1] + term[1]))
+    write(psi, k, times(undo, a))
+    write(lam, k, times(undo, p))
+
+
+@inlined
+def _slot(step: Any, angles: Angles, block: int, n_blocks: int) -> int:
+    if step.angle < angles.n_shared:
+        return step.angle
+    return angles.n_shared + (step.angle - angles.n_shared) * n_blocks + block
+
+
+@inlined
+def _gather(state: np.ndarray, start: int, offsets: np.ndarray, buffer: np.ndarray) -> None:
+    for k in range(len(buffer)):
+        write(buffer, k, read(state, start ^ offsets[k]))
+
+
+@inlined
+def _scatter(buffer: np.ndarray, start: int, offsets: np.ndarray, state: np.ndarray) -> None:
+    for k in range(len(buffer)):
+        write(state, start ^ offsets[k], read(buffer, k))
+
+
+@kernel
+def list_combinations(basis: np.ndarray, out: np.ndarray) -> None:
+    """``out[k]`` is the XOR of the basis vectors that the bits of k select."""
+    out[0] = 0
+    for bit in range(len(basis)):
+        for k in range(1 << bit):
+            out[(1 << bit) + k] = out[k] ^ basis[bit]

@@ -1,0 +1,124 @@
+"""Backends by name."""
+
+import inspect
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any
+
+from qgcore import registry
+from qgcore.backends.base import Backend
+from qgcore.errors import InputError, QGError, RunError, unknown_name
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A light stand-in for a backend whose module imports an SDK, so that listing loads none.
+
+    An entry point in ``qgcore.backends`` names either one of these or a `Backend` subclass.
+    """
+
+    target: str
+    """``"module:callable"``. It is called with ``shots``, ``seed``, ``reuse`` and any options."""
+    summary: str
+    requires: tuple[str, ...] = ()
+    """Top-level modules that must be installed."""
+    install: str = ""
+    """The command that installs them."""
+    separator: str = ":"
+    """What stands before a device in the backend's name; the target receives it as ``device``."""
+
+    def problem(self) -> str | None:
+        missing = [module for module in self.requires if find_spec(module) is None]
+        if not missing:
+            return None
+        cure = f"Install it with: {self.install}" if self.install else "Install it."
+        return f"Needs {' and '.join(missing)}. {cure}"
+
+
+@dataclass(frozen=True)
+class BackendStatus:
+    name: str
+    available: bool
+    summary: str
+    problem: str | None
+
+
+def get_backend(
+    name: str | Backend = "native",
+    *,
+    shots: int | None = None,
+    seed: int | None = None,
+    reuse: bool | None = None,
+    **options: Any,
+) -> Backend:
+    """The backend called ``name``, or ``name:device``. `Backend` explains the arguments.
+
+    >>> get_backend("native", shots=100, seed=0)
+    <backend native, 100 shots>
+    """
+    if isinstance(name, Backend):
+        if options or (shots, seed, reuse) != (None, None, None):
+            raise InputError(f"{name!r} is already configured. Pass a name to set options.")
+        return name
+    if not isinstance(name, str):
+        raise InputError(f"A backend is a name or an instance of Backend, not {name!r}.")
+    plugin, device = _split(name)
+    provider = _provider(plugin)
+    if problem := provider.problem():
+        raise InputError(f"Backend {name!r} is not available. {problem}")
+    try:
+        create = resolve_name(provider.target)
+    except Exception as error:
+        raise RunError(f"Backend {name!r} failed to load: {error!r}. Reinstall it.") from error
+    arguments = {"shots": shots, "seed": seed, "reuse": reuse, **options}
+    if device:
+        arguments["device"] = device
+    try:
+        inspect.signature(create).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"Backend {plugin!r} {error}.") from error
+    backend = create(**arguments)
+    if not isinstance(backend, Backend):
+        raise RunError(f"The plugin behind {name!r} made {backend!r}, which is not a Backend.")
+    backend.name = name
+    return backend
+
+
+def list_backends() -> list[BackendStatus]:
+    """Every registered backend, and what is wrong with it if anything. Loads no SDK."""
+    statuses = []
+    for name in registry.installed("backend"):
+        try:
+            provider = _provider(name)
+            summary, problem = provider.summary, provider.problem()
+        except QGError as error:
+            summary, problem = "", str(error)
+        statuses.append(BackendStatus(name, problem is None, summary, problem))
+    return statuses
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The plugin and the device in a name such as ``pennylane:default.mixed`` or ``ibm_fez``."""
+    known = registry.installed("backend")
+    if name in known:
+        return name, ""
+    for plugin in sorted(known, key=len, reverse=True):
+        if name.startswith(plugin):
+            prefix = plugin + _provider(plugin).separator
+            if name.startswith(prefix) and name != prefix:
+                return plugin, name.removeprefix(prefix)
+    raise unknown_name("backend", name, known)
+
+
+def _provider(name: str) -> Provider:
+    found = registry.load("backend", name)
+    if isinstance(found, Provider):
+        return found
+    if isinstance(found, type) and issubclass(found, Backend):
+        summary = (found.__doc__ or "").strip().partition("\n")[0]
+        return Provider(f"{found.__module__}:{found.__qualname__}", summary)
+    raise RunError(
+        f"The entry point of backend {name!r} names {found!r}. "
+        "Point it at a subclass of Backend, or at a Provider."
+    )

@@ -1,0 +1,131 @@
+"""Turns the caller's values into a `Request`, and refuses one that a backend cannot run."""
+
+from collections.abc import Mapping
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qgcore.backends import Backend, Request, check_memory
+from qgcore.errors import InputError
+from qgcore.ir import NORM_TOLERANCE, Circuit, Counts, Expectation, Fidelity, Probabilities, State
+
+
+def make_request(
+    circuit: Circuit,
+    inputs: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    states: Mapping[str, ArrayLike] | None = None,
+) -> Request:
+    """Check values against a circuit, and bring them to one precision and one number of rows."""
+    if circuit.measurement is None:
+        raise InputError("The circuit has no measurement. Add one: circuit.replace(measurement=…).")
+    rows = np.empty((1, 0), np.float32) if inputs is None else _real("inputs", inputs)
+    shared = _real("weights", np.empty(0, np.float32) if weights is None else weights).ravel()
+    if rows.ndim != 2 or rows.shape[1] != len(circuit.inputs):
+        raise InputError(
+            f"The circuit takes inputs of shape (rows, {len(circuit.inputs)}), "
+            f"not {None if inputs is None else rows.shape}."
+        )
+    if len(shared) != len(circuit.weights):
+        raise InputError(f"The circuit takes {len(circuit.weights)} weights, not {len(shared)}.")
+    is_single = (inputs is not None or weights is not None) and (
+        rows.dtype == shared.dtype == np.float32
+    )
+    dtype = np.float32 if is_single else np.float64
+
+    states = states or {}
+    if states.keys() != circuit.state_widths.keys():
+        raise InputError(
+            f"The circuit needs the states {sorted(circuit.state_widths)}, not {sorted(states)}."
+        )
+    amplitudes = {name: _states(name, states[name], n) for name, n in circuit.state_widths.items()}
+    if amplitudes:
+        lengths = {name: len(array) for name, array in {"inputs": rows, **amplitudes}.items()}
+        if len(set(lengths.values()) - {1}) > 1:
+            raise InputError(f"The numbers of rows differ: {lengths}. Give one row, or all.")
+        count = max(set(lengths.values()) - {1}, default=1)
+        rows = _with_rows(rows, count)
+        amplitudes = {name: _with_rows(array, count) for name, array in amplitudes.items()}
+    return Request(circuit, rows.astype(dtype, copy=False), shared.astype(dtype), amplitudes)
+
+
+def check_runnable(request: Request, backend: Backend) -> None:
+    """Refuse a measurement that the backend cannot make, or an answer too large to hold."""
+    measurement, offered = request.circuit.measurement, backend.capabilities.measurements
+    needs_state = isinstance(measurement, State) or (
+        isinstance(measurement, Fidelity) and measurement.method == "overlap"
+    )
+    if backend.shots is None and (isinstance(measurement, Counts) or offered == {Counts}):
+        raise InputError(
+            f"Counts on {backend.name!r} need a number of shots. Set --shots (shots=)."
+        )
+    if needs_state and (backend.shots or State not in offered):
+        raise InputError(
+            f"{backend!r} gives no state vectors. Use 'native' with no shots, or measure "
+            "something that a device can: probabilities, or fidelity by 'uncompute' or 'swap'."
+        )
+    if not isinstance(measurement, Counts):
+        check_memory(
+            prod(answer_shape(request)) * answer_dtype(request).itemsize,
+            f"The answer for {request.rows:,} row(s) on {request.circuit.n_qubits} qubits",
+            "Use fewer qubits or rows, or measure expectations.",
+        )
+
+
+def answer_shape(request: Request) -> tuple[int, ...]:
+    match request.circuit.measurement:
+        case Expectation(paulis):
+            return request.rows, len(paulis)
+        case Probabilities(qubits):
+            return request.rows, 2 ** len(qubits)
+        case State():
+            return request.rows, 2**request.circuit.n_qubits
+    return (request.rows,)
+
+
+def answer_dtype(request: Request) -> np.dtype:
+    is_complex = isinstance(request.circuit.measurement, State)
+    return np.promote_types(request.inputs.dtype, np.complex64 if is_complex else np.float32)
+
+
+def _real(name: str, values: ArrayLike) -> np.ndarray:
+    array = _numbers(name, values)
+    if array.dtype.kind == "c":
+        raise InputError(f"The {name} are angles, so they must be real, not complex.")
+    return array
+
+
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        is_finite = np.isfinite(array)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {name} must be a rectangular array of numbers.") from error
+    if not is_finite.all():
+        where = np.argwhere(~is_finite)[0].tolist()
+        raise InputError(
+            f"The {name} hold {array[tuple(where)]} at index {where}. Fill in or remove that value."
+        )
+    return array
+
+
+def _states(name: str, values: ArrayLike, n_qubits: int) -> np.ndarray:
+    states = np.atleast_2d(_numbers(f"{name!r} states", values)).astype(complex, copy=False)
+    if states.ndim != 2 or states.shape[1] != 2**n_qubits:
+        raise InputError(
+            f"The {name!r} states must have shape (rows, {2**n_qubits}), not {states.shape}."
+        )
+    norms = np.sqrt(np.vecdot(states, states).real)
+    worst = np.abs(norms - 1).max(initial=0)
+    if worst > NORM_TOLERANCE:
+        row = np.abs(norms - 1).argmax()
+        raise InputError(
+            f"Row {row} of the {name!r} states has norm {norms[row]:.6g}, not 1. "
+            "Divide each state by its norm."
+        )
+    return states / norms[:, None] if worst > 1e-13 else states
+
+
+def _with_rows(array: np.ndarray, rows: int) -> np.ndarray:
+    return array if len(array) == rows else np.broadcast_to(array, (rows, array.shape[1]))

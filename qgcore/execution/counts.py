@@ -1,0 +1,59 @@
+"""Estimates from counts. Where a backend calibrated its readout, they undo its errors."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from qgcore.backends import CalibratedCounts
+
+CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts
+
+
+def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
+    return answer.counts if isinstance(answer, CalibratedCounts) else answer
+
+
+def as_counts(tallies: np.ndarray) -> list[dict[str, int]]:
+    """Counts from an array of shape (rows, 2**k)."""
+    width = tallies.shape[1].bit_length() - 1
+    return [
+        {f"{outcome:0{width}b}": int(row[outcome]) for outcome in np.flatnonzero(row).tolist()}
+        for row in tallies
+    ]
+
+
+def frequencies(answer: CountsAnswer, width: int) -> np.ndarray:
+    """(rows, 2**width). Corrected values are unbiased, so a small one may be negative."""
+    rows, bits, shares = _flatten(answer, width)
+    table = np.zeros((len(raw(answer)), 2**width))
+    table[rows, bits @ (1 << np.arange(width)[::-1])] = shares
+    if isinstance(answer, CalibratedCounts):
+        for bit, correction in enumerate(_corrections(answer, width)):
+            table = correction @ table.reshape(len(table), 2**bit, 2, -1)
+    return table.reshape(len(table), -1)
+
+
+def parities(answer: CountsAnswer, masks: np.ndarray) -> np.ndarray:
+    """The mean of (−1)^(sum of the bits) under each mask, from the outcomes seen alone."""
+    width = masks.shape[1]
+    rows, bits, shares = _flatten(answer, width)
+    value_of_reading = np.array([1, -1]) @ _corrections(answer, width)
+    values = value_of_reading[np.arange(width), bits]
+    return np.stack([np.bincount(rows, shares * values[:, m].prod(axis=1)) for m in masks], axis=1)
+
+
+def _corrections(answer: CountsAnswer, width: int) -> np.ndarray:
+    """For each bit, the matrix that takes the read distribution to the true one."""
+    calibrated = isinstance(answer, CalibratedCounts)
+    up, down = (answer.flip_rates if calibrated else np.zeros((width, 2))).T  # type: ignore[union-attr]
+    return np.linalg.inv(np.moveaxis(np.array([[1 - up, down], [up, 1 - down]]), 2, 0))
+
+
+def _flatten(answer: CountsAnswer, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each outcome seen: its row, its bits, and its share of the row's shots."""
+    counts = raw(answer)
+    rows = np.repeat(np.arange(len(counts)), [len(row) for row in counts])
+    text = "".join(outcome for row in counts for outcome in row)
+    bits = np.frombuffer(text.encode(), np.uint8).reshape(-1, width) - ord("0")
+    tallies = np.array([tally for row in counts for tally in row.values()], dtype=float)
+    return rows, bits, tallies / np.bincount(rows, tallies)[rows]

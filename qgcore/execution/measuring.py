@@ -1,0 +1,171 @@
+"""Builds each kind of measurement from those that a backend offers."""
+
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from qgcore.backends import Backend, Request
+from qgcore.execution import counts
+from qgcore.execution.lowering import plan_directly, plan_with_angles, preparation_as_inputs
+from qgcore.execution.plan import Plan, side_by_side
+from qgcore.ir import (
+    Circuit,
+    Counts,
+    Expectation,
+    Fidelity,
+    Gate,
+    Measurement,
+    Prepare,
+    Probabilities,
+    State,
+)
+
+_TO_Z_BASIS = {"X": "h", "Y": "sx"}
+
+
+def plan_measurement(request: Request, backend: Backend) -> Plan:
+    if is_direct(request.circuit, backend):
+        return plan_directly(request, backend)
+    match request.circuit.measurement:
+        case Counts(qubits):
+            exact = plan_directly(_measuring(request, Probabilities(qubits)), backend)
+            return exact.then(lambda values: counts.as_counts(_sample(values, backend)))
+        case Probabilities(qubits) if _gives_counts(backend):
+            sampled = plan_directly(_measuring(request, Counts(qubits)), backend)
+            return sampled.then(partial(counts.frequencies, width=len(qubits)))
+        case Probabilities():
+            exact = plan_directly(request, backend)
+            return exact.then(lambda values: _sample(values, backend) / backend.shots)
+        case Expectation():
+            circuits, columns, masks = zip(*_commuting_groups(request.circuit), strict=True)
+            plans = [
+                _plan_parities(replace(request, circuit=circuit), mask, backend)
+                for circuit, mask in zip(circuits, masks, strict=True)
+            ]
+            return side_by_side(plans, columns)
+        case Fidelity(target, method):
+            return _plan_fidelity(request, target, method, backend)
+    raise AssertionError("check_runnable refuses every other measurement.")
+
+
+def is_direct(circuit: Circuit, backend: Backend) -> bool:
+    """Whether the backend's own answer to the measurement is the one that the caller wants."""
+    measurement = circuit.measurement
+    if isinstance(measurement, Fidelity) and measurement.method in ("uncompute", "swap"):
+        return False
+    is_offered = type(measurement) in backend.capabilities.measurements
+    return is_offered and isinstance(measurement, Counts) == bool(backend.shots)
+
+
+def _gives_counts(backend: Backend) -> bool:
+    return bool(backend.shots) and Counts in backend.capabilities.measurements
+
+
+def _sample(probabilities: np.ndarray, backend: Backend) -> np.ndarray:
+    assert backend.shots is not None
+    probabilities = probabilities.astype(float).clip(min=0)
+    backend.usage.shots += backend.shots * len(probabilities)
+    return backend.rng.multinomial(backend.shots, probabilities / probabilities.sum(1)[:, None])
+
+
+def _measuring(request: Request, measurement: Measurement) -> Request:
+    circuit = _with_measurement(request.circuit, measurement)
+    states = {name: request.states[name] for name in circuit.state_widths}
+    return Request(circuit, request.inputs, request.weights, states)
+
+
+@lru_cache(maxsize=64)
+def _with_measurement(circuit: Circuit, measurement: Measurement) -> Circuit:
+    return circuit.replace(measurement=measurement)
+
+
+@lru_cache(maxsize=64)
+def _commuting_groups(circuit: Circuit) -> list[tuple[Circuit, list[int], np.ndarray]]:
+    """For each basis: its circuit, the strings that it serves, and which read bits each uses."""
+    assert isinstance(circuit.measurement, Expectation)
+    paulis = circuit.measurement.paulis
+    groups: list[tuple[dict[int, str], list[int]]] = []
+    for column, pauli in enumerate(paulis):
+        letters = {qubit: letter for qubit, letter in enumerate(pauli) if letter != "I"}
+        for basis, columns in groups:
+            if all(basis.get(qubit, letter) == letter for qubit, letter in letters.items()):
+                basis.update(letters)
+                columns.append(column)
+                break
+        else:
+            groups.append((letters, [column]))
+
+    measured = []
+    for basis, columns in groups:
+        qubits = sorted(basis) or [0]
+        turns = [Gate(_TO_Z_BASIS[basis[q]], q) for q in qubits if basis.get(q) in _TO_Z_BASIS]
+        turned = circuit.replace(
+            operations=[*circuit.operations, *turns], measurement=Probabilities(qubits)
+        )
+        masks = np.array([[paulis[column][q] != "I" for q in qubits] for column in columns])
+        measured.append((turned, columns, masks))
+    return measured
+
+
+def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Plan:
+    """The mean of (−1)^(sum of the read bits) under each of ``masks``, (strings, bits)."""
+    assert isinstance(request.circuit.measurement, Probabilities)
+    if _gives_counts(backend):
+        sampled = _measuring(request, Counts(request.circuit.measurement.qubits))
+        return plan_directly(sampled, backend).then(partial(counts.parities, masks=masks))
+    plan = plan_measurement(request, backend)
+    width = masks.shape[1]
+    packed = masks @ (1 << np.arange(width)[::-1])
+    signs = 1 - 2 * (np.bitwise_count(np.arange(2**width)[:, None] & packed) % 2).astype(np.int8)
+    return plan.then(lambda values: values @ signs, lambda _, cotangent: cotangent @ signs.T)
+
+
+def _plan_fidelity(request: Request, target: str, method: str, backend: Backend) -> Plan:
+    targets = request.states[target]
+    gives_states = State in backend.capabilities.measurements and not backend.shots
+    if method == "overlap" or (method == "auto" and gives_states):
+        return plan_directly(_measuring(request, State()), backend).then(
+            lambda states: np.abs(np.vecdot(targets, states)) ** 2,
+            lambda states, slope: (2 * slope * np.vecdot(targets, states))[:, None] * targets,
+        )
+    if method == "swap":
+        plan = plan_measurement(replace(request, circuit=_swap_test(request.circuit)), backend)
+    else:
+        plan_rest = partial(plan_measurement, backend=backend)
+        plan = plan_with_angles(request, _uncomputed(request.circuit), [targets], plan_rest)
+    return plan.then(
+        lambda values: values[:, 0],
+        lambda values, slope: slope[:, None] * np.eye(1, values.shape[1]),
+    )
+
+
+@lru_cache(maxsize=16)
+def _swap_test(circuit: Circuit) -> Circuit:
+    """The circuit's qubits, the target's, and an ancilla whose ⟨Z⟩ is their fidelity."""
+    assert isinstance(circuit.measurement, Fidelity)
+    n = circuit.n_qubits
+    ancilla = 2 * n
+    return circuit.replace(
+        n_qubits=2 * n + 1,
+        operations=[
+            Prepare(range(n, 2 * n), circuit.measurement.target),
+            *circuit.operations,
+            Gate("h", ancilla),
+            *(Gate("cswap", (ancilla, qubit, n + qubit)) for qubit in range(n)),
+            Gate("h", ancilla),
+        ],
+        measurement=Expectation("I" * ancilla + "Z"),
+    )
+
+
+@lru_cache(maxsize=16)
+def _uncomputed(circuit: Circuit) -> Circuit:
+    """The circuit, then the target's preparation backwards: the fidelity is P(0…0)."""
+    qubits = range(circuit.n_qubits)
+    gates, angles = preparation_as_inputs(qubits, "uncompute")
+    return circuit.replace(
+        operations=[*circuit.operations, *(gate.inverse() for gate in reversed(gates))],
+        inputs=[*circuit.inputs, *angles],
+        measurement=Probabilities(qubits),
+    )

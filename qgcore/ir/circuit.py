@@ -1,0 +1,235 @@
+"""Circuits: immutable, hashable data."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qgcore.errors import InputError, check_count
+from qgcore.ir.gates import Gate, as_qubits
+from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
+from qgcore.ir.parameters import Parameter
+
+MAX_GATES = 2_000_000
+"""The most gates in a circuit, counting every repetition."""
+
+NORM_TOLERANCE = 1e-5
+"""How far from 1 a state's norm may be. States stored in single precision pass."""
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Prepare:
+    """Puts qubits that nothing has touched yet into a state; the first is most significant.
+
+    ``state`` is either the amplitudes, or the name of a state given at run time, which may differ
+    from row to row.
+    """
+
+    qubits: tuple[int, ...]
+    state: str | tuple[complex, ...]
+
+    def __init__(
+        self, qubits: int | Iterable[int], state: str | Iterable[complex] = "initial"
+    ) -> None:
+        qubits = as_qubits(qubits)
+        if not isinstance(state, str):
+            amplitudes = np.array(list(state), dtype=complex)
+            norm = np.linalg.norm(amplitudes)
+            if amplitudes.shape != (2 ** len(qubits),) or not abs(norm - 1) < NORM_TOLERANCE:
+                raise InputError(
+                    f"A state of {len(qubits)} qubit(s) has {2 ** len(qubits)} amplitudes and "
+                    f"norm 1, not shape {amplitudes.shape} and norm {norm:.6g}."
+                )
+            state = tuple((amplitudes / norm if abs(norm - 1) > 1e-14 else amplitudes).tolist())
+        object.__setattr__(self, "qubits", qubits)
+        object.__setattr__(self, "state", state)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Repeat:
+    """A block that runs ``times`` times with the same parameters, held as one node."""
+
+    body: "tuple[Gate | Repeat, ...]"
+    times: int
+
+    def __init__(self, body: "Iterable[Gate | Repeat]", times: int) -> None:
+        body = tuple(body)
+        check_count("A repeat count", times, least=0, most=MAX_GATES)
+        if not all(isinstance(operation, Gate | Repeat) for operation in body):
+            raise InputError("A repeated block holds only gates and other repeated blocks.")
+        object.__setattr__(self, "body", body)
+        object.__setattr__(self, "times", int(times))
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return tuple(sorted({qubit for operation in self.body for qubit in operation.qubits}))
+
+
+Operation = Gate | Prepare | Repeat
+
+
+@dataclass(frozen=True, init=False)
+class Circuit:
+    """Operations on ``n_qubits`` qubits that start in |0…0⟩, and what to measure after them.
+
+    ``inputs`` take one value for each row, and ``weights`` one value for all rows. Their order
+    here is the order of the columns of values.
+
+    >>> x, w = Parameter("x"), Parameter("w")
+    >>> gates = [Gate("ry", 0, x), Gate("rx", 1, 2 * w), Gate("cx", (0, 1))]
+    >>> print(Circuit(2, gates, Expectation("IZ"), inputs=[x], weights=[w]))
+    0: ─RY(x)────●─
+    1: ─RX(2*w)──X─
+    ⟨IZ⟩
+    """
+
+    n_qubits: int
+    operations: tuple[Operation, ...]
+    measurement: Measurement | None
+    inputs: tuple[str, ...]
+    weights: tuple[str, ...]
+
+    def __init__(
+        self,
+        n_qubits: int,
+        operations: Iterable[Operation] = (),
+        measurement: Measurement | None = None,
+        *,
+        inputs: Iterable[str | Parameter] = (),
+        weights: Iterable[str | Parameter] = (),
+    ) -> None:
+        check_count("The number of qubits", n_qubits)
+        object.__setattr__(self, "n_qubits", int(n_qubits))
+        object.__setattr__(self, "operations", tuple(operations))
+        object.__setattr__(self, "measurement", measurement)
+        object.__setattr__(self, "inputs", _names(inputs))
+        object.__setattr__(self, "weights", _names(weights))
+        self._check_operations()
+        self._check_parameters()
+        self._check_measurement()
+
+    def replace(self, **changes: Any) -> "Circuit":
+        """A copy with some fields changed: ``circuit.replace(measurement=State())``."""
+        return Circuit(**(self.__getstate__() | changes))
+
+    @cached_property
+    def gate_counts(self) -> Counter[Gate]:
+        """How often each gate runs, counting every repetition."""
+        return _count_gates(self.operations)
+
+    @cached_property
+    def n_gates(self) -> int:
+        return self.gate_counts.total()
+
+    @cached_property
+    def preparations(self) -> tuple[Prepare, ...]:
+        return tuple(step for step in self.operations if isinstance(step, Prepare))
+
+    @cached_property
+    def state_widths(self) -> dict[str, int]:
+        """The states that a run must supply, each with its number of qubits."""
+        needs = [(p.state, len(p.qubits)) for p in self.preparations if isinstance(p.state, str)]
+        if isinstance(self.measurement, Fidelity):
+            needs.append((self.measurement.target, self.n_qubits))
+        if len(set(needs)) > len(dict(needs)):
+            raise InputError(f"One state name stands for two widths in {needs}. Rename one.")
+        return dict(needs)
+
+    def gates(self) -> Iterator[Gate]:
+        """Every gate in order, with repeated blocks unrolled and preparations left out."""
+        return unroll(self.operations)
+
+    def __str__(self) -> str:
+        from qgcore.ir.drawing import draw
+
+        return draw(self)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Caches stay behind: a string's hash differs in another process.
+        return {field: getattr(self, field) for field in self.__dataclass_fields__}
+
+    @cached_property
+    def _hash(self) -> int:
+        # Circuits key every compilation cache, so they are hashed on each run.
+        return hash(tuple(self.__getstate__().values()))
+
+    def _check_operations(self) -> None:
+        touched: set[int] = set()
+        for operation in self.operations:
+            if not isinstance(operation, Operation):
+                raise InputError(f"A circuit holds Gate, Prepare and Repeat, not {operation!r}.")
+            if isinstance(operation, Prepare) and touched.intersection(operation.qubits):
+                raise InputError(
+                    f"Qubits {operation.qubits} are prepared after being used. Prepare them first."
+                )
+            touched.update(operation.qubits)
+        self._check_qubits(touched)
+        if self.n_gates > MAX_GATES:
+            raise InputError(
+                f"The circuit runs {self.n_gates:,} gates, past the limit of {MAX_GATES:,}. "
+                "Use fewer layers or steps."
+            )
+
+    def _check_parameters(self) -> None:
+        declared = Counter(self.inputs + self.weights)
+        if repeated := [name for name, count in declared.items() if count > 1]:
+            raise InputError(f"Parameter {repeated[0]!r} is declared twice. List it once.")
+        for gate in self.gate_counts:
+            if isinstance(gate.angle, Parameter) and gate.angle.name not in declared:
+                raise InputError(
+                    f"Parameter {gate.angle.name!r} is not declared. "
+                    "List it in the circuit's inputs or weights."
+                )
+
+    def _check_measurement(self) -> None:
+        match self.measurement:
+            case Expectation(paulis):
+                if wrong := [pauli for pauli in paulis if len(pauli) != self.n_qubits]:
+                    raise InputError(
+                        f"Pauli string {wrong[0]!r} needs a letter for each of the "
+                        f"{self.n_qubits} qubits. Fill the gaps with I."
+                    )
+            case Probabilities(qubits) | Counts(qubits):
+                self._check_qubits(qubits)
+            case other if not isinstance(other, Measurement | None):
+                raise InputError(
+                    "A measurement is an Expectation, Probabilities, Counts, State or Fidelity, "
+                    f"not {other!r}."
+                )
+
+    def _check_qubits(self, qubits: Iterable[int]) -> None:
+        if (highest := max(qubits, default=0)) >= self.n_qubits:
+            raise InputError(
+                f"Qubit {highest} is outside a circuit of qubits 0 to {self.n_qubits - 1}."
+            )
+
+
+def unroll(operations: Iterable[Operation]) -> Iterator[Gate]:
+    for operation in operations:
+        if isinstance(operation, Gate):
+            yield operation
+        elif isinstance(operation, Repeat) and operation.times:
+            body = tuple(unroll(operation.body))
+            for _ in range(operation.times):
+                yield from body
+
+
+def _count_gates(operations: Iterable[Operation]) -> Counter[Gate]:
+    counts: Counter[Gate] = Counter()
+    for operation in operations:
+        if isinstance(operation, Gate):
+            counts[operation] += 1
+        elif isinstance(operation, Repeat):
+            for gate, count in _count_gates(operation.body).items():
+                counts[gate] += count * operation.times
+    return counts
+
+
+def _names(parameters: Iterable[str | Parameter]) -> tuple[str, ...]:
+    return tuple(p.name if isinstance(p, Parameter) else p for p in parameters)

@@ -1,0 +1,140 @@
+"""The gate set. Each gate is defined once, exactly, as a product of Pauli rotations."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from math import pi
+from numbers import Integral, Real
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from qgcore.errors import InputError, check_choice
+from qgcore.ir.parameters import Angle, Parameter
+
+
+class Factor(NamedTuple):
+    """exp(−i·(fixed + slope·θ)·P/2), where θ is the gate's angle. All-``I`` is a global phase."""
+
+    pauli: str
+    fixed: float = 0.0
+    slope: float = 0.0
+
+
+@dataclass(frozen=True)
+class GateKind:
+    factors: tuple[Factor, ...]
+    """In the order they act."""
+
+    @property
+    def n_qubits(self) -> int:
+        return len(self.factors[0].pauli)
+
+    @property
+    def takes_angle(self) -> bool:
+        return any(factor.slope for factor in self.factors)
+
+    @property
+    def is_pauli_rotation(self) -> bool:
+        """Whether results are a + b·cos θ + c·sin θ, as parameter shift and row reuse need."""
+        turning = [f for f in self.factors if f.slope and f.pauli.strip("I")]
+        return len(turning) == 1 and turning[0].slope == 1
+
+    def controlled(self) -> "GateKind":
+        return GateKind(
+            tuple(
+                Factor(letter + pauli, share * fixed, share * slope)
+                for pauli, fixed, slope in self.factors
+                for letter, share in (("I", 0.5), ("Z", -0.5))
+            )
+        )
+
+
+def _phase(pauli: str, fixed: float = 0.0, slope: float = 0.0) -> GateKind:
+    """The gate that multiplies the −1 eigenstate of ``pauli`` by exp(i·(fixed + slope·θ))."""
+    return GateKind((Factor("I", -fixed, -slope), Factor(pauli, fixed, slope)))
+
+
+def _define_gates() -> dict[str, GateKind]:
+    gates = {pauli.lower(): _phase(pauli, pi) for pauli in "XYZ"}
+    gates["h"] = GateKind((*gates["z"].factors, Factor("Y", pi / 2)))
+    for name, pauli, angle in (("s", "Z", pi / 2), ("t", "Z", pi / 4), ("sx", "X", pi / 2)):
+        gates[name], gates[f"{name}dg"] = _phase(pauli, angle), _phase(pauli, -angle)
+    gates["p"] = _phase("Z", slope=1)
+    for pauli in ("X", "Y", "Z", "XX", "YY", "ZZ"):
+        gates[f"r{pauli.lower()}"] = GateKind((Factor(pauli, slope=1),))
+    gates["swap"] = GateKind((Factor("II", -pi / 2), *(Factor(2 * p, pi / 2) for p in "XYZ")))
+    for name in ("x", "y", "z", "p", "rx", "ry", "rz", "swap", "cx"):
+        gates[f"c{name}"] = gates[name].controlled()
+    return gates
+
+
+GATES: Mapping[str, GateKind] = MappingProxyType(_define_gates())
+"""Every gate, under its OpenQASM name. Controls come first among a gate's qubits."""
+
+_PAULIS = {
+    "I": np.eye(2),
+    "X": np.array([[0, 1], [1, 0]]),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.diag([1, -1]),
+}
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Gate:
+    """One of `GATES` on the given qubits: ``Gate("cx", (0, 1))`` or ``Gate("rx", 0, angle)``.
+
+    Angles are in radians, and rotations are exp(−iθP/2).
+    """
+
+    name: str
+    qubits: tuple[int, ...]
+    angle: Angle | None
+
+    def __init__(self, name: str, qubits: int | Iterable[int], angle: Angle | None = None) -> None:
+        check_choice("gate", name, GATES)
+        kind, qubits = GATES[name], as_qubits(qubits)
+        if len(qubits) != kind.n_qubits:
+            raise InputError(f"Gate {name!r} acts on {kind.n_qubits} qubit(s), not on {qubits}.")
+        if kind.takes_angle != (angle is not None):
+            raise InputError(f"Gate {name!r} takes {'an' if kind.takes_angle else 'no'} angle.")
+        if angle is not None:
+            numbers = (angle.scale, angle.offset) if isinstance(angle, Parameter) else (angle,)
+            if not all(isinstance(number, Real) and math.isfinite(number) for number in numbers):
+                raise InputError(f"Gate {name!r} needs a finite angle or a Parameter: {angle!r}.")
+            angle = angle if isinstance(angle, Parameter) else float(angle)
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "qubits", qubits)
+        object.__setattr__(self, "angle", angle)
+
+    def inverse(self) -> "Gate":
+        if self.angle is not None:
+            return Gate(self.name, self.qubits, -self.angle)
+        adjoint = f"{self.name}dg" if f"{self.name}dg" in GATES else self.name.removesuffix("dg")
+        return Gate(adjoint, self.qubits)
+
+
+def as_qubits(qubits: int | Iterable[int]) -> tuple[int, ...]:
+    """One qubit or several, as a tuple of distinct indices."""
+    given = tuple(qubits) if isinstance(qubits, Iterable) else (qubits,)
+    are_indices = all(isinstance(qubit, Integral) and qubit >= 0 for qubit in given)
+    if not given or not are_indices or len(set(given)) < len(given):
+        raise InputError(f"Qubits must be distinct whole numbers from 0, not {given}.")
+    return tuple(map(int, given))
+
+
+def gate_matrix(name: str, angle: float | np.ndarray = 0.0) -> np.ndarray:
+    """The gate's unitary, with its first qubit most significant; one for each of many angles.
+
+    >>> gate_matrix("x").real.round().astype(int)
+    array([[0, 1],
+           [1, 0]])
+    """
+    identity = matrix = np.eye(2 ** GATES[name].n_qubits)
+    for pauli, fixed, slope in GATES[name].factors:
+        half = (fixed + slope * np.asarray(angle, dtype=float))[..., None, None] / 2
+        generator = reduce(np.kron, (_PAULIS[letter] for letter in pauli))
+        matrix = (np.cos(half) * identity - 1j * np.sin(half) * generator) @ matrix
+    return matrix
