@@ -23,7 +23,7 @@ def fetch(
     url: str,
     *,
     also: Sequence[str] = (),
-    check: Callable[[Path], object] = lambda path: None,
+    check: Callable[[Path], bool] = lambda path: True,
 ) -> Path:
     """The path of the file ``name``: under ``QGCORE_DATA``, in the cache, or downloaded to it.
 
@@ -31,7 +31,7 @@ def fetch(
 
     Args:
         also: Other files or folders that would serve, such as the archive unpacked.
-        check: Raises `InputError` for a download that is not the data, which is then not kept.
+        check: Whether a download is the data, and not a network's login page, before it is kept.
     """
     cache = platformdirs.user_cache_path("qgcore") / "data"
     own = os.environ.get("QGCORE_DATA")
@@ -46,7 +46,8 @@ def fetch(
         # Another process may be fetching the same file; either whole copy will do.
         with staged(cache / name, force=True) as draft:
             _download(url, draft)
-            check(draft)
+            if not check(draft):
+                raise OSError("the server sent something other than the data")
     except (OSError, HTTPException, ValueError) as error:
         place = folders[0] if own else f"{cache}, or in a folder that QGCORE_DATA names"
         raise InputError(
@@ -81,6 +82,4 @@ def _reason(error: Exception) -> str:
             return "the server has no such data set, so check the name and its letter case"
         case IncompleteRead():
             return "the connection broke off"
-        case InputError() if error.__cause__ or "Cannot write" not in str(error):
-            return "the server sent something other than the data"
     return str(getattr(error, "reason", error)).rstrip(".")

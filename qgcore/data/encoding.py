@@ -12,6 +12,7 @@ from qgcore.errors import InputError
 
 MAX_CATEGORIES = 1_000
 MAX_FEATURE_VALUES = 250_000_000
+_FEW = 20  # nodes; among more, a column that never repeats holds names
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -42,7 +43,9 @@ def encode(
     expected = [*encoding["attributes"], *encoding["categories"]]
     if named and encoding["named"]:
         columns = _by_name(columns, expected, source)
-    elif not _same_kinds(columns, encoding):
+    elif (ordered := _by_position(columns, encoding)) is not None:
+        columns = ordered
+    else:
         return _already_encoded(columns, encoding, source), encoding
     split = len(encoding["attributes"])
     categories = zip(columns[split:], encoding["categories"].values(), strict=True)
@@ -77,10 +80,12 @@ def _fit(columns: list[Column], named: bool) -> tuple[NDArray[np.float32] | None
             encoding["attributes"].append(column.name if named else f"attribute_{len(attributes)}")
             continue
         coded = column.table.coded(column.name)
-        if len(coded.names) > MAX_CATEGORIES:
+        are_names = column.categorical is None and len(coded.names) == len(coded.codes) > _FEW
+        if are_names or len(coded.names) > MAX_CATEGORIES:
             raise InputError(
                 f"Column {column.name!r} of {column.table.name} has {len(coded.names):,} different "
-                f"values, and a category may have {MAX_CATEGORIES:,}. If they are names, remove it."
+                f"values for {len(coded.codes):,} nodes, too many for a category (the limit is "
+                f"{MAX_CATEGORIES:,}, with some repeated). Remove it."
             )
         codes, values = coded.sorted()
         one_hot.append((codes, len(values)))
@@ -129,18 +134,19 @@ def _by_name(columns: list[Column], expected: list[str], source: str) -> list[Co
     return [given[key] for key in keys]
 
 
-def _same_kinds(columns: list[Column], encoding: Encoding) -> bool:
-    kinds = [False] * len(encoding["attributes"]) + [True] * len(encoding["categories"])
-    return len(columns) == len(kinds) and all(
-        column.categorical in (None, kind) for column, kind in zip(columns, kinds, strict=True)
-    )
+def _by_position(columns: list[Column], encoding: Encoding) -> list[Column] | None:
+    """Attributes and then categories, each in their given order, if the counts are right."""
+    categories = [column for column in columns if column.is_categorical()]
+    attributes = [column for column in columns if column not in categories]
+    counts = len(encoding["attributes"]), len(encoding["categories"])
+    return attributes + categories if (len(attributes), len(categories)) == counts else None
 
 
 def _already_encoded(columns: list[Column], encoding: Encoding, source: str) -> NDArray[np.float32]:
     """Accept columns that are the features themselves, as PyG's ``x`` holds them."""
     width = len(feature_names(encoding))
     attributes, categories = len(encoding["attributes"]), len(encoding["categories"])
-    labels = sum(bool(column.categorical) for column in columns)
+    labels = sum(column.is_categorical() for column in columns)
     if len(columns) == width and not labels:
         features = _matrix(columns, [])
         assert features is not None

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -71,13 +71,13 @@ def _sample(text: str, separator: str) -> list[Row]:
     """The first rows that hold anything, without their trailing empty cells."""
     end = 0
 
-    def lines():  # type: ignore[no-untyped-def]
+    def lines() -> Iterator[str]:
         nonlocal end
         for line in _LINE.finditer(text):
             end = line.end()
             yield line[0].replace("\t", " ") if separator == " " else line[0]
 
-    def rows():  # type: ignore[no-untyped-def]
+    def rows() -> Iterator[Row]:
         start = 0
         for record in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
             cells = [cell.strip() for cell in record]

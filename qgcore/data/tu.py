@@ -12,16 +12,12 @@ from qgcore.data.encoding import Column
 from qgcore.data.table import Table
 from qgcore.errors import InputError
 
-TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
-EDGES_SUFFIX = "_a.txt"
-INDICATOR_SUFFIX = "_graph_indicator.txt"
-
 
 def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
-    """Read the data set ``name`` from a folder's ``files``, keyed by their lower-case names."""
+    """Read the data set ``name`` from ``files``, keyed by role: "a", "node_labels" and so on."""
 
     def optional(part: str, width: int | None = None) -> Table | None:
-        file = files.get(f"{name}_{part}.txt".lower())
+        file = files.get(part.lower())
         return None if file is None else _read_part(file, width)
 
     def required(part: str, width: int) -> Table:

@@ -1,0 +1,181 @@
+"""Graphs given as a table of nodes, a table of edges and a table of graphs."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+from zipfile import Path as ZipPath
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from qgcore.data.assembly import RawGraphs
+from qgcore.data.csv_files import read_table
+from qgcore.data.encoding import Column
+from qgcore.data.graphs import Encoding
+from qgcore.data.table import Coded, Table, listing, name_key
+from qgcore.errors import InputError, check_choice
+
+GRAPH = ("graph", "graph_id", "graph_index", "graph_name")
+NODE = ("node", "node_id", "node_index", "id", "node_name", "name")
+SOURCE = ("source", "src", "from", "source_id", "u", "node1")
+TARGET = ("target", "dst", "to", "target_id", "v", "node2")
+CLASS = ("graph_label", "class", "label", "target")
+_HEADERS = {
+    "nodes": (*GRAPH, *NODE, *CLASS),
+    "edges": (*GRAPH, *SOURCE, *TARGET),
+    "graphs": (*GRAPH, "id", "name", *CLASS, "y"),
+}
+
+
+def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | None) -> RawGraphs:
+    """Join ``parts``: "edges" and optionally "nodes" and "graphs", each a path or a DataFrame."""
+    tables = {role: _open(role, part) for role, part in parts.items() if part is not None}
+    if "edges" not in tables:
+        raise InputError(
+            f"There is no table of edges in {name}. Add edges.csv, with the columns graph, source "
+            "and target; the header alone will do for graphs without edges."
+        )
+    edges, nodes, graphs = tables["edges"], tables.get("nodes"), tables.get("graphs")
+
+    members = edges if nodes is None else nodes
+    graph_column = members.require(*GRAPH)
+    owners = members.coded(graph_column)
+    classes = None
+    if graphs is not None:
+        id_column = graphs.require(*GRAPH, "id", "name")
+        owners = _listed_graphs(graphs, id_column, members, graph_column, owners)
+        classes = _graph_classes(graphs, id_column)
+
+    columns = []
+    if nodes is None:
+        graph_of_node, ends = _implied_nodes(edges, owners.codes)
+    else:
+        node_column = nodes.require(*NODE)
+        graph_of_node, ends = owners.codes, _join_edges(edges, nodes, node_column, owners)
+        class_column = _class_column(nodes, owners, classes, encoding)
+        if class_column and classes is None:
+            classes = _node_classes(nodes, class_column, owners)
+        structure = (graph_column, node_column, class_column)
+        columns = [Column(nodes, column) for column in nodes.columns if column not in structure]
+    return RawGraphs(name, owners.names, graph_of_node, ends, columns, classes, named=True)
+
+
+def _open(role: str, part: Any) -> Table:
+    check_choice("table", role, _HEADERS)
+    if isinstance(part, str | os.PathLike | ZipPath):
+        return read_table(part, expect=_HEADERS[role])
+    frame = pd.DataFrame(part)
+    if any(frame.index.names):
+        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+    return Table.from_frame(frame, f"the {role} table")
+
+
+def _listed_graphs(
+    graphs: Table, id_column: str, members: Table, graph_column: str, owners: Coded
+) -> Coded:
+    """Each member's graph, numbered in the order of the table of graphs."""
+    listed = graphs.coded(id_column)
+    graphs.check(id_column, _is_first(listed.codes), "is listed twice. Keep one row.")
+    codes = owners.positions_in(listed.names)
+    members.check(graph_column, codes >= 0, f"has no row in {graphs.name}. Add one.")
+    used = np.bincount(codes, minlength=len(graphs)) > 0
+    graphs.check(
+        id_column, used, f"has no rows in {members.name}. List its nodes, or remove the graph."
+    )
+    return Coded(codes, listed.names)
+
+
+def _graph_classes(graphs: Table, id_column: str) -> Coded | None:
+    others = [column for column in graphs.columns if column != id_column]
+    column = graphs.find(*CLASS, "y")
+    if column is None and len(others) > 1:
+        raise InputError(
+            f"Any of {listing(others)} in {graphs.name} could hold the classes. Name one 'label'."
+        )
+    return _classes(graphs, column or others[0]) if others else None
+
+
+def _classes(table: Table, column: str) -> Coded | None:
+    """A column of classes, which may be left empty as a whole but not in part."""
+    return None if table.cells[column].isna().all() else table.coded(column)
+
+
+def _class_column(
+    nodes: Table, owners: Coded, classes: Coded | None, encoding: Encoding | None
+) -> str | None:
+    """The node column that repeats each graph's class, and so must never become a feature."""
+    trained = [*encoding["attributes"], *encoding["categories"]] if encoding else []
+    for name in CLASS:
+        column = nodes.find(name)
+        if column is None or name_key(column) in map(name_key, trained):
+            continue
+        if name == "graph_label" or (name == "class" and classes is None):
+            return column
+        values = nodes.coded(column, "")
+        if (values.codes != _first_values(values, owners).codes[owners.codes]).any():
+            continue
+        if classes is None:
+            return column
+        pairs = np.unique(values.codes * len(classes.names) + classes.codes[owners.codes])
+        if len(pairs) == len(values.names) == len(classes.names):
+            return column
+    return None
+
+
+def _node_classes(nodes: Table, column: str, owners: Coded) -> Coded | None:
+    if (values := _classes(nodes, column)) is None:
+        return None
+    classes = _first_values(values, owners)
+    nodes.check(
+        column,
+        values.codes == classes.codes[owners.codes],
+        "differs from the class on the graph's first row. Give each graph one class or, if these "
+        "describe nodes, rename the column 'node_label'.",
+    )
+    return classes
+
+
+def _first_values(values: Coded, owners: Coded) -> Coded:
+    """The value on each graph's first row."""
+    return Coded(values.codes[np.unique(owners.codes, return_index=True)[1]], values.names)
+
+
+def _implied_nodes(edges: Table, graph_of_edge: NDArray) -> tuple[NDArray, NDArray]:
+    """Without a table of nodes, a graph has those that its edges mention."""
+    ends = [edges.coded(edges.require(*names)) for names in (SOURCE, TARGET)]
+    names = list(dict.fromkeys(ends[0].names + ends[1].names))
+    keys = np.stack([graph_of_edge * len(names) + end.positions_in(names) for end in ends], axis=1)
+    codes, nodes = pd.factorize(keys.ravel())
+    return nodes // max(len(names), 1), codes.reshape(-1, 2).T
+
+
+def _join_edges(edges: Table, nodes: Table, node_column: str, owners: Coded) -> NDArray:
+    """Both ends of each edge as rows of ``nodes``. Node ids may restart in each graph."""
+    ids = nodes.coded(node_column)
+    keys = owners.codes * len(ids.names) + ids.codes
+    nodes.check(node_column, _is_first(keys), "is listed twice in its graph. Keep one row.")
+
+    graph_column = edges.find(*GRAPH)
+    if graph_column is None and len(ids.names) == len(nodes):
+        keys, base, where = ids.codes, np.int64(0), "a node"
+    else:
+        graph_column = edges.require(*GRAPH)
+        graph_of_edge = edges.coded(graph_column).positions_in(owners.names)
+        edges.check(graph_column, graph_of_edge >= 0, f"has no rows in {nodes.name}. Add them.")
+        base, where = graph_of_edge * len(ids.names), "a node of this graph"
+
+    row_of_key = pd.Index(keys)
+    ends = np.empty((2, len(edges)), np.int64)
+    for rows, names in zip(ends, (SOURCE, TARGET), strict=True):
+        column = edges.require(*names)
+        codes = edges.coded(column).positions_in(ids.names)
+        rows[:] = row_of_key.get_indexer(pd.Index(np.where(codes >= 0, base + codes, -1)))
+        edges.check(column, rows >= 0, f"is not {where} in {nodes.name}. Add it, or correct it.")
+    inside = owners.codes[ends[0]] == owners.codes[ends[1]]
+    edges.check(column, inside, "is in another graph than the edge's source. Correct it.")
+    return ends
+
+
+def _is_first(keys: NDArray) -> NDArray[np.bool_]:
+    return ~pd.Index(keys).duplicated()
