@@ -1,10 +1,10 @@
 """How rows and amplitudes are laid out over SIMD lanes and the caches."""
 
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from qgcore_native.buffers import aligned_zeros
 from qgcore_native.simd import VECTOR_BYTES
 
 PACK_BYTES = 2 * VECTOR_BYTES
@@ -56,10 +56,7 @@ class Layout(NamedTuple):
 
     def packs(self, *shape: int) -> np.ndarray:
         """Zeros of shape (*shape, 2, lanes), aligned so that no vector straddles cache lines."""
-        size = prod(shape) * PACK_BYTES
-        memory = np.zeros(size + VECTOR_BYTES, np.uint8)
-        start = -memory.ctypes.data % VECTOR_BYTES
-        return np.ndarray((*shape, 2, self.lanes), self.dtype, memory, start)
+        return aligned_zeros((*shape, 2, self.lanes), self.dtype)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From (columns, rows) to (columns, blocks × lanes): each row's value in all its lanes."""
