@@ -1,0 +1,5 @@
+"""The conformance kit for backends. Only `BackendContract` needs pytest."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
