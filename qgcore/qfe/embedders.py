@@ -1,0 +1,139 @@
+"""The Embedder interface, and the paper's five kinds."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from torch import Tensor, nn
+
+from qgcore import registry
+from qgcore.backends import Backend, check_memory
+from qgcore.errors import InputError
+from qgcore.qfe.layer import QFE, Measure
+
+if TYPE_CHECKING:
+    from qgcore.qfe.recipe import Recipe
+
+BYTES_PER_FEATURE = 2**16
+"""About what one feature of an embedding takes in training, over a batch and its gradients."""
+
+
+class Embedder(nn.Module, ABC):
+    """A torch module from (nodes, in_features) to (nodes, out_features), node by node.
+
+    Pass a subclass as ``embedder=``, or register it under the entry-point group
+    ``qgcore.embedders`` to have it found by name. All that it learns or draws at random must be
+    in its ``state_dict``. Any `QFE` inside it follows the classifier's backend.
+
+    >>> class Squares(Embedder):
+    ...     def forward(self, x):
+    ...         return x * x
+    >>> Squares(4).out_features
+    4
+    """
+
+    def __init__(self, in_features: int, out_features: int | None = None) -> None:
+        super().__init__()
+        self.in_features = in_features
+        self.out_features = out_features or in_features
+
+    @classmethod
+    def from_recipe(cls, in_features: int, recipe: Recipe, backend: Backend) -> Self:
+        """How a classifier makes its embedder. Override it to use more than the width."""
+        return cls(in_features)
+
+    @abstractmethod
+    def forward(self, x: Tensor) -> Tensor: ...
+
+    def rescale(self, embeddings: Tensor) -> Tensor:
+        """The embeddings on the scale of an expectation: of size about 1, and 0 for no signal.
+
+        The default protocol adds its noise on this scale.
+        """
+        return embeddings
+
+
+class QuantumEmbedder(Embedder):
+    """A `QFE` layer, held as ``layer``."""
+
+    measure: ClassVar[Measure]
+
+    def __init__(self, layer: QFE) -> None:
+        super().__init__(layer.n_qubits, layer.out_features)
+        self.layer = layer
+
+    @classmethod
+    def from_recipe(cls, in_features: int, recipe: Recipe, backend: Backend) -> Self:
+        return cls(QFE(in_features, recipe.circuit_layers, cls.measure, backend, recipe.ansatz))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layer(x)
+
+
+class ExpectationEmbedder(QuantumEmbedder):
+    """``qfe-exp``: ⟨Z⟩ on each of the D qubits."""
+
+    measure = "exp"
+
+
+class ProbabilityEmbedder(QuantumEmbedder):
+    """``qfe-probs``: the probabilities of the 2**D outcomes."""
+
+    measure = "probs"
+
+    def __init__(self, layer: QFE) -> None:
+        super().__init__(layer)
+        _check_outcomes_fit(layer.n_qubits)
+
+    def rescale(self, embeddings: Tensor) -> Tensor:
+        return (embeddings - 1 / self.out_features) * self.out_features**0.5
+
+
+class NarrowMLP(Embedder):
+    """``mlp-d``: D → D → D with ReLU after both, for about as many parameters as QFE."""
+
+    def __init__(self, in_features: int, hidden: int | None = None) -> None:
+        super().__init__(in_features)
+        hidden = hidden or in_features
+        self.layers = nn.Sequential(
+            nn.Linear(in_features, hidden), nn.ReLU(), nn.Linear(hidden, in_features), nn.ReLU()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layers(x)
+
+
+class WideMLP(NarrowMLP):
+    """``mlp-2d``: D → 2**D → D, as wide as QFE's state."""
+
+    def __init__(self, in_features: int) -> None:
+        _check_outcomes_fit(in_features)
+        super().__init__(in_features, hidden=2**in_features)
+
+
+class NoEmbedder(Embedder):
+    """``none``: the inputs themselves."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+def make_embedder(recipe: Recipe, in_features: int, backend: Backend) -> Embedder:
+    """A new embedder of the kind that ``recipe`` names."""
+    kind = recipe.embedder
+    found = registry.load("embedder", kind) if isinstance(kind, str) else kind
+    if not (isinstance(found, type) and issubclass(found, Embedder)):
+        raise InputError(
+            f"The embedder {kind!r} is not a subclass of qgcore.Embedder. Give a name or a class: "
+            "each fold needs a new one."
+        )
+    return found.from_recipe(in_features, recipe, backend)
+
+
+def _check_outcomes_fit(n_qubits: int) -> None:
+    check_memory(
+        BYTES_PER_FEATURE * 2**n_qubits,
+        f"Training with 2^{n_qubits} values a node",
+        "Use fewer qubits.",
+    )

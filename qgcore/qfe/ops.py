@@ -1,0 +1,114 @@
+"""Differentiable graph operations: Numba kernels on a CPU, plain torch on any other device."""
+
+from typing import Any, NamedTuple
+
+import torch
+from numpy import ndarray
+from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
+from torch.nn import functional
+
+from qgcore.qfe import kernels
+
+
+class Links(NamedTuple):
+    """A sparse matrix with ``rows`` rows, holding ``weights`` at (``targets``, ``sources``)."""
+
+    sources: Tensor
+    targets: Tensor
+    weights: Tensor
+    rows: int
+
+
+def aggregate(x: Tensor, links: Links) -> Tensor:
+    """The product ``links @ x``, differentiable in ``x`` and in the weights."""
+    sources, targets, weights, rows = links
+    weights = weights.to(x.dtype)
+    if has_kernels(x):
+        return _Aggregate.apply(x, weights, sources, targets, rows)
+    return x.new_zeros(rows, x.shape[1]).index_add(0, targets, x[sources] * weights[:, None])
+
+
+def graph_maxima(x: Tensor, offsets: Tensor) -> Tensor:
+    """Each column's maximum over the rows ``offsets[i]:offsets[i + 1]``, or 0 if there are none."""
+    if has_kernels(x):
+        return _GraphMaxima.apply(x, offsets)
+    owners = torch.repeat_interleave(offsets.diff(), output_size=len(x))[:, None].expand_as(x)
+    lowest = x.new_full((len(offsets) - 1, x.shape[1]), -torch.inf)
+    return lowest.scatter_reduce(0, owners, x, "amax").where(offsets.diff()[:, None] > 0, 0)
+
+
+def relu_dropout(x: Tensor, rate: float) -> Tensor:
+    """ReLU and then dropout, in one pass that follows torch's seed."""
+    if rate and has_kernels(x):
+        return _ReluDropout.apply(x, rate)
+    return functional.dropout(x.relu(), rate)
+
+
+def has_kernels(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype in (torch.float32, torch.float64)
+
+
+def _arrays(*tensors: Tensor) -> list[ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+class _Aggregate(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weights: Tensor, sources: Tensor, targets: Tensor, rows: int
+    ) -> Tensor:
+        ctx.columns = len(x)
+        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weights, sources, targets)
+        out = x.new_zeros(rows, x.shape[1])
+        kernels.add_along_edges(*_arrays(x, sources, targets, weights, out))
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weights, sources, targets = ctx.saved_tensors
+        for_x = for_weights = None
+        if ctx.needs_input_grad[0]:
+            for_x = gradient.new_zeros(ctx.columns, gradient.shape[1])
+            kernels.add_along_edges(*_arrays(gradient, targets, sources, weights, for_x))
+        if ctx.needs_input_grad[1]:
+            for_weights = weights.new_empty(len(weights))
+            kernels.dot_along_edges(*_arrays(x, gradient, sources, targets, for_weights))
+        return for_x, for_weights, None, None, None
+
+
+class _GraphMaxima(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, offsets: Tensor) -> Tensor:
+        maxima = x.new_empty(len(offsets) - 1, x.shape[1])
+        kernels.graph_maxima(*_arrays(x, offsets, maxima))
+        ctx.save_for_backward(x, offsets, maxima)
+        return maxima
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        x, offsets, maxima = ctx.saved_tensors
+        out = x.new_empty(x.shape)
+        kernels.graph_maxima_gradient(*_arrays(x, offsets, maxima, gradient, out))
+        return out, None
+
+
+class _ReluDropout(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        out = x.new_empty(x.shape)
+        flat, flat_out = _arrays(x.flatten(), out.flatten())
+        kernels.relu_dropout(flat, rate, int(torch.randint(2**32, ())), flat_out)
+        ctx.rate = rate
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        out = gradient.new_empty(gradient.shape)
+        *flat, flat_out = _arrays(ctx.saved_tensors[0].flatten(), gradient.flatten(), out.flatten())
+        kernels.relu_dropout_gradient(*flat, ctx.rate, flat_out)
+        return out, None

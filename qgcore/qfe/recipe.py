@@ -1,0 +1,190 @@
+"""Every setting of a classifier and its training, as one immutable value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from math import ceil, inf
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from qgcore import registry
+from qgcore.errors import InputError, check_choice, check_count
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from qgcore.ir import Ansatz, Circuit
+    from qgcore.qfe.embedders import Embedder
+
+CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
+POOLINGS = ("sum", "mean", "max")
+
+STEPS = 1_500
+"""Without ``epochs``, training takes about this many steps, within `EPOCH_RANGE`."""
+EPOCH_RANGE = (10, 200)
+
+_MOST = {
+    "qubits": 1_000,
+    "circuit_layers": 1_000,
+    "layers": 128,
+    "hidden": 4_096,
+    "epochs": 1_000_000,
+    "patience": 1_000_000,
+    "tries": 100,
+}
+_OPTIONAL = ("qubits", "epochs", "patience")
+_TRAINING = (
+    "lr", "weight_decay", "batch_size", "epochs", "patience", "label_smoothing", "embedding_noise",
+)  # fmt: skip
+_BELOW = {
+    "dropout": 1,
+    "label_smoothing": 1,
+    "lr": inf,
+    "weight_decay": inf,
+    "feature_noise": inf,
+    "embedding_noise": inf,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The default protocol: scaled features, a residual network and a one-cycle schedule.
+
+    >>> Recipe(embedder="qfe-exp").qubits_for(n_features=21)
+    6
+    """
+
+    protocol: ClassVar[str] = "default"
+    usual_qubits: ClassVar[int] = 6
+
+    embedder: str | type[Embedder] = "qfe-probs"
+    qubits: int | None = None
+    """The width of every embedder's input. By default the features', up to ``usual_qubits``."""
+    circuit_layers: int = 2
+    ansatz: str | Ansatz | Circuit = "entangler"
+    conv: str | Callable[[int, int], Module] = "sage"
+    """One of `CONVOLUTIONS`, the name of a PyG class, or a function of the two widths."""
+    layers: int = 2
+    hidden: int = 64
+    pooling: str = "mean+max"
+    """One of `POOLINGS`, or several joined by ``+``."""
+    dropout: float = 0.1
+    lr: float = 1e-2
+    weight_decay: float = 0.05
+    batch_size: int = 32
+    epochs: int | None = None
+    patience: int | None = None
+    """Stop after this many epochs without a lower loss on validation graphs."""
+    tries: int = 1
+    """How often training may start afresh because it stopped before epoch 60."""
+    label_smoothing: float = 0.1
+    feature_noise: float = 0.2
+    """The deviation of the noise that training adds to the scaled features."""
+    embedding_noise: float = 0.03
+    """Likewise for the embeddings: 1/√shots is the noise of sampling them."""
+
+    def __post_init__(self) -> None:
+        for name, most in _MOST.items():
+            if (value := getattr(self, name)) is not None or name not in _OPTIONAL:
+                check_count(name, value, most=most)
+        check_count("batch_size", self.batch_size, least=2)
+        for name, limit in _BELOW.items():
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 <= float(value) < limit:
+                allowed = "of at least 0" if limit == inf else f"from 0 to below {limit}"
+                raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
+        if not self.lr:
+            raise InputError("With an lr of 0 nothing would be learned. Use one above 0.")
+        if isinstance(self.embedder, str):
+            check_choice("embedder", self.embedder, registry.installed("embedder"))
+        if not callable(self.conv) and not str(self.conv).endswith("Conv"):
+            check_choice("convolution", self.conv, CONVOLUTIONS)
+        for pooling in str(self.pooling).split("+"):
+            check_choice("pooling", pooling, POOLINGS)
+
+    def qubits_for(self, n_features: int) -> int:
+        return self.qubits or min(n_features, self.usual_qubits)
+
+    def batch_ends(self, n_graphs: int) -> list[int]:
+        """Where an epoch's batches end. None is short, since batch norm needs a fair sample."""
+        count = max(1, n_graphs // self.batch_size)
+        return [n_graphs * (batch + 1) // count for batch in range(count)]
+
+    def epochs_for(self, n_graphs: int) -> int:
+        fewest, most = EPOCH_RANGE
+        return self.epochs or min(max(ceil(STEPS / len(self.batch_ends(n_graphs))), fewest), most)
+
+    def retrained(self, **settings: Any) -> Self:
+        """A copy with changes that leave the model's shape alone."""
+        for name in settings:
+            check_choice("training setting", name, _TRAINING)
+        return replace(self, **settings)
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `make_recipe` as JSON data, with None for a Python object."""
+        values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return {"protocol": self.protocol, **values}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperRecipe(Recipe):
+    """The model and training of Richard (2024): raw features, PyG's ``BasicGNN`` shape, Adam.
+
+    The paper tunes the embedder's depth, the network and the optimiser, so their defaults here
+    are merely one point of its search space.
+    """
+
+    protocol: ClassVar[str] = "paper"
+    usual_qubits: ClassVar[int] = 4
+
+    embedder: str | type[Embedder] = "qfe-exp"
+    conv: str | Callable[[int, int], Module] = "gcn"
+    layers: int = 3
+    pooling: str = "mean"
+    weight_decay: float = 1e-4
+    batch_size: int = 1_024
+    epochs: int | None = 200
+    patience: int | None = 30
+    tries: int = 5
+    label_smoothing: float = 0.0
+    feature_noise: float = 0.0
+    embedding_noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("pooling", self.pooling, POOLINGS)
+
+    def qubits_for(self, n_features: int) -> int:
+        if self.qubits and self.qubits > n_features:
+            raise InputError(
+                f"The paper's protocol gives each qubit one feature, and these graphs have "
+                f"{n_features}. Use at most that many qubits, not {self.qubits}."
+            )
+        return super().qubits_for(n_features)
+
+    def batch_ends(self, n_graphs: int) -> list[int]:
+        return [*range(self.batch_size, n_graphs, self.batch_size), n_graphs]
+
+
+PROTOCOLS = {kind.protocol: kind for kind in (Recipe, PaperRecipe)}
+
+
+def make_recipe(protocol: str = "default", **settings: Any) -> Recipe:
+    """A protocol's recipe with some settings changed. A setting of None keeps its default.
+
+    >>> make_recipe("paper", hidden=127).batch_size
+    1024
+    """
+    check_choice("protocol", protocol, PROTOCOLS)
+    for name in settings:
+        check_choice("setting", name, [field.name for field in fields(Recipe)])
+    return PROTOCOLS[protocol](**{k: v for k, v in settings.items() if v is not None})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, type) and value.__module__.startswith("torch_geometric.nn.conv."):
+        return value.__name__
+    if isinstance(value, Real):
+        return int(value) if hasattr(value, "__index__") else float(value)
+    return value if isinstance(value, str) else None

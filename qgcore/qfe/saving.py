@@ -1,0 +1,117 @@
+"""The model file: safetensors, with everything else as JSON in its metadata."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from qgcore import ir
+from qgcore.backends import Backend, get_backend
+from qgcore.errors import InputError, QGError
+from qgcore.qfe.classifier import Epoch, GraphClassifier
+from qgcore.qfe.embedders import Embedder
+from qgcore.qfe.recipe import Recipe, make_recipe
+from qgcore.storage import PathLike, check_format, staged, versions
+
+FORMAT, VERSION = "qgcore model", 1
+MODEL_FILE = "model.safetensors"
+"""The model's name in the folder that `qg train` writes."""
+
+
+def save_model(model: GraphClassifier, path: PathLike, *, force: bool = False) -> None:
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "recipe": model.recipe.settings(),
+        "ansatz": _ansatz_data(model),
+        "encoding": model.encoding,
+        "class_names": model.class_names,
+        "history": model.history,
+        "origin": model.origin,
+        "versions": versions("torch"),
+    }
+    tensors = {name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()}
+    with staged(path, force=force) as draft:
+        draft.write_bytes(save(tensors, {"qgcore": json.dumps(header)}))
+
+
+def load_model(
+    path: PathLike,
+    backend: str | Backend = "native",
+    *,
+    conv: Callable[[int, int], torch.nn.Module] | None = None,
+    embedder: type[Embedder] | None = None,
+) -> GraphClassifier:
+    """The classifier in a model file, or in the folder that `qg train` wrote.
+
+    It runs on ``backend``, whichever trained it. A file holds no code, so a model made with your
+    own ``conv`` function or unregistered ``embedder`` class needs it again here.
+    """
+    path, backend = Path(path).expanduser(), get_backend(backend)
+    if path.is_dir():
+        path /= MODEL_FILE
+    header, tensors = _read(path)
+    check_format(header, FORMAT, VERSION, path)
+    try:
+        recipe = _recipe(header, path, conv=conv, embedder=embedder)
+        with torch.random.fork_rng([]):
+            model = GraphClassifier(recipe, header["encoding"], header["class_names"], backend)
+        model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)
+        model.history = [Epoch(*epoch) for epoch in header["history"]]
+        model.origin = header["origin"]
+    except QGError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"The contents of {path} do not make a model ({reason}). Save or train it again."
+        ) from error
+    return model.eval()
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. Give the path that `qg train` printed.")
+    try:
+        with safe_open(path, framework="pt") as file:
+            header = dict(json.loads((file.metadata() or {}).get("qgcore", "{}")))
+            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, ValueError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a {FORMAT} file, or is cut short or damaged. Check the path, or copy "
+            "the file again."
+        ) from error
+
+
+def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:
+    settings = header["recipe"] | {name: given for name, given in code.items() if given}
+    for name in code:
+        if settings[name] is None:
+            raise InputError(
+                f"{path} was trained with a custom {name}, and a model file holds no code. "
+                f"Load it from Python with qgcore.load_model(path, {name}=...)."
+            )
+    if stored := header["ansatz"]:
+        circuit = ir.from_dict(stored["circuit"])
+        settings["ansatz"] = _StoredAnsatz(circuit) if stored["layered"] else circuit
+    return make_recipe(**settings)
+
+
+def _ansatz_data(model: GraphClassifier) -> dict[str, Any] | None:
+    """The ansatz as a circuit, so that the file outlives the plugin or script that built it."""
+    if not model.circuits:
+        return None
+    layered = not isinstance(model.recipe.ansatz, ir.Circuit)
+    return {"circuit": ir.to_dict(model.circuits[0].ansatz), "layered": layered}
+
+
+class _StoredAnsatz(ir.Ansatz):
+    def __init__(self, circuit: ir.Circuit) -> None:
+        self.circuit = circuit
+
+    def build(self, n_qubits: int, layers: int) -> ir.Circuit:
+        return self.circuit
