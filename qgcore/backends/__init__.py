@@ -1,17 +1,25 @@
 """The Backend interface, and backends by name."""
 
 from qgcore.backends.base import Backend, Capabilities, Usage
+from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
+from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
 from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
 
 __all__ = [
+    "SECONDS_PER_JOB",
+    "SECONDS_PER_SHOT",
     "Answer",
     "Backend",
     "BackendStatus",
+    "Budget",
     "CalibratedCounts",
     "Capabilities",
+    "Cost",
     "Gradient",
+    "Job",
+    "JobStatus",
     "Provider",
     "Pullback",
     "Request",
@@ -19,4 +27,5 @@ __all__ = [
     "check_memory",
     "get_backend",
     "list_backends",
+    "read_jobs",
 ]

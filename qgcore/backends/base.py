@@ -3,15 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from qgcore.backends.cost import (
+    PROCESS_BUDGET,
+    SECONDS_PER_JOB,
+    SECONDS_PER_SHOT,
+    Cost,
+    two_qubit_depth,
+)
+from qgcore.backends.journal import Job, Journal
 from qgcore.backends.request import Answer, Pullback, Request
 from qgcore.errors import check_count
 from qgcore.ir import GATES, Circuit, Probabilities
 
 MAX_SHOTS = 10**9
+SHOTS_FOR_AN_EXACT_ANSWER = 1024
+"""What a row is priced at, on a paid backend that takes no shots and gives no estimate."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Capabilities:
     noisy: bool = False
     """Whether its answers differ from the ideal circuit's by more than shot noise."""
     costs_money: bool = False
+    """Whether every submission is charged to a budget, at what `Backend.estimate` says."""
 
 
 @dataclass
@@ -43,7 +55,8 @@ class Usage:
     circuits: int = 0
     shots: int = 0
     jobs: int = 0
-    """Calls to `Backend.run` or `Backend.differentiate`."""
+    """Calls to `Backend.run` or `Backend.differentiate`, or the jobs that a device made of them."""
+    qpu_seconds: float = 0.0
     reuse: str | None = None
     """The last way in which rows shared circuits: ``"distinct"``, ``"grid"`` or never."""
 
@@ -56,9 +69,17 @@ class Backend(ABC):
         seed: Seeds `rng`, from which all the backend's randomness must come.
         reuse: Whether rows may share circuits. By default they do where the answer is exact and
             sharing is quicker. With True they always do, and with shots they then share noise.
+
+    ``with backend:`` makes the block one run. If it is interrupted, a backend that keeps a journal
+    answers the same calls from the same jobs next time. Otherwise each call is a run of its own.
     """
 
     capabilities = Capabilities()
+    budget = PROCESS_BUDGET
+    min_signal = 0.1
+    """A circuit is refused if `estimate` says that it would keep less of its signal."""
+    rehearsal: list[Cost] | None = None
+    """During a dry run, the cost of each submission that was not made."""
 
     def __init__(
         self, *, shots: int | None = None, seed: int | None = None, reuse: bool | None = None
@@ -91,6 +112,40 @@ class Backend(ABC):
     def seconds_per_row(self, circuit: Circuit) -> float:
         """A rough cost of one row, to weigh against the cost of finding rows to reuse."""
         return circuit.n_gates * (1e-6 + 1e-9 * 2.0 ** min(circuit.n_qubits, 40))
+
+    def estimate(self, requests: Sequence[Request]) -> Cost:
+        """What `run` would take, worked out for free."""
+        rows = sum(request.rows for request in requests)
+        seconds = SECONDS_PER_JOB + SECONDS_PER_SHOT * rows * (
+            self.shots or SHOTS_FOR_AN_EXACT_ANSWER
+        )
+        return Cost(
+            circuits=rows,
+            shots=rows * (self.shots or 0),
+            jobs=1,
+            qpu_seconds=seconds if self.capabilities.costs_money else 0.0,
+            two_qubit_depth=max(two_qubit_depth(request.circuit) for request in requests),
+        )
+
+    @cached_property
+    def journal(self) -> Journal:
+        """Where a backend whose jobs outlive this process records them."""
+        return Journal()
+
+    def refresh(self, job: Job) -> None:
+        """Bring a pending job's entry in the journal up to date."""
+        raise NotImplementedError
+
+    def cancel(self, job: Job) -> None:
+        """Stop a pending job, and record that."""
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        self.journal.__enter__()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.journal.__exit__(error_type)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A backend is a handle: copies of a model must share its account, usage and random stream.

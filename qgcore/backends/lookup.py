@@ -3,11 +3,13 @@
 import inspect
 from dataclasses import dataclass
 from importlib.util import find_spec
+from numbers import Real
 from pkgutil import resolve_name
 from typing import Any
 
 from qgcore import registry
 from qgcore.backends.base import Backend
+from qgcore.backends.cost import Budget
 from qgcore.errors import InputError, QGError, RunError, unknown_name
 
 
@@ -50,19 +52,30 @@ def get_backend(
     shots: int | None = None,
     seed: int | None = None,
     reuse: bool | None = None,
+    budget: float | Budget | None = None,
+    min_signal: float | None = None,
     **options: Any,
 ) -> Backend:
-    """The backend called ``name``, or ``name:device``. `Backend` explains the arguments.
+    """The backend called ``name``, or ``name:device``. `Backend` explains the first arguments.
+
+    Args:
+        budget: The QPU seconds that it may spend, if it costs money. Backends that are given no
+            budget share one of 90 seconds for the whole process.
+        min_signal: Refuse a circuit if the backend's errors would leave less of its signal: 0.1.
 
     >>> get_backend("native", shots=100, seed=0)
     <backend native, 100 shots>
     """
     if isinstance(name, Backend):
-        if options or (shots, seed, reuse) != (None, None, None):
+        if options or (shots, seed, reuse, budget, min_signal) != (None,) * 5:
             raise InputError(f"{name!r} is already configured. Pass a name to set options.")
         return name
     if not isinstance(name, str):
         raise InputError(f"A backend is a name or an instance of Backend, not {name!r}.")
+    if budget is not None and not isinstance(budget, Budget):
+        budget = Budget(budget)
+    if min_signal is not None and not (isinstance(min_signal, Real) and 0 <= min_signal <= 1):
+        raise InputError(f"min_signal must be a number from 0 to 1, not {min_signal!r}.")
     plugin, device = _split(name)
     provider = _provider(plugin)
     if problem := provider.problem():
@@ -77,11 +90,17 @@ def get_backend(
     try:
         inspect.signature(create).bind(**arguments)
     except TypeError as error:
-        raise InputError(f"Backend {plugin!r} {error}.") from error
+        own = inspect.signature(create).parameters.keys() - {"shots", "seed", "reuse", "device"}
+        offered = f"Its options are: {', '.join(sorted(own))}." if own else "It has no options."
+        raise InputError(f"Backend {plugin!r} {error}. {offered}") from error
     backend = create(**arguments)
     if not isinstance(backend, Backend):
         raise RunError(f"The plugin behind {name!r} made {backend!r}, which is not a Backend.")
     backend.name = name
+    if budget is not None:
+        backend.budget = budget
+    if min_signal is not None:
+        backend.min_signal = min_signal
     return backend
 
 

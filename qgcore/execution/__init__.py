@@ -7,5 +7,18 @@ A request passes through ``checks``, ``reuse``, ``gradients``, ``measuring``, ``
 from qgcore.execution.api import differentiate, run, run_all
 from qgcore.execution.checks import make_request
 from qgcore.execution.gradients import GradientMethod
+from qgcore.execution.spending import Work, check_worst_case, dry_run, surviving_signal
+from qgcore.execution.submission import refusal
 
-__all__ = ["GradientMethod", "differentiate", "make_request", "run", "run_all"]
+__all__ = [
+    "GradientMethod",
+    "Work",
+    "check_worst_case",
+    "differentiate",
+    "dry_run",
+    "make_request",
+    "refusal",
+    "run",
+    "run_all",
+    "surviving_signal",
+]

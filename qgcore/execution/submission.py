@@ -1,22 +1,29 @@
-"""The only place that calls a backend: counts what is spent, and checks what comes back."""
+"""The only place that calls a backend: pays from its budget, and checks what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from qgcore.backends import Backend, Gradient, Request
-from qgcore.errors import RunError
+from qgcore.backends import Backend, Cost, Gradient, Request
+from qgcore.errors import InputError, RunError
 from qgcore.execution.checks import answer_dtype, answer_shape
 from qgcore.execution.counts import raw
 from qgcore.execution.plan import Evaluation, no_pullback
-from qgcore.ir import Counts
+from qgcore.ir import Counts, State
+
+IN_DRY_RUN = ContextVar("in_dry_run", default=False)
 
 
 def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     """Run the requests as one job."""
+    if backend.rehearsal is not None:
+        return [(answer, no_pullback) for answer in _rehearse(requests, backend)]
+    _pay(requests, backend)
     answers = list(backend.run(requests))
-    _count(requests, backend)
     if len(answers) != len(requests):
         raise _faulty(backend, f"{len(answers)} answers to {len(requests)} requests")
     return [
@@ -27,8 +34,11 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
 
 def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
     """Run the request through the backend's own differentiation."""
+    if backend.rehearsal is not None:
+        flat = Gradient(np.zeros_like(request.inputs), np.zeros_like(request.weights))
+        return _rehearse([request], backend)[0], lambda cotangent: flat
+    _pay([request], backend)
     answer, pullback = backend.differentiate(request)
-    _count([request], backend)
 
     def checked_pullback(cotangent: np.ndarray) -> Gradient:
         gradient = Gradient(
@@ -42,12 +52,89 @@ def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
     return _checked(answer, request, backend), checked_pullback
 
 
-def _count(requests: Sequence[Request], backend: Backend) -> None:
-    backend.usage.jobs += 1
-    for request in requests:
-        backend.usage.circuits += request.rows
-        if isinstance(request.circuit.measurement, Counts):
-            backend.usage.shots += request.rows * (backend.shots or 0)
+def refusal(costs: Mapping[Backend, Cost]) -> str | None:
+    """Why these backends would refuse work of these costs, if they would."""
+    for backend, cost in costs.items():
+        if cost.signal < backend.min_signal:
+            return (
+                f"The errors of {backend.name} would erase this circuit's signal: at a two-qubit "
+                f"depth of {cost.two_qubit_depth:,}, {cost.signal:.1%} of it survives, and "
+                f"{backend.min_signal:.0%} is needed. Use fewer qubits, layers or steps, learn a "
+                "Hamiltonian from counts (qg evolve --shots) in place of states, or simulate it on "
+                "'native'. To run it anyway, pass --min-signal 0 (min_signal=0 in get_backend)."
+            )
+    paid = {backend: cost for backend, cost in costs.items() if backend.capabilities.costs_money}
+    for budget in {backend.budget for backend in paid}:
+        sharing = [backend for backend in paid if backend.budget is budget]
+        total = sum((paid[backend] for backend in sharing), Cost())
+        if not budget.covers(total.qpu_seconds):
+            return _over_budget(total, sharing)
+    return None
+
+
+def _over_budget(cost: Cost, backends: Sequence[Backend]) -> str:
+    budget = backends[0].budget
+    enough = ceil(budget.spent + cost.qpu_seconds)
+    return (
+        f"This would take about {cost.qpu_seconds:,.1f} QPU seconds on "
+        f"{' and '.join(backend.name for backend in backends)} ({cost.circuits:,} circuits in "
+        f"{cost.jobs:,} job(s)), and {budget.left:,.1f} of the budget's {budget.seconds:,g} are "
+        f"left. Use fewer shots or rows, or raise it with --budget {enough} "
+        f"(budget={enough} in get_backend)."
+    )
+
+
+def _pay(requests: Sequence[Request], backend: Backend) -> None:
+    """Count the submission, unless it must be refused. One that then fails is still counted."""
+    able, usage = backend.capabilities, backend.usage
+    if not able.costs_money and not able.noisy:
+        usage.jobs += 1
+        for request in requests:
+            usage.circuits += request.rows
+            if isinstance(request.circuit.measurement, Counts):
+                usage.shots += request.rows * (backend.shots or 0)
+        return
+    if able.costs_money and IN_DRY_RUN.get():
+        raise InputError(
+            f"A dry run tried to submit to {backend.name}. Use the backend that the work is handed."
+        )
+    cost = _estimate(requests, backend)
+    if reason := refusal({backend: cost}):
+        raise InputError(reason)
+    if able.costs_money and not backend.budget.take(cost.qpu_seconds):
+        raise InputError(_over_budget(cost, [backend]))
+    usage.jobs += cost.jobs
+    usage.circuits += cost.circuits
+    usage.qpu_seconds += cost.qpu_seconds
+    # Shots that are drawn from probabilities are counted where they are drawn.
+    if isinstance(requests[0].circuit.measurement, Counts):
+        usage.shots += cost.shots
+
+
+def _estimate(requests: Sequence[Request], backend: Backend) -> Cost:
+    cost = backend.estimate(requests)
+    if not isinstance(cost, Cost) or not 0 <= cost.qpu_seconds < np.inf:
+        raise _faulty(backend, f"the estimate {cost!r}")
+    if backend.capabilities.costs_money and not cost.qpu_seconds:
+        return replace(cost, qpu_seconds=Backend.estimate(backend, requests).qpu_seconds)
+    return cost
+
+
+def _rehearse(requests: Sequence[Request], backend: Backend) -> list[Any]:
+    """Note the cost, and answer with placeholders of the right kind."""
+    assert backend.rehearsal is not None
+    backend.rehearsal.append(_estimate(requests, backend))
+    return [_placeholder(request, backend) for request in requests]
+
+
+def _placeholder(request: Request, backend: Backend) -> Any:
+    measurement = request.circuit.measurement
+    if isinstance(measurement, Counts):
+        return [{"0" * len(measurement.qubits): backend.shots}] * request.rows
+    shape = answer_shape(request)
+    share = 1 / shape[1] if len(shape) > 1 else 0.5
+    value = share**0.5 if isinstance(measurement, State) else share
+    return np.full(shape, value, answer_dtype(request))
 
 
 def _checked(answer: Any, request: Request, backend: Backend) -> Any:

@@ -1,0 +1,160 @@
+"""The job journal, through which an interrupted run finds the jobs that it has paid for.
+
+A job's entry is written before the job is sent, and stays open until its run finishes. A run that
+makes the same call again claims that call's open entries, and sends only what they do not cover.
+"""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+import psutil
+from platformdirs import user_state_path
+
+from qgcore.errors import InputError, RunError
+from qgcore.storage import check_format, staged, versions
+
+FORMAT, VERSION = "qgcore-job", 1
+
+JobStatus = Literal["unconfirmed", "queued", "running", "done", "failed", "cancelled"]
+
+
+@dataclass
+class Job:
+    """One entry of the journal. It holds no credentials."""
+
+    key: str
+    """A digest of the call's circuits, rows and settings."""
+    call: str
+    """Shared by the jobs of one call to `Backend.run`."""
+    backend: str
+    device: str
+    circuits: int
+    shots: int
+    qpu_seconds: float
+    """The estimate, until the service says what it charged."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """What `get_backend` needs to reach the same account."""
+    contents: dict[str, Any] = field(default_factory=dict)
+    """What the backend needs to read the result."""
+    tag: str = field(default_factory=lambda: f"qg-{uuid4().hex}")
+    """Sent with the job, so that it can be found if the reply that gives its id is lost."""
+    id: str | None = None
+    status: JobStatus = "unconfirmed"
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    is_open: bool = True
+    """Whether its run is unfinished, so that the same call will reattach to it."""
+    owner: str | None = None
+    """The process that is running it."""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status in ("unconfirmed", "queued", "running")
+
+    @property
+    def path(self) -> Path:
+        return _folder() / f"{self.key}.{self.tag}.json"
+
+    def save(self, **changes: Any) -> None:
+        vars(self).update(changes)
+        entry = {"format": FORMAT, "version": VERSION, "versions": versions(), "job": asdict(self)}
+        with staged(self.path, force=True) as draft:
+            draft.write_text(json.dumps(entry))
+
+
+class Journal:
+    """One backend's hold on the journal. A run lasts as long as the outermost ``with`` block."""
+
+    def __init__(self) -> None:
+        self._held: list[Job] = []
+        self._depth = 0
+        self._has_left_jobs = False
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether any job of this run may still be queued or running."""
+        return self._has_left_jobs or any(job.is_pending for job in self._held)
+
+    def claim(self, key: str) -> list[Job]:
+        """The jobs of the earliest interrupted call with this key, or none."""
+        from filelock import FileLock
+
+        _folder().mkdir(parents=True, exist_ok=True)
+        me = _identity(os.getpid())
+        with FileLock(_folder() / ".lock"):
+            jobs = [job for job in read_jobs(key) if job.is_open and job.owner != me]
+            for pid, job in ((int(j.owner.partition("@")[0]), j) for j in jobs if j.owner):
+                if _identity(pid) == job.owner:
+                    raise RunError(
+                        f"Process {pid} is already running these very circuits on {job.device}. "
+                        "Let it finish, or stop it and run this again to take over its jobs."
+                    )
+            claimed = [job for job in jobs if job.call == jobs[0].call]
+            for job in claimed:
+                self.hold(job)
+        return claimed
+
+    def hold(self, job: Job) -> None:
+        """Record a job as part of this run."""
+        job.save(owner=_identity(os.getpid()))
+        self._held.append(job)
+
+    def drop(self, job: Job) -> None:
+        """Erase a job that the service never took."""
+        self._held.remove(job)
+        job.path.unlink()
+
+    def __enter__(self) -> None:
+        self._depth += 1
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            held, self._held = self._held, []
+            for job in held:
+                job.save(owner=None, is_open=job.is_open and bool(error_type or job.is_pending))
+
+    def release(self, jobs: list[Job]) -> None:
+        """Let go of a failed call's jobs, so that a second try within this run claims them."""
+        for job in jobs:
+            if job in self._held:
+                self._held.remove(job)
+                self._has_left_jobs |= job.is_pending
+                job.save(owner=None)
+
+
+def read_jobs(key: str = "*") -> list[Job]:
+    """The journal's entries, oldest first."""
+    return sorted(map(_read, _folder().glob(f"{key}.*.json")), key=lambda job: job.created)
+
+
+def _read(path: Path) -> Job:
+    try:
+        entry = json.loads(path.read_bytes())
+        check_format(entry, FORMAT, VERSION, path)
+        return Job(**entry["job"])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The job journal's entry {path} is damaged. Delete it; its job may then be paid for "
+            "a second time."
+        ) from error
+
+
+def _folder() -> Path:
+    return user_state_path("qgcore") / "jobs"
+
+
+def _identity(pid: int) -> str | None:
+    """Tells a living process from an earlier one with the same number."""
+    try:
+        process = psutil.Process(pid)
+        is_alive = process.status() != psutil.STATUS_ZOMBIE
+        return f"{pid}@{process.create_time():.0f}" if is_alive else None
+    except psutil.Error:
+        return None

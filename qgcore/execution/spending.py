@@ -1,0 +1,68 @@
+"""What work would cost, and the refusals that keep a run within its budget."""
+
+from collections.abc import Callable
+from copy import deepcopy
+
+import numpy as np
+
+from qgcore.backends import Backend, Cost, Request, Usage, get_backend
+from qgcore.errors import InputError
+from qgcore.execution.measuring import plan_measurement
+from qgcore.execution.submission import IN_DRY_RUN, refusal
+from qgcore.ir import Circuit, Counts
+from qgcore.progress import watching
+
+Work = Callable[[Backend], object]
+
+
+def dry_run(work: Work, backend: str | Backend) -> Cost:
+    """What ``work(backend)`` would cost. Nothing is submitted, so its answers are placeholders.
+
+    Work that adapts to its answers, such as a fit, should return its worst case as a `Cost`
+    instead: ``lambda backend: steps * dry_run(one_step, backend)``.
+
+    >>> from qgcore import run
+    >>> circuit = Circuit(2, measurement=Counts([0, 1]))
+    >>> dry_run(lambda backend: run(circuit, backend=backend), get_backend(shots=100)).shots
+    100
+    """
+    backend = get_backend(backend)
+    before = backend.rehearsal, backend.usage, backend.rng
+    costs: list[Cost] = []
+    backend.rehearsal, backend.usage, backend.rng = costs, Usage(), deepcopy(backend.rng)
+    token = IN_DRY_RUN.set(True)
+    try:
+        with watching(lambda task, done, total, detail: None):
+            stated = work(backend)
+    finally:
+        IN_DRY_RUN.reset(token)
+        backend.rehearsal, backend.usage, backend.rng = before
+    return stated if isinstance(stated, Cost) else sum(costs, Cost())
+
+
+def check_worst_case(work: Work, *backends: Backend) -> None:
+    """Refuse work whose `dry_run` passes a paid backend's budget, or loses its signal.
+
+    On a free backend it does nothing, and ``work`` is not called.
+    """
+    paid = [b for b in backends if b.capabilities.costs_money and b.rehearsal is None]
+    if reason := refusal({backend: dry_run(work, backend) for backend in paid}):
+        raise InputError(reason)
+
+
+def surviving_signal(circuit: Circuit, backend: str | Backend) -> float:
+    """The share of the circuit's signal that the backend's errors would leave: 1 if it knows none.
+
+    It costs nothing, and needs no values. A circuit without a measurement is read on every qubit.
+
+    >>> surviving_signal(Circuit(2), "native")
+    1.0
+    """
+    backend = get_backend(backend)
+    if not backend.capabilities.noisy and not backend.capabilities.costs_money:
+        return 1.0
+    if circuit.measurement is None:
+        circuit = circuit.replace(measurement=Counts(range(circuit.n_qubits)))
+    states = {name: np.eye(1, 2**n, dtype=complex) for name, n in circuit.state_widths.items()}
+    row = Request(circuit, np.ones((1, len(circuit.inputs))), np.ones(len(circuit.weights)), states)
+    return backend.estimate(plan_measurement(row, backend).requests).signal
