@@ -53,7 +53,7 @@ def evaluate_with_pullback(
     names = tuple(
         name for kind in Gradient._fields if kind in wanted for name in getattr(circuit, kind)
     )
-    moved = frozenset(names) & _total_turns(circuit).keys()
+    moved = frozenset(names).intersection(_total_turns(circuit))
     is_state = isinstance(circuit.measurement, State)
     if method == "auto":
         shifts = sum(n for gate, n in circuit.gate_counts.items() if _name(gate) in moved)
