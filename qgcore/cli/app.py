@@ -7,7 +7,7 @@ import sys
 
 from typer import Typer
 
-from qgcore.cli import backends
+from qgcore.cli import backends, plugin
 from qgcore.cli.output import say
 from qgcore.errors import InputError, QGError
 
@@ -21,6 +21,7 @@ app = Typer(
 app.callback()(lambda: None)
 
 app.command()(backends.backends)
+app.add_typer(plugin.app, name="plugin")
 
 
 def main(arguments: list[str] | None = None) -> None:

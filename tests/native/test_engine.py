@@ -1,7 +1,7 @@
-import dense
 import numpy as np
 import pytest
 
+import dense
 from qgcore import differentiate
 
 KINDS = ["expectation", "probabilities", "state"]
@@ -9,7 +9,8 @@ KINDS = ["expectation", "probabilities", "state"]
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    ("n_qubits", "rows"), [(1, 1), (1, 9), (2, 3), (3, 1), (3, 19), (5, 2), (6, 5), (11, 3), (15, 1)]
+    ("n_qubits", "rows"),
+    [(1, 1), (1, 9), (2, 3), (3, 1), (3, 19), (5, 2), (6, 5), (11, 3), (15, 1)],
 )
 @pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-12), (np.float32, 3e-5)])
 def test_values_and_gradients_match_dense_matrices(kind, n_qubits, rows, dtype, atol):
