@@ -1,4 +1,6 @@
 from .backends import Backend as Backend
+from .backends import Budget as Budget
+from .backends import Cost as Cost
 from .backends import get_backend as get_backend
 from .data import GraphSet as GraphSet
 from .data import load_features as load_features
@@ -6,8 +8,19 @@ from .data import load_graphs as load_graphs
 from .errors import InputError as InputError
 from .errors import QGError as QGError
 from .errors import RunError as RunError
+from .execution import check_worst_case as check_worst_case
 from .execution import differentiate as differentiate
+from .execution import dry_run as dry_run
 from .execution import run as run
+from .execution import surviving_signal as surviving_signal
 from .ir import Ansatz as Ansatz
 from .ir import Circuit as Circuit
+from .qfe.classifier import GraphClassifier as GraphClassifier
+from .qfe.embedders import Embedder as Embedder
+from .qfe.fitting import fit as fit
+from .qfe.fitting import refit as refit
 from .qfe.layer import QFE as QFE
+from .qfe.recipe import Recipe as Recipe
+from .qfe.recipe import make_recipe as make_recipe
+from .qfe.saving import load_model as load_model
+from .qfe.training import train as train

@@ -20,6 +20,15 @@ class Finished:
         return json.loads(self.out)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_folders(tmp_path_factory):
+    """Keeps the tests away from the user's job journal and download cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp(variable.lower())))
+        yield
+
+
 @pytest.fixture
 def qg(capsys):
     """Runs the command in this process: ``qg("backends", "--json").json``."""

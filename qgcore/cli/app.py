@@ -7,7 +7,7 @@ import sys
 
 from typer import Typer
 
-from qgcore.cli import backends, plugin
+from qgcore.cli import backends, plugin, predict, train
 from qgcore.cli.output import say
 from qgcore.errors import InputError, QGError
 
@@ -20,6 +20,8 @@ app = Typer(
 )
 app.callback()(lambda: None)
 
+app.command()(train.train)
+app.command()(predict.predict)
 app.command()(backends.backends)
 app.add_typer(plugin.app, name="plugin")
 
