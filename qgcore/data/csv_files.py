@@ -16,7 +16,7 @@ import pandas as pd
 
 from qgcore.data.layout import COMMENT, Layout, find_layout
 from qgcore.data.numerals import readings
-from qgcore.data.table import Table
+from qgcore.data.table import Table, name_key
 from qgcore.errors import InputError
 from qgcore.storage import PathLike, staged
 
@@ -47,15 +47,28 @@ def read_table(
     body = _Body.of(str(file), text, layout)
     del text
 
-    cells = body.parse().dropna(how="all")
-    records = cells.index
-    position = {name: index for index, name in enumerate(layout.names) if name}
+    keys = set(map(name_key, expect))
     named = [index for index, name in enumerate(layout.names) if name]
+    position = {layout.names[index]: index for index in named}
+    # Expected columns are often ids or bit strings, so keep their text and save a second pass.
+    as_text = {index: object for index in named if name_key(layout.names[index]) in keys}
+    cells = body.parse(dtype=as_text or None)
+    # Beside an integer too long for int64, pandas leaves empty cells as text.
+    guessed = cells.columns[cells.dtypes == "str"]
+    cells[guessed] = cells[guessed].replace("", None)
+    cells = cells.dropna(how="all")
+    records = cells.index
+
+    def as_written(column: str) -> pd.Series:
+        index = position[column]
+        is_text = index in as_text or cells[index].dtype == "str"
+        return cells[index] if is_text else body.column(index).take(records)
+
     table = Table(
         str(file),
         cells[named].set_axis([layout.names[index] for index in named], axis="columns"),
         locate=lambda row: f"line {body.line_of(records[row])}",
-        as_written=lambda column: body.column(position[column]).take(records),
+        as_written=as_written,
         has_header=layout.has_header,
         decimal_marks=layout.decimal_marks,
     )

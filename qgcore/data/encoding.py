@@ -13,6 +13,7 @@ from qgcore.errors import InputError
 MAX_CATEGORIES = 1_000
 MAX_FEATURE_VALUES = 250_000_000
 _FEW = 20  # nodes; among more, a column that never repeats holds names
+_CATEGORY_NAMES = ("label", "labels", "type", "category", "class")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -26,12 +27,7 @@ class Column(NamedTuple):
     def is_categorical(self) -> bool:
         if self.categorical is not None:
             return self.categorical
-        return is_label_name(self.name) or self.table.holds_words(self.name)
-
-
-def is_label_name(name: str) -> bool:
-    """Whether a column's name says that it holds categories, even if they are numbers."""
-    return name_key(name).endswith(("label", "labels", "type", "category"))
+        return name_key(self.name).endswith(_CATEGORY_NAMES) or self.table.holds_words(self.name)
 
 
 def encode(
@@ -48,7 +44,7 @@ def encode(
     else:
         return _already_encoded(columns, encoding, source), encoding
     split = len(encoding["attributes"])
-    categories = zip(columns[split:], encoding["categories"].values(), strict=True)
+    categories = zip(columns[split:], encoding["values"], strict=True)
     one_hot = [(_known_codes(column, values), len(values)) for column, values in categories]
     return _matrix(columns[:split], one_hot), encoding
 
@@ -72,14 +68,14 @@ def degree_features(edges: NDArray[np.int64], n_nodes: int) -> NDArray[np.float3
 
 def _fit(columns: list[Column], named: bool) -> tuple[NDArray[np.float32] | None, Encoding]:
     attributes: list[Column] = []
-    encoding = Encoding(attributes=[], categories={}, named=named)
+    encoding = Encoding(attributes=[], categories=[], values=[], named=named)
     one_hot = []
     for column in columns:
         if not column.is_categorical():
             attributes.append(column)
             encoding["attributes"].append(column.name if named else f"attribute_{len(attributes)}")
             continue
-        coded = column.table.coded(column.name)
+        coded = column.table.categories(column.name)
         are_names = column.categorical is None and len(coded.names) == len(coded.codes) > _FEW
         if are_names or len(coded.names) > MAX_CATEGORIES:
             raise InputError(
@@ -89,7 +85,8 @@ def _fit(columns: list[Column], named: bool) -> tuple[NDArray[np.float32] | None
             )
         codes, values = coded.sorted()
         one_hot.append((codes, len(values)))
-        encoding["categories"][column.name if named else f"label_{len(one_hot)}"] = values
+        encoding["categories"].append(column.name if named else f"label_{len(one_hot)}")
+        encoding["values"].append(values)
     return _matrix(attributes, one_hot), encoding
 
 
@@ -137,7 +134,7 @@ def _by_name(columns: list[Column], expected: list[str], source: str) -> list[Co
 def _by_position(columns: list[Column], encoding: Encoding) -> list[Column] | None:
     """Attributes and then categories, each in their given order, if the counts are right."""
     categories = [column for column in columns if column.is_categorical()]
-    attributes = [column for column in columns if column not in categories]
+    attributes = [column for column in columns if not column.is_categorical()]
     counts = len(encoding["attributes"]), len(encoding["categories"])
     return attributes + categories if (len(attributes), len(categories)) == counts else None
 
@@ -162,7 +159,7 @@ def _already_encoded(columns: list[Column], encoding: Encoding, source: str) -> 
 
 def _known_codes(column: Column, values: list[str]) -> NDArray[np.int64]:
     """Each node's place among the training ``values``: -1, and so all zeros, for a new one."""
-    coded = column.table.coded(column.name)
+    coded = column.table.categories(column.name)
     unseen = sorted(set(coded.names) - set(values))
     where = f"column {column.name!r} of {column.table.name}"
     if len(unseen) == len(coded.names):

@@ -66,7 +66,7 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
     if not columns:
         raise InputError(f"{table.name} has only labels. Add at least one column of numbers.")
     values = np.stack([_feature(table, column) for column in columns], axis=1)
-    labels, names = table.coded(class_column).sorted() if class_column else (None, [])
+    labels, names = table.classes(class_column).sorted() if class_column else (None, [])
     return FeatureSet(values, tuple(columns), labels, tuple(names), table.name)
 
 

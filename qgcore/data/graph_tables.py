@@ -21,6 +21,7 @@ NODE = ("node", "node_id", "node_index", "id", "node_name", "name")
 SOURCE = ("source", "src", "from", "source_id", "u", "node1")
 TARGET = ("target", "dst", "to", "target_id", "v", "node2")
 CLASS = ("graph_label", "class", "label", "target")
+NOTES = ("name", "description", "note", "notes", "comment", "comments", "remark", "remarks")
 _HEADERS = {
     "nodes": (*GRAPH, *NODE, *CLASS),
     "edges": (*GRAPH, *SOURCE, *TARGET),
@@ -56,8 +57,8 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
         class_column = _class_column(nodes, owners, classes, encoding)
         if class_column and classes is None:
             classes = _node_classes(nodes, class_column, owners)
-        structure = (graph_column, node_column, class_column)
-        columns = [Column(nodes, column) for column in nodes.columns if column not in structure]
+        names = _other_columns(nodes, graph_column, node_column, class_column)
+        columns = [Column(nodes, column) for column in names]
     return RawGraphs(name, owners.names, graph_of_node, ends, columns, classes, named=True)
 
 
@@ -69,6 +70,10 @@ def _open(role: str, part: Any) -> Table:
     if any(frame.index.names):
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
     return Table.from_frame(frame, f"the {role} table")
+
+
+def _other_columns(table: Table, *taken: str | None) -> list[str]:
+    return [name for name in table.columns if name not in taken and name_key(name) not in NOTES]
 
 
 def _listed_graphs(
@@ -87,18 +92,19 @@ def _listed_graphs(
 
 
 def _graph_classes(graphs: Table, id_column: str) -> Coded | None:
-    others = [column for column in graphs.columns if column != id_column]
+    others = _other_columns(graphs, id_column)
     column = graphs.find(*CLASS, "y")
     if column is None and len(others) > 1:
         raise InputError(
             f"Any of {listing(others)} in {graphs.name} could hold the classes. Name one 'label'."
         )
-    return _classes(graphs, column or others[0]) if others else None
+    column = column or next(iter(others), None)
+    return _classes(graphs, column) if column else None
 
 
 def _classes(table: Table, column: str) -> Coded | None:
     """A column of classes, which may be left empty as a whole but not in part."""
-    return None if table.cells[column].isna().all() else table.coded(column)
+    return None if table.cells[column].isna().all() else table.classes(column)
 
 
 def _class_column(

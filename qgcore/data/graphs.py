@@ -30,13 +30,14 @@ class Encoding(TypedDict):
     """
 
     attributes: list[str]
-    categories: dict[str, list[str]]
+    categories: list[str]
+    values: list[list[str]]  # of each category, in the order of its one-hot columns
     named: bool  # False where the source gave columns only an order, as TU files and PyG do
 
 
 def feature_names(encoding: Encoding) -> tuple[str, ...]:
     """One name per feature: the attributes, then ``column=value`` for each category."""
-    categories = encoding["categories"].items()
+    categories = zip(encoding["categories"], encoding["values"], strict=True)
     one_hot = [f"{column}={value}" for column, values in categories for value in values]
     return (*encoding["attributes"], *one_hot) or DEGREE_FEATURES
 

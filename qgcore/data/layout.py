@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from qgcore.data.numerals import proven_marks, readings
+from qgcore.data.numerals import MISSING, proven_marks, readings
 from qgcore.data.table import name_key
 
 SEPARATORS = "\t;|, "  # the earlier wins a tie, since commas and spaces also occur inside cells
 _SAMPLE_LINES = 60
 _SAMPLE_CELLS = 24  # of each row; enough to tell numbers from words, however wide the table
+_RESAVED_INDEX = "Unnamed: 0"  # what pandas calls an index column that it read back
 _LINE = re.compile(r".*\n|.+")
 COMMENT = re.compile(r"^#(?:[ \t#].*)?$", re.MULTILINE)
 
@@ -22,17 +23,20 @@ class Row(NamedTuple):
     cells: list[str]
     start: int  # offsets into the text
     end: int
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    spaced: bool
 
     @property
     def numbers(self) -> int:
         return sum(bool(readings(cell)) for cell in self.cells[:_SAMPLE_CELLS])
 
+    @property
+    def names(self) -> list[str]:
+        """The cells as a header, which NumPy writes as a comment."""
+        first, *rest = self.cells
+        return rest if first == "#" and self.spaced else [first.removeprefix("# "), *rest]
+
     def matches(self, keys: Collection[str]) -> int:
-        return sum(name_key(cell.lstrip("# ")) in keys for cell in self.cells) if keys else 0
+        return sum(name_key(name) in keys for name in self.names) if keys else 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def find_layout(text: str, header: bool | None, expect: Collection[str]) -> Layo
     rows = splits[separator]
     heading, body = _split_heading(rows, header, keys)
     if heading:
-        names = [heading.cells[0].removeprefix("# "), *heading.cells[1:]]
+        names = ["" if name == _RESAVED_INDEX else name for name in heading.names]
         start = heading.end
     else:
         margin = min((row.cells.index(next(filter(None, row.cells))) for row in body), default=0)
@@ -84,7 +88,7 @@ def _sample(text: str, separator: str) -> list[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                yield Row(cells, start, end)
+                yield Row(cells, start, end, separator == " ")
             start = end
 
     try:
@@ -119,38 +123,51 @@ def _split_heading(
 ) -> tuple[Row | None, list[Row]]:
     """The header row, if there is one, and the rows of data. Titles are left out."""
     plain = [row for row in rows if not _is_comment(row)]
-    width = _usual_width(plain[len(plain) // 2 :])
+    width = _usual_width(plain[len(plain) // 2 :] or rows)
     data = next((row for row in plain if _is_data(row, width)), None)
     above = [row for row in rows if data is None or row.start < data.start]
-    # Only a row without numbers can be the header, unless there has to be one.
-    named = max(rows if header else above, key=lambda row: _rank(row, keys), default=None)
-    wide = [row for row in above if len(row.cells) >= width and (width < 2 or row.filled > 1)]
-    wide = [row for row in wide if not _is_comment(row) or len(row.cells) == width]
+    words = [row for row in above if _spans(row, width)]
+    named = max(
+        (row for row in (rows if header else above) if _may_name(row, width)),
+        key=lambda row: (row.matches(keys), min(len(row.cells), width)),
+        default=None,
+    )
+    # Among rows that are all words, one familiar name could as well be a value.
+    enough = 1 if header or data else min(width, 2)
 
-    heading = None
-    if header is not False:
-        if named and named.matches(keys) and named.filled >= min(width, 2):
-            heading = named
-        elif data and (_counts_columns(data, plain) or data.matches(keys) and width > 3):
-            heading = data
-        elif wide and data:
-            heading = wide[-1]
-        elif header and rows:
-            heading = (wide or [data or rows[0]])[0]
+    if header is False:
+        heading = None
+    elif named and named.matches(keys) >= enough:
+        heading = named
+    elif data and _counts_columns(data, plain):
+        heading = data
+    elif data and words:
+        heading = words[-1]
+    else:
+        heading = next(iter(words or ([data] if data else rows)), None) if header else None
+
     if heading:
         return heading, [row for row in plain if row.start > heading.start]
-    first = data or next((row for row in wide if not _is_comment(row)), None)
+    first = data or next(iter(words), None)
     return None, [row for row in plain if first is None or row.start >= first.start]
 
 
-def _rank(row: Row, keys: Collection[str]) -> tuple[int, int]:
-    return row.matches(keys), -row.start
+def _spans(row: Row, width: int) -> bool:
+    """Whether a row reaches across the table, as a header does and a title does not."""
+    if _is_comment(row):
+        return len(row.cells) == width > 1 and not row.spaced
+    return len(row.cells) >= width
+
+
+def _may_name(row: Row, width: int) -> bool:
+    return len(row.names) == width if _is_comment(row) else len(row.cells) >= min(width, 2)
 
 
 def _is_data(row: Row, width: int) -> bool:
     """Whether a row is past the titles: it is all numbers, or as wide as the rest with some."""
-    numbers = row.numbers
-    return numbers > 0 and (numbers == row.filled or len(row.cells) >= width)
+    if all(not cell or cell.lower() in MISSING or readings(cell) for cell in row.cells):
+        return True
+    return row.numbers > 0 and len(row.cells) >= width
 
 
 def _counts_columns(row: Row, rows: list[Row]) -> bool:

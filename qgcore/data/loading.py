@@ -64,7 +64,7 @@ def _read(source: Any, encoding: Encoding | None) -> RawGraphs:
 
     path = Path(source).expanduser()
     # A folder that merely shares the name, such as an earlier run's output, does not hide it.
-    if source in ("digits", "DIGITS", "Digits") and not find_sets(path):
+    if source in ("digits", "DIGITS", "Digits") and not (path.is_dir() and find_sets(path)):
         return read_digits()
     if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for an impossible name)
         return read_path(path, encoding)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 _SPACING = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f'’", "_"))
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "?", "-"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 

@@ -41,7 +41,7 @@ def unpack(graphs: GraphSet) -> RawGraphs:
     encoding = graphs.encoding
     start = len(encoding["attributes"])
     frame = pd.DataFrame(graphs.features[:, :start], columns=encoding["attributes"])
-    for name, values in encoding["categories"].items():
+    for name, values in zip(encoding["categories"], encoding["values"], strict=True):
         block = graphs.features[:, start : start + len(values)]
         codes = np.where(block.any(axis=1), block.argmax(axis=1), -1)
         frame[name] = np.array([*values, "(unseen)"], dtype=object)[codes]
@@ -74,7 +74,7 @@ def read_classes(labels: Iterable[Any], name: str) -> Coded | None:
     if all(value is None for value in values):
         return None
     frame = pd.DataFrame({"label": pd.Series(values, dtype=object)})
-    return Table.from_frame(frame, name, lambda row: f"graph {row}").coded("label")
+    return Table.from_frame(frame, name, lambda row: f"graph {row}").classes("label")
 
 
 def _comes_from(value: Any, module: str) -> bool:

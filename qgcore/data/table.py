@@ -1,20 +1,21 @@
 """A table whose columns come out as checked arrays, and whose errors say where the fault is."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.numerals import proven_marks, readings, to_number
+from qgcore.data.numerals import MISSING, proven_marks, readings, to_number
 from qgcore.errors import InputError
 
-_WHOLE = re.compile(r"(-?\d+)(?:[.,]0+)?")
+_WHOLE = re.compile(r"(-?\d+)(?:[.,]0+)?|-?\d(?:\.\d+)?[eE]\+\d\d")
 _TEXT_MARKER = re.compile(r"^'(?='*[-=+@]|\d+$)")
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "?", "-"}
 _QUANTITY = re.compile(r"\W*\d[\W\d]*(?:\s\w+)?")
 
 
@@ -129,10 +130,30 @@ class Table:
     def coded(self, column: str, default: str | None = None) -> Coded:
         """The cells as names, in order of appearance. Among whole numbers, ``1.0`` is ``1``."""
         codes, names = self._distinct(column, default)
-        if all(map(_WHOLE.fullmatch, names)):
-            names = [name.partition(".")[0].partition(",")[0] for name in names]
+        if not "".join(names).isdigit() and all(map(_WHOLE.fullmatch, names)):
+            names = list(map(_plain_whole, names))
         merged, distinct = pd.factorize(np.array(names, dtype=object))
         return Coded(merged[codes], distinct.tolist())
+
+    def categories(self, column: str) -> Coded:
+        """Like `coded`, but refuses what stands for a missing value, such as NA among numbers."""
+        coded = self.coded(column)
+        absent = np.array([name.lower() in MISSING for name in coded.names], bool)
+        present = [name for name in coded.names if name.lower() not in MISSING]
+        if not (present and all(map(readings, present))):
+            absent = np.isin(coded.names, ["NaN", "nan", "#N/A"])  # Na and "none" can be meant
+        self.check(column, ~absent[coded.codes], "stands for a missing value. Fill it in.")
+        return coded
+
+    def classes(self, column: str) -> Coded:
+        """Like `categories`, but refuses one word in two spellings, which would split a class."""
+        coded = self.categories(column)
+        spelling: dict[str, str] = {}
+        for code, name in enumerate(coded.names):
+            word = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if len(word) > 2 and (first := spelling.setdefault(word, name)) != name:
+                self.check(column, coded.codes != code, f"is also spelled {first!r}. Choose one.")
+        return coded
 
     def numbers(self, column: str, default: float | None = None) -> NDArray[np.float64]:
         """The cells as finite numbers."""
@@ -163,7 +184,7 @@ class Table:
         """Whether the column is text throughout, rather than numbers with a slip or a unit."""
         if self.cells[column].dtype.kind in "biuf":
             return False
-        words = {name.lower() for name in self._distinct(column, "")[1]} - _MISSING - {""}
+        words = {name.lower() for name in self._distinct(column, "")[1]} - MISSING - {""}
         return bool(words - {"true", "false"}) and not any(
             _QUANTITY.fullmatch(word) or readings(word) for word in words
         )
@@ -189,11 +210,18 @@ class Table:
             return self.error(row, f"column {column!r} is empty or NaN. Fill in the value.")
         if len(set((found := readings(cell)).values())) > 1:
             problem = f"could mean {found[',']:g} or {found['.']:.0f}. Write the one that you mean."
-        elif found or cell.lower() in _MISSING:
+        elif found or cell.lower() in MISSING:
             problem = "is not a finite number. Fill in the value."
         else:
             problem = "is not a number. Correct it."
         return self.error(row, f"{cell!r} in column {column!r} {problem}")
+
+
+def _plain_whole(name: str) -> str:
+    if "+" not in name:
+        return name.partition(".")[0].partition(",")[0]
+    value = Decimal(name)
+    return str(int(value)) if value == int(value) else name
 
 
 def _spell(value: Any) -> str:

@@ -41,7 +41,7 @@ def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
     classes = None
     if (labels := optional("graph_labels", 1)) is not None:
         _check_length(labels, len(numbers), "graphs", indicator)
-        classes = labels.coded("1")
+        classes = labels.classes("1")
     return RawGraphs(name, list(map(str, numbers.tolist())), graph_of_node, edges, columns, classes)
 
 
