@@ -1,6 +1,6 @@
 """Gradients for any backend: its own, or from pairs of runs at displaced parameters."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from math import pi, prod
@@ -165,11 +165,11 @@ def _weights_as_inputs(circuit: Circuit) -> Circuit:
 @lru_cache(maxsize=32)
 def _total_turns(circuit: Circuit) -> dict[str, float]:
     """For each parameter that has any effect, how far one unit of it turns all its gates."""
-    turns: dict[str, float] = Counter()
+    turns: dict[str, float] = defaultdict(float)
     for gate, count in circuit.gate_counts.items():
         if isinstance(gate.angle, Parameter) and gate.angle.scale * count:
             turns[gate.angle.name] += abs(gate.angle.scale) * count
-    return turns
+    return dict(turns)
 
 
 def _name(gate: Gate) -> str | None:

@@ -4,7 +4,7 @@ from qgcore.ir.ansatz import Ansatz, get_ansatz
 from qgcore.ir.circuit import NORM_TOLERANCE, Circuit, Operation, Prepare, Repeat, unroll
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
-from qgcore.ir.gates import GATES, Gate, gate_matrix
+from qgcore.ir.gates import GATES, Gate, gate_matrix, linear_rotation
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.parameters import Angle, Parameter, parameters
 from qgcore.ir.qasm import to_qasm
@@ -32,6 +32,7 @@ __all__ = [
     "from_dict",
     "gate_matrix",
     "get_ansatz",
+    "linear_rotation",
     "parameters",
     "rewrite_gates",
     "to_dict",

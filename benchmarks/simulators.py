@@ -1,0 +1,134 @@
+"""The final state of generic 20-qubit circuits in float64, beside Aer, Lightning and Qulacs.
+
+Each contender's circuit is built beforehand, and Qulacs gets the best of its optimiser's settings.
+"""
+
+from collections.abc import Callable
+from math import pi
+
+import numpy as np
+import pennylane as qml
+import qiskit
+import qulacs
+from qiskit_aer import AerSimulator
+from timing import duration, median_seconds, print_table, ratio
+
+import qgcore
+from qgcore.ir import GATES, Circuit, Gate, State, gate_matrix
+
+N = 20
+Simulate = Callable[[], np.ndarray]
+rng = np.random.default_rng(0)
+
+
+def brickwork() -> list[Gate]:
+    gates = []
+    for layer in range(10):
+        gates += [Gate(r, q, rng.uniform(0, 6)) for q in range(N) for r in ("rz", "rx", "rz")]
+        gates += [Gate("cz", (q, q + 1)) for q in range(layer % 2, N - 1, 2)]
+    return gates
+
+
+def fourier() -> list[Gate]:
+    gates = [Gate("ry", q, rng.uniform(0, 3)) for q in range(N)]
+    for q in range(N):
+        gates += [Gate("h", q), *(Gate("cp", (k, q), pi / 2 ** (k - q)) for k in range(q + 1, N))]
+    return gates
+
+
+def mixed() -> list[Gate]:
+    names = rng.choice(["h", "t", "sx", "rx", "ry", "rz", "cx", "cz", "swap", "cp", "ccx"], 500)
+    return [Gate("h", q) for q in range(N)] + [
+        Gate(
+            name,
+            rng.permutation(N)[: kind.n_qubits],
+            rng.uniform(0, 6) if kind.takes_angle else None,
+        )
+        for name in map(str, names)
+        for kind in [GATES[name]]
+    ]
+
+
+def arguments(gate: Gate) -> list[float]:
+    return [] if gate.angle is None else [gate.angle]
+
+
+def native(gates: list[Gate]) -> list[Simulate]:
+    circuit = Circuit(N, gates, State())
+    return [lambda: qgcore.run(circuit)[0]]
+
+
+def aer(gates: list[Gate]) -> list[Simulate]:
+    circuit = qiskit.QuantumCircuit(N)
+    for gate in gates:
+        getattr(circuit, gate.name)(*arguments(gate), *(N - 1 - q for q in gate.qubits))
+    circuit.save_statevector()
+    return [
+        lambda s=AerSimulator(method="statevector", fusion_enable=fusion): (  # noqa: B008
+            s.run(circuit).result().get_statevector().data
+        )
+        for fusion in (True, False)
+    ]
+
+
+def lightning(gates: list[Gate]) -> list[Simulate]:
+    kinds = {"cx": qml.CNOT, "cp": qml.ControlledPhaseShift, "ccx": qml.Toffoli}
+    operations = [
+        (kinds.get(g.name) or getattr(qml, g.name.upper()))(*arguments(g), wires=g.qubits)
+        for g in gates
+    ]
+    tape = qml.tape.QuantumScript(operations, [qml.state()])
+    device = qml.device("lightning.qubit", wires=N)
+    return [lambda: device.execute(tape)]
+
+
+def with_qulacs(gates: list[Gate]) -> list[Simulate]:
+    circuit, make = qulacs.QuantumCircuit(N), qulacs.gate
+    kinds = {"h": make.H, "t": make.T, "sx": make.sqrtX, "cx": make.CNOT, "cz": make.CZ}
+    kinds |= {
+        "swap": make.SWAP,
+        "ccx": make.TOFFOLI,
+        "rx": make.RotX,
+        "ry": make.RotY,
+        "rz": make.RotZ,
+    }
+    for gate in gates:
+        qubits = [N - 1 - q for q in gate.qubits]
+        if gate.name == "cp":
+            theirs = make.DenseMatrix(qubits[1], gate_matrix("p", gate.angle))
+            theirs.add_control_qubit(qubits[0], 1)
+        else:
+            theirs = kinds[gate.name](*qubits, *arguments(gate))
+        circuit.add_gate(theirs)
+    variants = [circuit, circuit.copy(), circuit.copy()]
+    qulacs.circuit.QuantumCircuitOptimizer().optimize_light(variants[1])
+    qulacs.circuit.QuantumCircuitOptimizer().optimize(variants[2], 1)
+
+    def simulate(variant: qulacs.QuantumCircuit) -> np.ndarray:
+        state = qulacs.QuantumState(N)
+        variant.update_quantum_state(state)
+        return state.get_vector()
+
+    return [lambda variant=variant: simulate(variant) for variant in variants]
+
+
+def measure(name: str, gates: list[Gate]) -> list[str]:
+    expected, seconds = native(gates)[0](), []
+    for contender in (native, aer, lightning, with_qulacs):
+        variants = contender(gates)
+        for simulate in variants:
+            np.testing.assert_allclose(simulate(), expected, atol=1e-10)
+        seconds.append(min(median_seconds(v, budget=0.3, least=2, warm_ups=0) for v in variants))
+    return [
+        f"{name}, {len(gates)} gates",
+        *map(duration, seconds),
+        ratio(min(seconds[1:]), seconds[0]),
+    ]
+
+
+if __name__ == "__main__":
+    circuits = {"Brickwork": brickwork(), "Fourier transform": fourier(), "Random mix": mixed()}
+    print_table(
+        ["Circuit", "native", "Aer", "Lightning", "Qulacs", "Speed-up"],
+        (measure(*item) for item in circuits.items()),
+    )
