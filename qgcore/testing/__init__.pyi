@@ -4,3 +4,4 @@ from .conformance import Conformance as Conformance
 from .conformance import check_backend as check_backend
 from .contract import BackendContract as BackendContract
 from .reference import ReferenceBackend as ReferenceBackend
+from .scaffold import new_plugin as new_plugin

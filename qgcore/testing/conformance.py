@@ -1,15 +1,17 @@
 """Runs the checks on a backend, in as few jobs as they allow."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from qgcore.backends import Backend, Request, get_backend
+from qgcore.backends import Backend, Budget, Cost, Request, get_backend
 from qgcore.errors import InputError, check_count
-from qgcore.execution import differentiate, run_all
+from qgcore.execution import check_worst_case, differentiate, dry_run, run_all
 from qgcore.ir import Counts
 from qgcore.progress import report
 from qgcore.testing import cases, judging, reference
@@ -122,7 +124,7 @@ def check_backend(
         shots: For the sampled checks. By default the backend's own number, or else 4,096.
         tolerance: How far a probability may be out, beyond shot noise. By default 1e-9, or 0.12
             on a backend that declares itself noisy.
-        spend: Must be true for a backend that costs money.
+        spend: Must be true for a backend that costs money. Its budget still applies.
         options: Passed on whenever the backend is made.
 
     >>> print(check_backend(reference.ReferenceBackend))
@@ -130,35 +132,43 @@ def check_backend(
     """
     if tolerance is not None and not 0 < tolerance < 0.5:
         raise InputError(f"The tolerance must lie between 0 and 0.5, not {tolerance}.")
+    if isinstance(options.get("budget"), Real):
+        options["budget"] = Budget(options["budget"])
     make = partial(backend if callable(backend) else partial(get_backend, backend), **options)
     is_instance = isinstance(backend, Backend)
     first = make(shots=shots) if is_instance else make(shots=None, seed=seed)
     able = first.capabilities
-    if able.costs_money and not spend:
-        raise InputError(
-            f"Checking {first.name!r} costs money: about 250 circuits in 4 jobs. "
-            "Check a simulated twin, or allow it with --spend (spend=True)."
-        )
     shots = shots or first.shots or DEFAULT_SHOTS
     check_count("For the checks, shots", shots, least=FEWEST_SHOTS)
-    tolerance = tolerance or (judging.NOISE_TOLERANCE if able.noisy else judging.EXACT_TOLERANCE)
+    allowed = tolerance or (judging.NOISE_TOLERANCE if able.noisy else judging.EXACT_TOLERANCE)
 
-    is_exact = first.shots is None and (is_instance or able.measurements != {Counts})
-    findings: list[Finding] = []
-    task = f"Checking {first.name}"
-    report(task, 0, 3)
-    if is_exact:
-        findings += [*_check_values(first, tolerance), *_check_gradients(first, tolerance)]
-    report(task, 1, 3)
-    if first.shots or not is_instance:
-        sampler = first if first.shots == shots else make(shots=shots, seed=seed)
-        # A device's randomness is physical, and no seed repeats it.
-        remake = None if is_instance or able.costs_money else partial(make, shots=shots)
-        findings += _check_randomness(sampler, remake, seed)
-        report(task, 2, 3)
-        findings += _check_values(sampler, tolerance)
-        findings += [] if is_exact else _check_gradients(sampler, tolerance)
-    report(task, 3, 3)
+    modes = [first]
+    if not is_instance and first.shots != shots:
+        is_exact = first.shots is None and able.measurements != {Counts}
+        modes = [first] * is_exact + [make(shots=shots, seed=seed)]
+    # A device's randomness is physical, and no seed repeats it.
+    remake = None if is_instance or able.costs_money else partial(make, shots=shots)
+
+    def examine(mode: Backend) -> list[Finding]:
+        findings = list(_check_randomness(mode, remake, seed)) if mode.shots else []
+        findings += _check_values(mode, allowed)
+        # Sampled gradients use nothing but `run`, so they are checked only if there are no others.
+        return findings + list(_check_gradients(mode, allowed) if mode is modes[0] else ())
+
+    if able.costs_money and not spend:
+        cost = sum((dry_run(examine, mode) for mode in modes), Cost())
+        raise InputError(
+            f"Checking {first.name!r} costs money: {cost.circuits:,} circuits, and about "
+            f"{cost.qpu_seconds:,.0f} QPU seconds. Check a simulated twin, or allow it with "
+            "--spend (spend=True)."
+        )
+    check_worst_case(examine, *modes)
+    findings, task = [], f"Checking {first.name}"
+    with ExitStack() as one_run:
+        for done, mode in enumerate(modes):
+            report(task, done, len(modes))
+            findings += examine(one_run.enter_context(mode))
+    report(task, len(modes), len(modes))
     return Conformance(first.name, tuple(_result(name, findings) for name in CHECKS))
 
 
