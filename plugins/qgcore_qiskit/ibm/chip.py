@@ -1,0 +1,188 @@
+"""Fits circuits to a device's qubits and gates, and judges what its errors leave of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import pi, prod
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
+from qiskit.circuit import Parameter
+from qiskit.transpiler import Target, TranspilerError
+
+from qgcore.backends import Request
+from qgcore.errors import InputError, RunError
+from qgcore.ir import Circuit, Counts, Gate
+from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
+
+MAX_GATES = 50_000
+"""A hundred times what any device keeps a signal through, and seconds to transpile."""
+
+BROKEN_GATE_ERROR = 0.5
+
+_INSTRUCTIONS = ("rz", "sx", "x", "cx", "cz", "ecr", "measure", "delay")
+_PADDING = Parameter("padding")
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """A circuit in a device's own gates and qubits."""
+
+    circuit: QuantumCircuit
+    read: tuple[int, ...]
+    """The physical qubit behind each character of an outcome."""
+    two_qubit_depth: int
+    signal: float
+    seconds: float
+    """How long one shot's gates take."""
+    gates_on_busiest_qubit: int
+
+    def values(self, request: Request) -> np.ndarray:
+        """(rows, parameters of ``circuit``)."""
+        if _PADDING in self.circuit.parameters:
+            return np.zeros((request.rows, 1))
+        return parameter_values(request, self.circuit)
+
+
+class Chip:
+    """A device's working gates, as last calibrated. It transpiles each circuit once."""
+
+    def __init__(self, name: str, target: Target) -> None:
+        self.name = name
+        self.target = restrict(target, range(target.num_qubits))
+        self.compile = lru_cache(maxsize=256)(self._compile)
+
+    def calibration(self, qubits: Sequence[int]) -> QuantumCircuit:
+        """Reads ``qubits`` after preparing all zeros or all ones: see `CALIBRATION_ANGLES`."""
+        circuit, angle = QuantumCircuit(self.target.num_qubits), Parameter("flip")
+        circuit.add_register(register := ClassicalRegister(len(qubits), REGISTER))
+        circuit.sx(qubits)
+        circuit.rz(angle, qubits)
+        circuit.sx(qubits)
+        circuit.measure(qubits[::-1], register)
+        return circuit
+
+    def _compile(self, circuit: Circuit, layout: tuple[int, ...] | None) -> Compiled:
+        if circuit.n_gates > MAX_GATES:
+            raise InputError(
+                f"The circuit has {circuit.n_gates:,} gates, and the errors of {self.name} erase "
+                f"any signal long before the limit of {MAX_GATES:,}. Use fewer layers or steps, "
+                "or simulate it on 'native'."
+            )
+        used = _without_idle_qubits(circuit)
+        if layout is not None and len(layout) < used.n_qubits:
+            raise InputError(
+                f"The circuit uses {used.n_qubits} qubits, and the layout names {len(layout)}. "
+                "Name a physical qubit for each."
+            )
+        try:
+            fitted = generate_preset_pass_manager(
+                optimization_level=2,
+                target=self.target,
+                initial_layout=None if layout is None else list(layout[: used.n_qubits]),
+                seed_transpiler=0,
+            ).run(to_qiskit(used))
+        except TranspilerError as error:
+            raise InputError(
+                f"The circuit does not fit the working qubits of {self.name}: {error.message} "
+                "Use fewer qubits, another layout or another device."
+            ) from error
+        steps = instructions(fitted)
+        # The client submits whatever it is given, so a misfit would only show after the queue.
+        for name, qubits in steps:
+            if not self.target.instruction_supported(name, qubits):
+                raise RunError(
+                    f"Transpiling left {name} on qubits {qubits}, which {self.name} cannot run. "
+                    "Choose another layout or device."
+                )
+        read = _read_qubits(fitted)
+        if not fitted.parameters:
+            # The client runs a circuit without parameters once, however many rows it has.
+            padded = fitted.copy_empty_like()
+            padded.rz(_PADDING, read[0])
+            fitted = padded.compose(fitted)
+        return Compiled(
+            fitted,
+            read,
+            two_qubit_depth=fitted.depth(lambda step: len(step.qubits) == 2),
+            signal=self._signal(steps, read),
+            seconds=self._duration(steps),
+            gates_on_busiest_qubit=max(Counter(q for _, on in steps for q in on).values()),
+        )
+
+    def _signal(self, steps: list[tuple[str, tuple[int, ...]]], read: Sequence[int]) -> float:
+        """The chance that no error strikes what the worst-placed read qubit depends on."""
+        reaches = defaultdict(int, {qubit: 1 << bit for bit, qubit in enumerate(read)})
+        survival: dict[int, float] = defaultdict(lambda: 1.0)
+        for name, qubits in reversed(steps):
+            bits = reaches[qubits[0]] | reaches[qubits[-1]]
+            reaches.update(dict.fromkeys(qubits, bits))
+            error = getattr(self.target[name][qubits], "error", None) or 0
+            # An average gate error of e shrinks a Pauli expectation by e·d/(d − 1).
+            survival[bits] *= max(0, 1 - error / (1 - 0.5 ** len(qubits)))
+        return min(
+            prod(share for bits, share in survival.items() if bits >> bit & 1)
+            for bit in range(len(read))
+        )
+
+    def _duration(self, steps: list[tuple[str, tuple[int, ...]]]) -> float:
+        ends: dict[int, float] = defaultdict(float)
+        for name, qubits in steps:
+            duration = getattr(self.target[name][qubits], "duration", None) or 0
+            ends.update(dict.fromkeys(qubits, max(ends[qubit] for qubit in qubits) + duration))
+        return max(ends.values())
+
+
+CALIBRATION_ANGLES = (pi, 0.0)
+"""What makes `Chip.calibration` prepare zeros, and ones."""
+
+
+def instructions(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
+    """Each instruction's name and qubit numbers."""
+    number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    return [(step.name, tuple(number[qubit] for qubit in step.qubits)) for step in circuit.data]
+
+
+def restrict(target: Target, qubits: Sequence[int]) -> Target:
+    """The target's working standard gates among ``qubits``, which are renumbered from 0."""
+    number = {qubit: index for index, qubit in enumerate(qubits)}
+    restricted = Target(
+        num_qubits=len(qubits),
+        dt=target.dt,
+        qubit_properties=[target.qubit_properties[qubit] for qubit in qubits],
+        **vars(target.timing_constraints()),
+    )
+    for name in _INSTRUCTIONS:
+        # Routing ignores error rates, so it would send gates through a dead coupler.
+        working = {
+            tuple(number[qubit] for qubit in on): properties
+            for on, properties in target.get(name, {}).items()
+            if number.keys() >= set(on)
+            and (len(on) == 1 or (getattr(properties, "error", None) or 0) < BROKEN_GATE_ERROR)
+        }
+        if working:
+            restricted.add_instruction(target.operation_from_name(name), working)
+    return restricted
+
+
+def _without_idle_qubits(circuit: Circuit) -> Circuit:
+    assert isinstance(circuit.measurement, Counts)
+    read = circuit.measurement.qubits
+    used = sorted({*read, *(qubit for gate in circuit.gate_counts for qubit in gate.qubits)})
+    if len(used) == circuit.n_qubits:
+        return circuit
+    return circuit.replace(
+        n_qubits=len(used),
+        operations=[Gate(g.name, map(used.index, g.qubits), g.angle) for g in circuit.gates()],
+        measurement=Counts(map(used.index, read)),
+    )
+
+
+def _read_qubits(circuit: QuantumCircuit) -> tuple[int, ...]:
+    """Routing moves qubits, but each measurement keeps its bit, which undoes the layout."""
+    qubit_of_bit = {
+        circuit.find_bit(step.clbits[0]).index: circuit.find_bit(step.qubits[0]).index
+        for step in circuit.get_instructions("measure")
+    }
+    return tuple(qubit for _, qubit in sorted(qubit_of_bit.items(), reverse=True))
