@@ -71,7 +71,7 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
         [_schedule(table, slots, layout, starts_at_zero=False) for table in tables],
         _angle_map(shared, circuit.weights),
         _angle_map(varying, circuit.inputs),
-        _outcomes(Frame(circuit.n_qubits).outcome_basis(qubits), layout),
+        _outcomes(Frame(circuit).outcome_basis(qubits), layout),
         _outcomes(frame.outcome_basis(read), layout),
         np.array([_split(frame.pauli(letters, qubits), layout) for letters in paulis], PAULI),
         len(operations),

@@ -4,16 +4,18 @@ CNOT and SWAP never touch the state. They only relabel its basis states, linearl
 a `Frame` tracks the relabelling and later gates act through it.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from qgcore.ir import GATES, Angle, Circuit, Parameter, State
+from qgcore.ir import GATES, Angle, Circuit, Expectation, Parameter, State
 
 # A table costs as much memory as the state, and pays only in place of several passes.
 MAX_TABLES = 2
-MIN_TABLE_ROTATIONS = 3
+MIN_TABLE_PASSES = 3
+
+MAX_REVERSED_QUBITS = 12
 
 
 class Pauli(NamedTuple):
@@ -30,10 +32,15 @@ class Rotation(NamedTuple):
 
 
 class Frame:
-    """How X and Z on each qubit act on stored indices. At first, qubit q is bit q."""
+    """How X and Z on each qubit act on stored indices. It starts as the circuit does."""
 
-    def __init__(self, n_qubits: int) -> None:
-        self.flips = [1 << qubit for qubit in range(n_qubits)]
+    def __init__(self, circuit: Circuit) -> None:
+        # With qubit 0 as the lowest bit, the first gates on |0…0⟩ reach only the first packs.
+        # But that reverses the order of amplitudes, which makes a large state slow to copy.
+        is_copied = circuit.preparations or not isinstance(circuit.measurement, Expectation)
+        self.flips = [1 << qubit for qubit in range(circuit.n_qubits)]
+        if is_copied and circuit.n_qubits > MAX_REVERSED_QUBITS:
+            self.flips.reverse()
         self.signs = list(self.flips)
 
     def cx(self, control: int, target: int) -> None:
@@ -69,24 +76,23 @@ class Reduced(NamedTuple):
 
 
 def reduce_circuit(circuit: Circuit) -> Reduced:
-    frame = Frame(circuit.n_qubits)
+    frame = Frame(circuit)
     rotations = _rotations(circuit, frame)
-    runs = [
-        _merged(run) if is_diagonal else tuple(run)
-        for is_diagonal, run in groupby(rotations, key=lambda rotation: not rotation.pauli.flips)
-    ]
-    uses = Counter(r for r in runs if len(r) >= MIN_TABLE_ROTATIONS and not r[0].pauli.flips)
-    recurring = [run for run, count in uses.items() if count > 1]
-    tables = sorted(recurring, key=lambda run: -len(run) * (uses[run] - 1))[:MAX_TABLES]
+    runs = [tuple(run) for _, run in groupby(rotations, key=lambda r: not r.pauli.flips)]
+    savings = {
+        run: (uses - 1) * passes
+        for run, uses in Counter(run for run in runs if not run[0].pauli.flips).items()
+        if uses > 1 and (passes := len({r.pauli for r in run if any(r.pauli)})) >= MIN_TABLE_PASSES
+    }
+    tables = sorted(savings, key=savings.__getitem__, reverse=True)[:MAX_TABLES]
     operations: list[Rotation | int] = []
     for run in runs:
         operations += [tables.index(run)] if run in tables else run
-    return Reduced(operations, tables, frame)
+    return Reduced(list(_merge_constant_phases(operations)), tables, frame)
 
 
 def _rotations(circuit: Circuit, frame: Frame) -> Iterator[Rotation]:
-    keeps_phase = isinstance(circuit.measurement, State)
-    phase = 0.0
+    keeps_global_phase = isinstance(circuit.measurement, State)
     for gate in circuit.gates():
         if gate.name == "cx":
             frame.cx(*gate.qubits)
@@ -96,21 +102,21 @@ def _rotations(circuit: Circuit, frame: Frame) -> Iterator[Rotation]:
             for letters, fixed, slope in GATES[gate.name].factors:
                 pauli = frame.pauli(letters, gate.qubits)
                 angle = slope * gate.angle + fixed if slope and gate.angle is not None else fixed
-                if any(pauli) or (keeps_phase and isinstance(angle, Parameter)):
+                if any(pauli) or keeps_global_phase:
                     yield Rotation(pauli, angle)
-                elif not isinstance(angle, Parameter):
-                    phase += angle
-    if keeps_phase and phase:
-        yield Rotation(Pauli(0, 0, 0), phase)
 
 
-def _merged(diagonal: Iterable[Rotation]) -> tuple[Rotation, ...]:
-    """Diagonal rotations commute, so constant ones about the same Pauli string add up."""
-    constants: dict[Pauli, float] = {}
-    varying = []
-    for pauli, angle in diagonal:
-        if isinstance(angle, Parameter):
-            varying.append(Rotation(pauli, angle))
-        else:
-            constants[pauli] = constants.get(pauli, 0.0) + angle
-    return *varying, *(Rotation(pauli, angle) for pauli, angle in constants.items() if angle)
+def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:
+    """Hold each constant diagonal rotation back while it commutes, so that equal ones add up."""
+    held: dict[Pauli, float] = defaultdict(float)
+    for operation in operations:
+        if isinstance(operation, Rotation):
+            pauli, angle = operation
+            if pauli.flips:
+                due = [other for other in held if (other.signs & pauli.flips).bit_count() % 2]
+                yield from (Rotation(other, held.pop(other)) for other in due)
+            elif not isinstance(angle, Parameter):
+                held[pauli] += angle
+                continue
+        yield operation
+    yield from (Rotation(pauli, angle) for pauli, angle in held.items())
