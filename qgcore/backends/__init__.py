@@ -5,9 +5,11 @@ from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
 from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
+from qgcore.backends.noise import NOISY_GATES, Noise
 from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
 
 __all__ = [
+    "NOISY_GATES",
     "SECONDS_PER_JOB",
     "SECONDS_PER_SHOT",
     "Answer",
@@ -20,6 +22,7 @@ __all__ = [
     "Gradient",
     "Job",
     "JobStatus",
+    "Noise",
     "Provider",
     "Pullback",
     "Request",

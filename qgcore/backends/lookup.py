@@ -31,7 +31,7 @@ class Provider:
     """What stands before a device in the backend's name; the target receives it as ``device``."""
 
     def problem(self) -> str | None:
-        missing = [module for module in self.requires if find_spec(module) is None]
+        missing = [name for name in self.requires if not find_spec(name.partition(".")[0])]
         if not missing:
             return None
         cure = f"Install it with: {self.install}" if self.install else "Install it."
@@ -82,7 +82,7 @@ def get_backend(
         raise InputError(f"Backend {name!r} is not available. {problem}")
     try:
         create = resolve_name(provider.target)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RunError(f"Backend {name!r} failed to load: {error!r}. Reinstall it.") from error
     arguments = {"shots": shots, "seed": seed, "reuse": reuse, **options}
     if device:
@@ -93,7 +93,12 @@ def get_backend(
         own = inspect.signature(create).parameters.keys() - {"shots", "seed", "reuse", "device"}
         offered = f"Its options are: {', '.join(sorted(own))}." if own else "It has no options."
         raise InputError(f"Backend {plugin!r} {error}. {offered}") from error
-    backend = create(**arguments)
+    try:
+        backend = create(**arguments)
+    except QGError:
+        raise
+    except Exception as error:
+        raise RunError(f"Backend {name!r} failed to start: {error!r}. Tell its author.") from error
     if not isinstance(backend, Backend):
         raise RunError(f"The plugin behind {name!r} made {backend!r}, which is not a Backend.")
     backend.name = name
@@ -107,13 +112,21 @@ def get_backend(
 def list_backends() -> list[BackendStatus]:
     """Every registered backend, and what is wrong with it if anything. Loads no SDK."""
     statuses = []
-    for name in registry.installed("backend"):
+    for name, owners in registry.installed("backend").items():
         try:
             provider = _provider(name)
             summary, problem = provider.summary, provider.problem()
         except QGError as error:
             summary, problem = "", str(error)
         statuses.append(BackendStatus(name, problem is None, summary, problem))
+        if registry.BUILT_IN in owners:
+            clash = (
+                f"The name {name!r} is built in, so this plugin is ignored. Rename or uninstall it."
+            )
+            others = (owner for owner in owners if owner != registry.BUILT_IN)
+            statuses += [
+                BackendStatus(f"{name} from {other}", False, "", clash) for other in others
+            ]
     return statuses
 
 
@@ -122,8 +135,11 @@ def _split(name: str) -> tuple[str, str]:
     known = registry.installed("backend")
     if name in known:
         return name, ""
-    for plugin in sorted(known, key=len, reverse=True):
-        if name.startswith(plugin):
+    # The likeliest first, so that a broken plugin cannot get in the way of another's devices.
+    for plugin in sorted(
+        known, key=lambda plugin: (not name.startswith(f"{plugin}:"), len(plugin))
+    ):
+        if name.startswith(plugin) and not name[len(plugin)].isalnum():
             prefix = plugin + _provider(plugin).separator
             if name.startswith(prefix) and name != prefix:
                 return plugin, name.removeprefix(prefix)
@@ -135,6 +151,10 @@ def _provider(name: str) -> Provider:
     if isinstance(found, Provider):
         return found
     if isinstance(found, type) and issubclass(found, Backend):
+        if missing := " and ".join(sorted(found.__abstractmethods__)):
+            raise RunError(
+                f"Backend {name!r} is unfinished. Give {found.__name__} a {missing} method."
+            )
         summary = (found.__doc__ or "").strip().partition("\n")[0]
         return Provider(f"{found.__module__}:{found.__qualname__}", summary)
     raise RunError(
