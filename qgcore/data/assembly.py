@@ -44,7 +44,8 @@ def assemble(raw: RawGraphs, encoding: Encoding | None) -> GraphSet:
     check_size(raw.name, n_nodes, raw.edges.shape[1])
     sizes = np.bincount(raw.graph_of_node, minlength=len(raw.ids))
     if not sizes.all():
-        raise InputError(f"Graph {raw.ids[sizes.argmin()]} of {raw.name} has no nodes. Remove it.")
+        empty = raw.ids[int(sizes.argmin())]
+        raise InputError(f"Graph {empty} of {raw.name} has no nodes. Remove it.")
 
     features, encoding = encode(raw.columns, raw.named, encoding, raw.name)
     edges = raw.edges

@@ -57,7 +57,7 @@ def read_table(
     guessed = cells.columns[cells.dtypes == "str"]
     cells[guessed] = cells[guessed].replace("", None)
     cells = cells.dropna(how="all")
-    records = cells.index
+    records = cells.index.to_numpy()
 
     def as_written(column: str) -> pd.Series:
         index = position[column]

@@ -91,8 +91,9 @@ def _table(source: PathLike | pd.DataFrame, label: str | None) -> Table:
             return _mnist()
     if not Path(source).expanduser().exists():
         raise InputError(f"There is no file {source}. Give a CSV file's path, 'iris' or 'mnist'.")
-    is_named = label is not None and not str(label).isdigit()
-    return read_table(source, header=is_named or None, expect=[label if is_named else "label"])
+    if label is None or str(label).isdigit():
+        return read_table(source, header=None, expect=["label"])
+    return read_table(source, expect=[label])
 
 
 def _iris() -> Table:

@@ -22,6 +22,7 @@ SOURCE = ("source", "src", "from", "source_id", "u", "node1")
 TARGET = ("target", "dst", "to", "target_id", "v", "node2")
 CLASS = ("graph_label", "class", "label", "target")
 NOTES = ("name", "description", "note", "notes", "comment", "comments", "remark", "remarks")
+_OPEN = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan")
 _HEADERS = {
     "nodes": (*GRAPH, *NODE, *CLASS),
     "edges": (*GRAPH, *SOURCE, *TARGET),
@@ -42,11 +43,11 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
     members = edges if nodes is None else nodes
     graph_column = members.require(*GRAPH)
     owners = members.coded(graph_column)
-    classes = None
+    classes, predicting = None, encoding is not None
     if graphs is not None:
         id_column = graphs.require(*GRAPH, "id", "name")
         owners = _listed_graphs(graphs, id_column, members, graph_column, owners)
-        classes = _graph_classes(graphs, id_column)
+        classes = _graph_classes(graphs, id_column, predicting)
 
     columns = []
     if nodes is None:
@@ -56,7 +57,7 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
         graph_of_node, ends = owners.codes, _join_edges(edges, nodes, node_column, owners)
         class_column = _class_column(nodes, owners, classes, encoding)
         if class_column and classes is None:
-            classes = _node_classes(nodes, class_column, owners)
+            classes = _node_classes(nodes, class_column, owners, predicting)
         names = _other_columns(nodes, graph_column, node_column, class_column)
         columns = [Column(nodes, column) for column in names]
     return RawGraphs(name, owners.names, graph_of_node, ends, columns, classes, named=True)
@@ -91,7 +92,7 @@ def _listed_graphs(
     return Coded(codes, listed.names)
 
 
-def _graph_classes(graphs: Table, id_column: str) -> Coded | None:
+def _graph_classes(graphs: Table, id_column: str, predicting: bool) -> Coded | None:
     others = _other_columns(graphs, id_column)
     column = graphs.find(*CLASS, "y")
     if column is None and len(others) > 1:
@@ -99,12 +100,13 @@ def _graph_classes(graphs: Table, id_column: str) -> Coded | None:
             f"Any of {listing(others)} in {graphs.name} could hold the classes. Name one 'label'."
         )
     column = column or next(iter(others), None)
-    return _classes(graphs, column) if column else None
+    return _classes(graphs, column, predicting) if column else None
 
 
-def _classes(table: Table, column: str) -> Coded | None:
-    """A column of classes, which may be left empty as a whole but not in part."""
-    return None if table.cells[column].isna().all() else table.classes(column)
+def _classes(table: Table, column: str, predicting: bool) -> Coded | None:
+    """None if every class is left open, or, in graphs for a trained model, if any is."""
+    is_open = [name in _OPEN for name in table.coded(column, "").names]
+    return None if (any if predicting else all)(is_open) else table.classes(column)
 
 
 def _class_column(
@@ -129,8 +131,8 @@ def _class_column(
     return None
 
 
-def _node_classes(nodes: Table, column: str, owners: Coded) -> Coded | None:
-    if (values := _classes(nodes, column)) is None:
+def _node_classes(nodes: Table, column: str, owners: Coded, predicting: bool) -> Coded | None:
+    if (values := _classes(nodes, column, predicting)) is None:
         return None
     classes = _first_values(values, owners)
     nodes.check(
@@ -164,7 +166,7 @@ def _join_edges(edges: Table, nodes: Table, node_column: str, owners: Coded) -> 
 
     graph_column = edges.find(*GRAPH)
     if graph_column is None and len(ids.names) == len(nodes):
-        keys, base, where = ids.codes, np.int64(0), "a node"
+        keys, base, where = ids.codes, np.zeros(len(edges), np.int64), "a node"
     else:
         graph_column = edges.require(*GRAPH)
         graph_of_edge = edges.coded(graph_column).positions_in(owners.names)

@@ -13,6 +13,7 @@ from qgcore.data.table import name_key
 
 SEPARATORS = "\t;|, "  # the earlier wins a tie, since commas and spaces also occur inside cells
 _SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 2_000_000
 _SAMPLE_CELLS = 24  # of each row; enough to tell numbers from words, however wide the table
 _RESAVED_INDEX = "Unnamed: 0"  # what pandas calls an index column that it read back
 _LINE = re.compile(r".*\n|.+")
@@ -77,7 +78,7 @@ def _sample(text: str, separator: str) -> list[Row]:
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in _LINE.finditer(text):
+        for line in _LINE.finditer(text, 0, _SAMPLE_CHARACTERS):
             end = line.end()
             yield line[0].replace("\t", " ") if separator == " " else line[0]
 

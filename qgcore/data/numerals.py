@@ -16,9 +16,9 @@ def _grammar(mark: str, group: str) -> re.Pattern[str]:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
-_PLAIN = {
-    ".": str.maketrans({",": None, "_": None}),
-    ",": str.maketrans({".": None, "_": None, ",": "."}),
+_PLAIN: dict[str, dict[int, str | None]] = {
+    ".": {ord(","): None, ord("_"): None},
+    ",": {ord("."): None, ord("_"): None, ord(","): "."},
 }
 
 

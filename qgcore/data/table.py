@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,13 +20,14 @@ _TEXT_MARKER = re.compile(r"^'(?='*[-=+@]|\d+$)")
 _QUANTITY = re.compile(r"\W*\d[\W\d]*(?:\s\w+)?")
 
 
-def name_key(name: object) -> str:
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
     """A column name without its letter case, spacing or punctuation.
 
     >>> name_key(" Prepare bits") == name_key("prepare_bits") == name_key("prepareBits")
     True
     """
-    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", "", str(name).strip().casefold())
+    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", "", name.strip().casefold())
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
@@ -130,7 +132,7 @@ class Table:
     def coded(self, column: str, default: str | None = None) -> Coded:
         """The cells as names, in order of appearance. Among whole numbers, ``1.0`` is ``1``."""
         codes, names = self._distinct(column, default)
-        if not "".join(names).isdigit() and all(map(_WHOLE.fullmatch, names)):
+        if not "".join(names).encode().isdigit() and all(map(_WHOLE.fullmatch, names)):
             names = list(map(_plain_whole, names))
         merged, distinct = pd.factorize(np.array(names, dtype=object))
         return Coded(merged[codes], distinct.tolist())
@@ -141,7 +143,7 @@ class Table:
         absent = np.array([name.lower() in MISSING for name in coded.names], bool)
         present = [name for name in coded.names if name.lower() not in MISSING]
         if not (present and all(map(readings, present))):
-            absent = np.isin(coded.names, ["NaN", "nan", "#N/A"])  # Na and "none" can be meant
+            absent = np.isin(coded.names, ["NaN", "nan", "#N/A", "?"])  # Na and "none" can be meant
         self.check(column, ~absent[coded.codes], "stands for a missing value. Fill it in.")
         return coded
 
@@ -218,6 +220,7 @@ class Table:
 
 
 def _plain_whole(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
     if "+" not in name:
         return name.partition(".")[0].partition(",")[0]
     value = Decimal(name)

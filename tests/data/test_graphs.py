@@ -321,3 +321,12 @@ def test_reading_files_imports_no_heavy_library(folder):
         "assert not {'torch', 'sklearn', 'networkx', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("unknown", ["", "?"])
+def test_graphs_to_predict_may_be_labelled_in_part(folder, unknown):
+    trained = load_graphs(folder(TABLES)).encoding
+    new = folder(TABLES | {"graphs.csv": TABLES["graphs.csv"].replace("safe", unknown)}, "new")
+    assert load_graphs(new, encoding=trained).labels is None
+    with pytest.raises(InputError, match=r"graphs\.csv, line 3"):
+        load_graphs(new)

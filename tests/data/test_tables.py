@@ -199,8 +199,8 @@ def test_text_stays_as_typed_and_empty_cells_take_a_default(read):
 
 
 def test_whole_numbers_name_the_same_thing_however_written(read):
-    codes, names = read("id\n1\n1.0\n1.000e+00\n2E+01\n007\n").coded("id")
-    assert (codes.tolist(), names) == ([0, 0, 0, 1, 2], ["1", "20", "007"])
+    codes, names = read("id\n1\n1.0\n1.000e+00\n2E+01\n007\n１\n").coded("id")
+    assert (codes.tolist(), names) == ([0, 0, 0, 1, 2, 0], ["1", "20", "007"])
 
 
 @pytest.mark.parametrize(
