@@ -127,6 +127,10 @@ class Backend(ABC):
             two_qubit_depth=max(two_qubit_depth(request.circuit) for request in requests),
         )
 
+    def pay(self, cost: Cost) -> None:
+        """Called before each `run` of a backend that costs money. It raises to refuse the run."""
+        self.budget.spend(cost, self.name)
+
     @cached_property
     def journal(self) -> Journal:
         """Where a backend whose jobs outlive this process records them."""

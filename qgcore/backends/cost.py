@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf
+from math import ceil, inf
 from numbers import Real
 from threading import Lock
 
@@ -63,20 +63,36 @@ class Budget:
             raise InputError(f"A budget is a finite number of QPU seconds from 0, not {seconds!r}.")
         self.seconds = float(seconds)
         self.spent = 0.0
+        self.jobs: set[str] = set()
+        """The tags of the journal's jobs that `spent` includes."""
 
     @property
     def left(self) -> float:
         return max(0.0, self.seconds - self.spent)
 
-    def covers(self, seconds: float) -> bool:
-        return seconds <= self.left + 1e-9
+    def refusal(self, cost: Cost, where: str) -> str | None:
+        """Why what is left does not cover ``cost``, and how to raise it; None if it does."""
+        if cost.qpu_seconds <= self.left + 1e-9:
+            return None
+        enough = ceil(self.spent + cost.qpu_seconds)
+        return (
+            f"This would take about {cost.qpu_seconds:,.1f} QPU seconds on {where} "
+            f"({cost.circuits:,} circuits in {cost.jobs:,} job(s)), and {self.left:,.1f} of the "
+            f"budget's {self.seconds:,g} are left. Use fewer shots or rows, or raise it with "
+            f"--budget {enough} (budget={enough} in get_backend)."
+        )
 
-    def take(self, seconds: float) -> bool:
-        """Spend ``seconds`` if that many are left. A negative number gives some back."""
+    def spend(self, cost: Cost, where: str) -> None:
+        """Take ``cost`` from what is left, or raise its `refusal`."""
         with self._lock:
-            if is_covered := self.covers(seconds):
-                self.spent += seconds
-        return is_covered
+            if reason := self.refusal(cost, where):
+                raise InputError(reason)
+            self.spent += cost.qpu_seconds
+
+    def settle(self, seconds: float) -> None:
+        """Correct what was spent, up or down, once the true charge is known."""
+        with self._lock:
+            self.spent += seconds
 
     def __repr__(self) -> str:
         return f"<budget: {self.spent:,.1f} of {self.seconds:,g} QPU seconds spent>"

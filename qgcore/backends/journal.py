@@ -6,6 +6,8 @@ makes the same call again claims that call's open entries, and sends only what t
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,8 +33,8 @@ class Job:
     """A digest of the call's circuits, rows and settings."""
     call: str
     """Shared by the jobs of one call to `Backend.run`."""
-    backend: str
     device: str
+    """The name by which `get_backend` finds the very device."""
     circuits: int
     shots: int
     qpu_seconds: float
@@ -52,6 +54,10 @@ class Job:
     """The process that is running it."""
 
     @property
+    def name(self) -> str:
+        return self.id or self.tag
+
+    @property
     def is_pending(self) -> bool:
         return self.status in ("unconfirmed", "queued", "running")
 
@@ -60,10 +66,14 @@ class Job:
         return _folder() / f"{self.key}.{self.tag}.json"
 
     def save(self, **changes: Any) -> None:
-        vars(self).update(changes)
-        entry = {"format": FORMAT, "version": VERSION, "versions": versions(), "job": asdict(self)}
-        with staged(self.path, force=True) as draft:
-            draft.write_text(json.dumps(entry))
+        """Record the changes, keeping what another process may have recorded meanwhile."""
+        with _lock():
+            stored = _read(self.path) if self.path.exists() else self
+            job = asdict(stored) | changes
+            entry = {"format": FORMAT, "version": VERSION, "versions": versions(), "job": job}
+            with staged(self.path, force=True) as draft:
+                draft.write_text(json.dumps(entry))
+        vars(self).update(job)
 
 
 class Journal:
@@ -72,36 +82,25 @@ class Journal:
     def __init__(self) -> None:
         self._held: list[Job] = []
         self._depth = 0
-        self._has_left_jobs = False
 
-    @property
-    def is_waiting(self) -> bool:
-        """Whether any job of this run may still be queued or running."""
-        return self._has_left_jobs or any(job.is_pending for job in self._held)
+    @contextmanager
+    def call(self, key: str) -> Iterator[list[Job]]:
+        """Yields the jobs of the earliest interrupted call with this key, if there is one.
 
-    def claim(self, key: str) -> list[Job]:
-        """The jobs of the earliest interrupted call with this key, or none."""
-        from filelock import FileLock
-
-        _folder().mkdir(parents=True, exist_ok=True)
-        me = _identity(os.getpid())
-        with FileLock(_folder() / ".lock"):
-            jobs = [job for job in read_jobs(key) if job.is_open and job.owner != me]
-            for pid, job in ((int(j.owner.partition("@")[0]), j) for j in jobs if j.owner):
-                if _identity(pid) == job.owner:
-                    raise RunError(
-                        f"Process {pid} is already running these very circuits on {job.device}. "
-                        "Let it finish, or stop it and run this again to take over its jobs."
-                    )
-            claimed = [job for job in jobs if job.call == jobs[0].call]
-            for job in claimed:
-                self.hold(job)
-        return claimed
+        If the block fails, its jobs are let go at once, so that a second try claims them too.
+        """
+        with self:
+            earlier = {job.tag for job in self._held}
+            try:
+                yield self._claim(key)
+            except BaseException:
+                self._let_go([j for j in self._held if j.key == key and j.tag not in earlier])
+                raise
 
     def hold(self, job: Job) -> None:
         """Record a job as part of this run."""
-        job.save(owner=_identity(os.getpid()))
         self._held.append(job)
+        job.save(owner=_identity(os.getpid()))
 
     def drop(self, job: Job) -> None:
         """Erase a job that the service never took."""
@@ -114,17 +113,28 @@ class Journal:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._depth -= 1
         if not self._depth:
-            held, self._held = self._held, []
-            for job in held:
-                job.save(owner=None, is_open=job.is_open and bool(error_type or job.is_pending))
+            self._let_go(self._held, **({} if error_type else {"is_open": False}))
 
-    def release(self, jobs: list[Job]) -> None:
-        """Let go of a failed call's jobs, so that a second try within this run claims them."""
-        for job in jobs:
-            if job in self._held:
-                self._held.remove(job)
-                self._has_left_jobs |= job.is_pending
-                job.save(owner=None)
+    def _claim(self, key: str) -> list[Job]:
+        me = _identity(os.getpid())
+        with _lock():
+            jobs = [job for job in read_jobs(key) if job.is_open and job.owner != me]
+            for job in jobs:
+                pid = int(job.owner.partition("@")[0]) if job.owner else None
+                if pid and _identity(pid) == job.owner:
+                    raise RunError(
+                        f"Process {pid} is already running these very circuits on {job.device}. "
+                        "Let it finish, or stop it and run this again to take over its jobs."
+                    )
+            claimed = [job for job in jobs if job.call == jobs[0].call]
+            for job in claimed:
+                self.hold(job)
+        return claimed
+
+    def _let_go(self, jobs: list[Job], **changes: Any) -> None:
+        for job in list(jobs):
+            job.save(owner=None, **changes)
+            self._held.remove(job)
 
 
 def read_jobs(key: str = "*") -> list[Job]:
@@ -144,6 +154,13 @@ def _read(path: Path) -> Job:
             f"The job journal's entry {path} is damaged. Delete it; its job may then be paid for "
             "a second time."
         ) from error
+
+
+def _lock() -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    _folder().mkdir(parents=True, exist_ok=True)
+    return FileLock(_folder() / ".lock", is_singleton=True)
 
 
 def _folder() -> Path:

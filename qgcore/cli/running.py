@@ -108,7 +108,7 @@ class Running:
             try:
                 yield
             except KeyboardInterrupt:
-                if any(backend.journal.is_waiting for backend in backends):
+                if any(backend.capabilities.costs_money for backend in backends):
                     say(_INTERRUPTED, stderr=True)
                 raise
 

@@ -7,15 +7,19 @@ A request passes through ``checks``, ``reuse``, ``gradients``, ``measuring``, ``
 from qgcore.execution.api import differentiate, run, run_all
 from qgcore.execution.checks import make_request
 from qgcore.execution.gradients import GradientMethod
+from qgcore.execution.jobs import cancel_jobs, forget_jobs, list_jobs
 from qgcore.execution.spending import Work, check_worst_case, dry_run, surviving_signal
 from qgcore.execution.submission import refusal
 
 __all__ = [
     "GradientMethod",
     "Work",
+    "cancel_jobs",
     "check_worst_case",
     "differentiate",
     "dry_run",
+    "forget_jobs",
+    "list_jobs",
     "make_request",
     "refusal",
     "run",

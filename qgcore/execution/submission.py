@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,9 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     """Run the requests as one job."""
     if backend.rehearsal is not None:
         return [(answer, no_pullback) for answer in _rehearse(requests, backend)]
-    _pay(requests, backend)
+    cost = _admit(requests, backend)
     answers = list(backend.run(requests))
+    _count(requests, backend, cost)
     if len(answers) != len(requests):
         raise _faulty(backend, f"{len(answers)} answers to {len(requests)} requests")
     return [
@@ -35,12 +35,19 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
 def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
     """Run the request through the backend's own differentiation."""
     if backend.rehearsal is not None:
-        flat = Gradient(np.zeros_like(request.inputs), np.zeros_like(request.weights))
-        return _rehearse([request], backend)[0], lambda cotangent: flat
-    _pay([request], backend)
+
+        def rehearsed_pullback(cotangent: np.ndarray) -> Gradient:
+            _rehearse([request], backend)
+            return Gradient(np.zeros_like(request.inputs), np.zeros_like(request.weights))
+
+        return _rehearse([request], backend)[0], rehearsed_pullback
+    cost = _admit([request], backend)
     answer, pullback = backend.differentiate(request)
+    _count([request], backend, cost)
 
     def checked_pullback(cotangent: np.ndarray) -> Gradient:
+        # The backend's own pullback may run circuits too, so it is priced like the way forward.
+        _admit([request], backend)
         gradient = Gradient(
             *map(np.asarray, pullback(np.asarray(cotangent, answer_dtype(request))))
         )
@@ -54,61 +61,52 @@ def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
 
 def refusal(costs: Mapping[Backend, Cost]) -> str | None:
     """Why these backends would refuse work of these costs, if they would."""
-    for backend, cost in costs.items():
-        if cost.signal < backend.min_signal:
-            return (
-                f"The errors of {backend.name} would erase this circuit's signal: at a two-qubit "
-                f"depth of {cost.two_qubit_depth:,}, {cost.signal:.1%} of it survives, and "
-                f"{backend.min_signal:.0%} is needed. Use fewer qubits, layers or steps, learn a "
-                "Hamiltonian from counts (qg evolve --shots) in place of states, or simulate it on "
-                "'native'. To run it anyway, pass --min-signal 0 (min_signal=0 in get_backend)."
-            )
-    paid = {backend: cost for backend, cost in costs.items() if backend.capabilities.costs_money}
+    reasons = [_erased_signal(cost, backend) for backend, cost in costs.items()]
+    paid = [backend for backend in costs if backend.capabilities.costs_money]
     for budget in {backend.budget for backend in paid}:
         sharing = [backend for backend in paid if backend.budget is budget]
-        total = sum((paid[backend] for backend in sharing), Cost())
-        if not budget.covers(total.qpu_seconds):
-            return _over_budget(total, sharing)
-    return None
+        total = sum((costs[backend] for backend in sharing), Cost())
+        reasons.append(budget.refusal(total, " and ".join(backend.name for backend in sharing)))
+    return next(filter(None, reasons), None)
 
 
-def _over_budget(cost: Cost, backends: Sequence[Backend]) -> str:
-    budget = backends[0].budget
-    enough = ceil(budget.spent + cost.qpu_seconds)
+def _erased_signal(cost: Cost, backend: Backend) -> str | None:
+    if cost.signal >= backend.min_signal:
+        return None
     return (
-        f"This would take about {cost.qpu_seconds:,.1f} QPU seconds on "
-        f"{' and '.join(backend.name for backend in backends)} ({cost.circuits:,} circuits in "
-        f"{cost.jobs:,} job(s)), and {budget.left:,.1f} of the budget's {budget.seconds:,g} are "
-        f"left. Use fewer shots or rows, or raise it with --budget {enough} "
-        f"(budget={enough} in get_backend)."
+        f"The errors of {backend.name} would erase this circuit's signal: at a two-qubit depth of "
+        f"{cost.two_qubit_depth:,}, {cost.signal:.1%} of it survives, and {backend.min_signal:.0%} "
+        "is needed. Use fewer qubits, layers or steps, learn a Hamiltonian from counts (qg evolve "
+        "--shots) in place of states, or simulate it on 'native'. To run it anyway, pass "
+        "--min-signal 0 (min_signal=0 in get_backend)."
     )
 
 
-def _pay(requests: Sequence[Request], backend: Backend) -> None:
-    """Count the submission, unless it must be refused. One that then fails is still counted."""
-    able, usage = backend.capabilities, backend.usage
+def _admit(requests: Sequence[Request], backend: Backend) -> Cost | None:
+    """Refuse the submission, or pay for it. A free, noiseless backend needs no estimate."""
+    able = backend.capabilities
     if not able.costs_money and not able.noisy:
-        usage.jobs += 1
-        for request in requests:
-            usage.circuits += request.rows
-            if isinstance(request.circuit.measurement, Counts):
-                usage.shots += request.rows * (backend.shots or 0)
-        return
-    if able.costs_money and IN_DRY_RUN.get():
-        raise InputError(
-            f"A dry run tried to submit to {backend.name}. Use the backend that the work is handed."
-        )
+        return None
     cost = _estimate(requests, backend)
-    if reason := refusal({backend: cost}):
+    if reason := _erased_signal(cost, backend):
         raise InputError(reason)
-    if able.costs_money and not backend.budget.take(cost.qpu_seconds):
-        raise InputError(_over_budget(cost, [backend]))
-    usage.jobs += cost.jobs
-    usage.circuits += cost.circuits
-    usage.qpu_seconds += cost.qpu_seconds
+    if able.costs_money:
+        if IN_DRY_RUN.get():
+            raise InputError(
+                f"A dry run tried to submit to {backend.name}. Use the backend that it hands over."
+            )
+        backend.pay(cost)
+    return cost
+
+
+def _count(requests: Sequence[Request], backend: Backend, cost: Cost | None) -> None:
+    usage, rows = backend.usage, sum(request.rows for request in requests)
+    usage.jobs += cost.jobs if cost else 1
+    usage.circuits += cost.circuits if cost else rows
+    usage.qpu_seconds += cost.qpu_seconds if cost else 0
     # Shots that are drawn from probabilities are counted where they are drawn.
     if isinstance(requests[0].circuit.measurement, Counts):
-        usage.shots += cost.shots
+        usage.shots += cost.shots if cost else rows * (backend.shots or 0)
 
 
 def _estimate(requests: Sequence[Request], backend: Backend) -> Cost:

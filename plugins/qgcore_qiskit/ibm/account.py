@@ -1,0 +1,187 @@
+"""An IBM Quantum account: its devices and quota, through calls that outlast a bad connection."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import sleep
+from typing import TypeVar
+
+from qiskit.providers.exceptions import QiskitBackendNotFoundError
+from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService
+from qiskit_ibm_runtime.accounts import AccountNotFoundError
+from qiskit_ibm_runtime.api.exceptions import RequestsApiError
+from qiskit_ibm_runtime.exceptions import IBMError, IBMInputValueError, IBMNotAuthorizedError
+from requests import RequestException
+from requests.adapters import HTTPAdapter
+
+from qgcore.errors import InputError, RunError
+from qgcore.progress import report
+from qgcore_qiskit.ibm.snapshots import SNAPSHOTS
+
+T = TypeVar("T")
+
+RETIRED = {"ibm_brisbane": "2025-11-03"}
+
+PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 0)
+"""Seconds to wait after each failed try: five minutes in all."""
+TIMEOUTS = (10, 300)
+"""Seconds to connect, and to wait for a reply. The client would wait for ever."""
+NO_REPLY = -1
+
+
+class ServiceError(RunError):
+    """A request failed. ``status`` is the reply's HTTP status, or `NO_REPLY`."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the service may have acted on the request all the same."""
+        return not 400 <= self.status < 500 or self.status == 408
+
+    @property
+    def may_pass(self) -> bool:
+        return self.is_in_doubt or self.status == 429
+
+
+class Account:
+    """The client's service, from its standard credentials unless one is given."""
+
+    def __init__(
+        self,
+        wanted: str,
+        name: str | None,
+        instance: str | None,
+        service: QiskitRuntimeService | None,
+    ) -> None:
+        self._secrets = [os.environ.get("QISKIT_IBM_TOKEN", "")]
+        twin = wanted.replace("ibm_", "fake_", 1)
+        self._alternative = (
+            f"The noisy twin {twin if twin in SNAPSHOTS else 'fake_brisbane'} needs no account."
+        )
+        self.service = self._sign_in(name, instance) if service is None else service
+        if self.service.is_local:
+            raise InputError(f"That service only simulates. {self._alternative}")
+        self._secrets.append(self.service.active_account()["token"])
+
+    def device(self, name: str) -> IBMBackend:
+        """The device of this name or, for ``ibm``, the least busy one. Never any other."""
+        device = self._find(name)
+        if device is None:
+            listed = sorted(device.name for device in self.ask(self.service.backends))
+            if not listed:
+                raise RunError(
+                    "IBM listed no devices for this account. Check the connection and the "
+                    f"account's instance, and try again. {self._alternative}"
+                )
+            # The client reports a failed request as a missing device, so look once more.
+            if (device := self._find(name)) is None:
+                raise InputError(
+                    f"{_absence(name)} It can use: {', '.join(listed)}. {self._alternative}"
+                )
+        # The client resends a submission that met a server error, which can buy the job twice.
+        session = device._api_client._session
+        session.mount(f"{session.base_url}/jobs", HTTPAdapter(max_retries=0))
+        session._timeout = TIMEOUTS
+        return device
+
+    def check_quota(self, seconds: float, cure: str) -> None:
+        """The client only warns of a spent quota, and the job would wait until it is renewed."""
+        usage = self.ask(self.service.usage)
+        left = 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
+        if left is not None and left < seconds:
+            raise RunError(
+                f"The account's quota has {left:,.0f} QPU seconds left, and this needs about "
+                f"{seconds:,.0f}. {cure} {self._alternative}"
+            )
+
+    def ask(self, request: Callable[[], T]) -> T:
+        """The answer to a request that is safe to repeat, tried again while it may yet come."""
+        for _ in self.tries():
+            try:
+                with self.translating_errors():
+                    return request()
+            except ServiceError as error:
+                if not error.may_pass:
+                    raise
+                failure = error
+        raise RunError(
+            f"IBM has not answered for five minutes ({failure}). Submitted jobs carry on: run the "
+            "same command again to reattach to them."
+        )
+
+    def tries(self) -> Iterator[None]:
+        """Yields before each try, with a growing pause in between."""
+        task = "Waiting for IBM"
+        for pause in PAUSES:
+            try:
+                yield
+            finally:
+                report(task, 1, 1)
+            report(task, detail=f"busy or out of reach; trying again in {pause} s")
+            sleep(pause)
+        report(task, 1, 1)
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """Raise the client's errors as ours, with no cause: their text may quote a credential."""
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                yield
+        except IBMNotAuthorizedError:
+            raise InputError(f"IBM refused the credentials. {_HOW_TO_SIGN_IN}") from None
+        except IBMInputValueError as error:
+            raise InputError(f"IBM's client refused: {self.redact(error.message)}") from None
+        except (IBMError, RequestException) as error:
+            message = self.redact(getattr(error, "message", repr(error)))
+            raise ServiceError(message, _status(error)) from None
+
+    def redact(self, text: str) -> str:
+        for secret in filter(None, map(str.strip, self._secrets)):
+            text = text.replace(secret, "…")
+        return re.sub(r"(Bearer|apikey) [\w.-]+", r"\1 …", text)
+
+    def _sign_in(self, name: str | None, instance: str | None) -> QiskitRuntimeService:
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                return QiskitRuntimeService(name=name, instance=instance)
+        except AccountNotFoundError:
+            fault = f"No IBM Quantum account {f'named {name!r} ' if name else ''}is set up."
+        except (IBMError, ValueError) as error:
+            # The client says the same of a wrong key and of a sign-in that it could not reach.
+            reason = self.redact(getattr(error, "message", str(error)))
+            fault = f"Could not sign in to IBM Quantum: {reason} Check the connection too."
+        raise InputError(f"{fault} {_HOW_TO_SIGN_IN} {self._alternative}")
+
+    def _find(self, name: str) -> IBMBackend | None:
+        try:
+            return self.ask(
+                self.service.least_busy if name == "ibm" else lambda: self.service.backend(name)
+            )
+        except QiskitBackendNotFoundError:
+            return None
+
+
+_HOW_TO_SIGN_IN = (
+    "Set QISKIT_IBM_TOKEN to an IBM Cloud API key (and QISKIT_IBM_INSTANCE to its instance), or "
+    "save one with QiskitRuntimeService.save_account."
+)
+
+
+def _absence(name: str) -> str:
+    if name == "ibm":
+        return "None of this account's devices is online."
+    if name in RETIRED:
+        return f"IBM retired {name} on {RETIRED[name]}, and this account no longer lists it."
+    return f"This account does not list {name}: it may be misspelt, retired or on another plan."
+
+
+def _status(error: BaseException | None) -> int:
+    """The client drops the HTTP status as it rewraps an error, but the first one still has it."""
+    while error is not None and not isinstance(error, RequestsApiError):
+        error = error.__context__
+    return NO_REPLY if error is None else error.status_code

@@ -1,0 +1,72 @@
+"""``qg jobs``"""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from qgcore.cli.options import AsJson
+from qgcore.cli.output import print_json, print_table, progress_bars, say
+from qgcore.errors import QGError
+
+if TYPE_CHECKING:
+    from qgcore.backends import Job
+
+FINISHED_JOBS_SHOWN = 20
+
+
+def jobs(
+    cancel: Annotated[
+        list[str] | None, Option(metavar="ID", help="Stop this job, or `all` that are pending.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Never reattach to this job, or to `all`: draw fresh shots."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the jobs sent to hardware, or cancel them."""
+    from qgcore.execution import cancel_jobs, forget_jobs, list_jobs
+
+    with progress_bars():
+        if cancel or forget:
+            changed = [*cancel_jobs(*cancel or ()), *forget_jobs(*forget or ())]
+            found = list({job.tag: job for job in changed}.values())
+        else:
+            try:
+                found = list_jobs()
+            except QGError as error:
+                found = list_jobs(refresh=False)
+                say(f"Showing the last known statuses. {error}", stderr=True)
+    if as_json:
+        print_json({"jobs": [_describe(job) for job in found]})
+    elif found:
+        _print_table(found)
+    else:
+        say("No jobs.")
+
+
+def _describe(job: "Job") -> dict[str, Any]:
+    shown = ("device", "status", "created", "circuits", "shots", "qpu_seconds")
+    return {"id": job.name, **{key: getattr(job, key) for key in shown}, "reattaches": job.is_open}
+
+
+def _print_table(found: list["Job"]) -> None:
+    old = len(found) - FINISHED_JOBS_SHOWN
+    shown = [job for index, job in enumerate(found) if index >= old or job.is_open]
+    print_table(
+        ["Job", "Device", "Submitted", "Status", "QPU s", "Run"],
+        [
+            (
+                job.name,
+                job.device,
+                f"{datetime.fromisoformat(job.created).astimezone():%b %d %H:%M}",
+                job.status,
+                f"{job.qpu_seconds:,.0f}",
+                "open" if job.is_open else "over",
+            )
+            for job in shown
+        ],
+    )
+    if len(shown) < len(found):
+        say(f"--json also lists {len(found) - len(shown):,} older job(s).")
