@@ -1,0 +1,95 @@
+"""Exact evolution by Chebyshev series. It shares nothing with the ansatz, so each checks the other.
+
+SciPy's ``expm_multiply`` takes one Hamiltonian and one time a call; here every row has its own.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft, sparse
+
+from qgcore.errors import InputError
+from qgcore.qgrnn.terms import Terms
+
+MAX_PHASE = 1e5
+"""The most radians, as time × energy, that an evolution may span."""
+
+CHUNK_AMPLITUDES = 2**15
+LEAST_CHUNK_ROWS = 4
+
+
+def evolve(
+    terms: Terms, coefficients: np.ndarray, states: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """exp(−iHt)|ψ⟩ for graphs (graphs, size), their states (graphs, k, 2**n), and times (k,).
+
+    The graphs share the first one's transverse fields. A time of −iβ gives exp(−βH)|ψ⟩.
+    """
+    mixer = transverse_part(tuple(terms.split(coefficients[0])[2].tolist()))
+    reach = np.abs(mixer[[0]]).sum()
+    evolved = np.empty((len(coefficients), *states.shape[1:]), complex)
+    states = np.broadcast_to(states, evolved.shape)
+    rows = max(LEAST_CHUNK_ROWS, CHUNK_AMPLITUDES >> terms.n_nodes)
+    graphs = max(1, rows // len(times))
+    for first in range(0, len(coefficients), graphs):
+        energies = terms.energies(coefficients[first : first + graphs])
+        for start in range(0, len(times), rows):
+            chunk = slice(first, first + graphs), slice(start, start + rows)
+            evolved[chunk] = _series(energies, mixer, reach, states[chunk], times[chunk[1]])
+    return evolved
+
+
+@lru_cache(maxsize=2)
+def transverse_part(strengths: tuple[float, ...]) -> sparse.csr_array:
+    """Σ g_i X_i as a sparse matrix."""
+    n_nodes = len(strengths)
+    index = np.arange(2**n_nodes + 1, dtype=np.int32)
+    flipped = index[:-1, None] ^ (1 << np.arange(n_nodes, dtype=np.int32)[::-1])
+    return sparse.csr_array((np.tile(strengths, 2**n_nodes), flipped.ravel(), index * n_nodes))
+
+
+def _series(
+    energies: np.ndarray,
+    mixer: sparse.csr_array,
+    reach: float,
+    states: np.ndarray,
+    times: np.ndarray,
+) -> np.ndarray:
+    """The series itself, on amplitudes laid out as (2**n, graphs, k)."""
+    centre = (energies.max() + energies.min()) / 2
+    radius = max(energies.max() - centre + reach, 1e-9)
+    diagonal = (energies - centre).repeat(2 * len(times), axis=1)
+
+    def doubled_image(vectors: np.ndarray) -> np.ndarray:
+        # H is real, so real and imaginary parts are just more columns.
+        parts = vectors.view(float).reshape(len(vectors), -1)
+        image = mixer @ parts
+        image += diagonal * parts
+        image *= 2 / radius
+        return image.view(complex).reshape(vectors.shape)
+
+    weights = _weights(radius * times) * np.exp(-1j * centre * times)
+    previous = np.ascontiguousarray(states.transpose(2, 0, 1), complex)
+    current = doubled_image(previous) / 2
+    total = weights[0] * previous + weights[1] * current
+    for weight in weights[2:]:
+        following = doubled_image(current)
+        following -= previous
+        total += weight * following
+        previous, current = current, following
+    return total.transpose(1, 2, 0)
+
+
+def _weights(phases: np.ndarray) -> np.ndarray:
+    """The Chebyshev coefficients of exp(−i·phase·x), as (terms, phases)."""
+    longest = np.abs(phases).max()
+    if not longest <= MAX_PHASE:
+        raise InputError(
+            f"The evolution spans {longest:.3g} radians (time × energy), past the limit of "
+            f"{MAX_PHASE:,.0f}. Use shorter times, or smaller fields and couplings."
+        )
+    count = int(longest + 10 * np.cbrt(longest)) + 5
+    nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
+    weights = fft.dct(np.exp(-1j * np.outer(nodes, phases)), axis=0) / count
+    weights[0] /= 2
+    return weights

@@ -1,0 +1,82 @@
+"""What learning a Hamiltonian returns."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from qgcore.qgrnn.ising import IsingGraph
+from qgcore.qgrnn.terms import Edge
+from qgcore.storage import PathLike, staged, versions
+
+Status = Literal["converged", "unexplained", "undetermined", "ambiguous"]
+
+
+@dataclass(frozen=True, eq=False)
+class HamiltonianFit:
+    """The best graph that was found, and whether to believe it.
+
+    Attributes:
+        fields: h, of shape (n,).
+        couplings: J, symmetric (n, n).
+        transverse: g, of shape (n,): all 1 unless they were learned.
+        edges: The pairs i < j whose coupling the data tells from zero.
+        status: ``converged``; ``unexplained`` if no graph was found that explains the data;
+            ``undetermined`` if the data leaves a direction open; ``ambiguous`` if a second, distant
+            graph explains it as well.
+        message: The status in a sentence, with the cure.
+        history: The loss after each evaluation.
+    """
+
+    fields: np.ndarray
+    couplings: np.ndarray
+    transverse: np.ndarray
+    edges: list[Edge]
+    status: Status
+    message: str
+    history: np.ndarray = field(repr=False)
+    settings: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def converged(self) -> bool:
+        """Whether this graph explains the data, and no other was found or left open that does."""
+        return self.status == "converged"
+
+    @property
+    def graph(self) -> IsingGraph:
+        """The learned graph, with only its `edges`."""
+        kept = np.zeros_like(self.couplings)
+        for i, j in self.edges:
+            kept[i, j] = kept[j, i] = self.couplings[i, j]
+        return IsingGraph(self.fields, kept, self.transverse)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values. An infinite error is None."""
+        return {"converged": self.converged} | {k: _plain(v) for k, v in vars(self).items()}
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write `to_dict` as JSON."""
+        header = {"format": "qgcore hamiltonian fit", "version": 1, "versions": versions("scipy")}
+        with staged(path, force=force) as draft:
+            draft.write_text(json.dumps(header | self.to_dict(), indent=1) + "\n")
+
+
+@dataclass(frozen=True, eq=False)
+class SnapshotFit(HamiltonianFit):
+    """A `HamiltonianFit` to snapshots.
+
+    Attributes:
+        infidelity: The mean of 1 − F over the snapshots, under exact evolution.
+        error: A bound on the error of any coefficient, to first order.
+    """
+
+    infidelity: float
+    error: float
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | float):
+        return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+    return value
