@@ -8,9 +8,12 @@ from .data import load_graphs as load_graphs
 from .errors import InputError as InputError
 from .errors import QGError as QGError
 from .errors import RunError as RunError
+from .execution import cancel_jobs as cancel_jobs
 from .execution import check_worst_case as check_worst_case
 from .execution import differentiate as differentiate
 from .execution import dry_run as dry_run
+from .execution import forget_jobs as forget_jobs
+from .execution import list_jobs as list_jobs
 from .execution import run as run
 from .execution import surviving_signal as surviving_signal
 from .ir import Ansatz as Ansatz

@@ -7,7 +7,7 @@ import sys
 
 from typer import Typer
 
-from qgcore.cli import backends, plugin, predict, train
+from qgcore.cli import backends, jobs, plugin, predict, train
 from qgcore.cli.output import say
 from qgcore.errors import InputError, QGError
 
@@ -23,6 +23,7 @@ app.callback()(lambda: None)
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(backends.backends)
+app.command()(jobs.jobs)
 app.add_typer(plugin.app, name="plugin")
 
 
