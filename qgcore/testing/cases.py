@@ -29,7 +29,7 @@ from qgcore.ir import (
     State,
     parameters,
 )
-from qgcore.testing.reference import simulate
+from qgcore.testing.reference import random_states, simulate
 
 # The least widths at which names such as q10 sort before q2, and bits overflow an integer.
 DENSE_WIDTH = 11
@@ -69,8 +69,7 @@ class Subject:
         return self.rng.uniform(-pi, pi, shape)
 
     def states(self, rows: int, n_qubits: int) -> np.ndarray:
-        states = self.rng.normal(size=(rows, 2**n_qubits, 2)) @ [1, 1j]
-        return states / np.linalg.norm(states, axis=1, keepdims=True)
+        return random_states(self.rng, rows, n_qubits)
 
 
 Cases = Callable[[Subject], Iterable[Case]]

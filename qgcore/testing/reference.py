@@ -10,9 +10,10 @@ from functools import reduce
 import numpy as np
 
 from qgcore.backends import Backend, Capabilities, Gradient, Request
-from qgcore.ir import Counts, Expectation, Fidelity, Probabilities, State
+from qgcore.ir import Counts, Expectation, Fidelity, Parameter, Probabilities, State
 
-DIFFERENCE_STEP = 1e-4
+DIFFERENCE_TURN = 1e-3
+"""How far a difference turns all of one parameter's gates together, in radians."""
 
 _FIXED = {
     "x": np.array([[0, 1], [1, 0]]),
@@ -59,10 +60,14 @@ def differentiate(request: Request, cotangent: np.ndarray) -> Gradient:
         answer = simulate(replace(request, inputs=inputs, weights=weights))
         return (cotangent.conj() * answer).real.reshape(request.rows, -1).sum(axis=1)
 
-    slopes = np.zeros((request.rows, n_inputs + len(request.weights)))
-    for column, step in enumerate(DIFFERENCE_STEP * np.eye(slopes.shape[1])):
+    turns = dict.fromkeys(request.circuit.inputs + request.circuit.weights, 1.0)
+    for gate in request.circuit.gates():
+        if isinstance(gate.angle, Parameter):
+            turns[gate.angle.name] += abs(gate.angle.scale)
+    slopes = np.zeros((request.rows, len(turns)))
+    for column, step in enumerate(np.diag([DIFFERENCE_TURN / turn for turn in turns.values()])):
         near, far = (row_losses(k * step) - row_losses(-k * step) for k in (1, 2))
-        slopes[:, column] = (8 * near - far) / (12 * DIFFERENCE_STEP)
+        slopes[:, column] = (8 * near - far) / (12 * step[column])
     return Gradient(slopes[:, :n_inputs], slopes[:, n_inputs:].sum(axis=0))
 
 
@@ -83,6 +88,12 @@ def matrix(name: str, angle: np.ndarray) -> np.ndarray:
         return np.diag([1, 0]) + np.exp(1j * angle) * np.diag([0, 1])
     pauli = reduce(np.kron, (_FIXED[letter] for letter in name.removeprefix("r")))
     return np.cos(angle / 2) * np.eye(len(pauli)) - 1j * np.sin(angle / 2) * pauli
+
+
+def random_states(rng: np.random.Generator, rows: int, n_qubits: int) -> np.ndarray:
+    """Haar-random amplitudes, (rows, 2**n)."""
+    states = rng.normal(size=(rows, 2**n_qubits, 2)) @ [1, 1j]
+    return states / np.linalg.norm(states, axis=1, keepdims=True)
 
 
 def _final_states(request: Request) -> np.ndarray:

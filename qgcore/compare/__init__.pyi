@@ -1,0 +1,11 @@
+from .choosing import make_workload as make_workload
+from .circuits import CircuitWorkload as CircuitWorkload
+from .comparing import compare_backends as compare_backends
+from .comparing import open_backends as open_backends
+from .hamiltonians import HamiltonianWorkload as HamiltonianWorkload
+from .models import ModelWorkload as ModelWorkload
+from .models import QFEWorkload as QFEWorkload
+from .results import Comparison as Comparison
+from .results import Row as Row
+from .workload import Agreement as Agreement
+from .workload import Workload as Workload

@@ -1,0 +1,132 @@
+"""Runs a workload on each backend in turn, so that none can spoil another's row."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from importlib.metadata import version
+from time import perf_counter
+from typing import Any
+
+from qgcore import registry
+from qgcore.backends import Backend, Budget, Provider, Usage, get_backend
+from qgcore.compare.choosing import make_workload
+from qgcore.compare.results import Comparison, Row, Status
+from qgcore.compare.workload import Workload
+from qgcore.errors import InputError, QGError, check_count
+from qgcore.execution import check_worst_case
+from qgcore.progress import report
+
+SIMULATORS = ("native", "qiskit", "pennylane", "cirq")
+
+REPEAT_WITHIN_SECONDS = 10
+"""A simulator that was this quick runs again, to be timed without translation or compilation."""
+
+
+def compare_backends(
+    workload: Any = "qfe",
+    backends: str | Iterable[str | Backend | Row] = SIMULATORS,
+    *,
+    tolerance: float = 0.0,
+    seed: int = 0,
+    **settings: Any,
+) -> Comparison:
+    """Run one workload on several backends, and judge each against the exact answer.
+
+    Args:
+        workload: A `Workload`, or what `make_workload` takes: ``"qfe"``, ``"qgrnn"``, a circuit…
+        backends: Names, or backends that you have configured.
+        tolerance: An error to accept on top of the usual, as for a simulator in single precision.
+        settings: For `get_backend`, such as ``shots`` and ``budget``. They apply to the names.
+
+    A backend that cannot run gets a row that says why. Only on one that costs money does an error
+    end the comparison, so that repeating the call reattaches to its jobs.
+
+    >>> from qgcore.ir import Circuit, Gate
+    >>> compare_backends(Circuit(1, [Gate("h", 0)]), ["native", "abacuss"]).verdict
+    'native agrees with the exact answer. abacuss is unavailable.'
+    """
+    workload = make_workload(workload, seed=seed)
+    entries = open_backends(backends, seed=seed, **settings)
+    opened = [entry for entry in entries if isinstance(entry, Backend)]
+    check_worst_case(workload.worst_case, *opened)
+    rows = []
+    with ExitStack() as one_run:
+        for done, entry in enumerate(entries):
+            report("Comparing", done, len(entries), entry.name)
+            if isinstance(entry, Backend):
+                entry = _measure(workload, one_run.enter_context(entry), tolerance)
+            rows.append(entry)
+    report("Comparing", len(entries), len(entries))
+    return Comparison(workload, tuple(rows))
+
+
+def open_backends(
+    backends: str | Iterable[str | Backend | Row], **settings: Any
+) -> list[Backend | Row]:
+    """Each backend or, where it cannot start, the `Row` that says why. All share one budget."""
+    if isinstance(backends, str):
+        backends = filter(None, map(str.strip, backends.split(",")))
+    if settings.get("shots") is not None:
+        check_count("shots", settings["shots"])
+    if not isinstance(settings.get("budget"), Budget | None):
+        settings["budget"] = Budget(settings["budget"])
+    entries: list[Backend | Row] = []
+    for backend in backends:
+        try:
+            is_ready = isinstance(backend, Backend | Row)
+            entries.append(backend if is_ready else get_backend(backend, **settings))  # type: ignore[arg-type]
+        except QGError as error:
+            entries.append(Row(str(backend), "unavailable", str(error)))
+    if not entries:
+        raise InputError(f"Name at least one backend, as in {','.join(SIMULATORS)}.")
+    return entries
+
+
+def _measure(workload: Workload, backend: Backend, tolerance: float) -> Row:
+    able = backend.capabilities
+    try:
+        answer, first_seconds, usage = _timed(workload, backend)
+        seconds = first_seconds
+        if not (able.noisy or able.costs_money) and first_seconds < REPEAT_WITHIN_SECONDS:
+            seconds = _timed(workload, backend)[1]
+    except Exception as error:
+        if able.costs_money:
+            raise
+        if isinstance(error, InputError):
+            return Row(backend.name, "unavailable", str(error))
+        return Row(backend.name, "failed", f"{type(error).__name__}: {error}")
+    score = workload.score(answer, backend)
+    status: Status = "agrees" if score.holds(tolerance) else "noisy" if able.noisy else "differs"
+    return Row(
+        backend.name,
+        status,
+        score=score,
+        seconds=seconds,
+        first_seconds=first_seconds,
+        usage=usage,
+        shots_per_circuit=backend.shots,
+        versions=_versions(backend),
+    )
+
+
+def _timed(workload: Workload, backend: Backend) -> tuple[Any, float, Usage]:
+    before, start = dict(vars(backend.usage)), perf_counter()
+    answer = workload.run(backend)
+    seconds = perf_counter() - start
+    del before["reuse"]
+    used = {name: getattr(backend.usage, name) - count for name, count in before.items()}
+    return answer, seconds, Usage(**used, reuse=None if backend.shots else backend.usage.reuse)
+
+
+def _versions(backend: Backend) -> dict[str, str]:
+    """Of the plugin's distribution, and of the modules that its `Provider` requires."""
+    known = registry.installed("backend")
+    plugin = max(filter(backend.name.startswith, known), key=len, default="")
+    try:
+        provider = registry.load("backend", plugin)
+    except QGError:
+        return {}  # It was not made by name.
+    modules = provider.requires if isinstance(provider, Provider) else ()
+    return {owner: version(owner) for owner in known[plugin]} | {
+        name: str(getattr(sys.modules.get(name), "__version__", "unknown")) for name in modules
+    }

@@ -1,0 +1,146 @@
+"""What a comparison found, as objects, a table and JSON data."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from qgcore.backends import Usage
+from qgcore.compare.workload import Score, Workload
+from qgcore.storage import versions
+
+FORMAT, VERSION = "qgcore comparison", 1
+
+Status = Literal["agrees", "differs", "noisy", "unavailable", "failed"]
+
+HEADER = ("Backend", "Result", "Error", "Gradient error", "Seconds", "Circuits", "Shots")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One backend's part in a comparison."""
+
+    name: str
+    status: Status
+    """``noisy`` is ``differs`` on a backend that declares its noise. ``unavailable`` could not
+    start or refused the work, and ``failed`` broke down during it."""
+    problem: str | None = None
+    score: Score | None = None
+    seconds: float | None = None
+    first_seconds: float | None = None
+    """Of the first run, which includes translation and compilation."""
+    usage: Usage = field(default_factory=Usage)
+    shots_per_circuit: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def agrees(self) -> bool:
+        return self.status == "agrees"
+
+    @property
+    def max_error(self) -> float | None:
+        return self.score.values.max_error if self.score else None
+
+    @property
+    def gradient_error(self) -> float | None:
+        return self.score.gradient.max_error if self.score and self.score.gradient else None
+
+    @property
+    def signal(self) -> float | None:
+        return self.score.signal.found.item() if self.score and self.score.signal else None
+
+    def summary(self) -> dict[str, Any]:
+        score = self.score
+        return {
+            "name": self.name,
+            "status": self.status,
+            "available": self.status != "unavailable",
+            "agrees": self.agrees,
+            "problem": self.problem,
+            "max_error": self.max_error,
+            "max_deviation": score and score.values.max_deviation,
+            "gradient_error": self.gradient_error,
+            "gradient_deviation": score and score.gradient and score.gradient.max_deviation,
+            "signal": self.signal,
+            "seconds": self.seconds,
+            "first_seconds": self.first_seconds,
+            **asdict(self.usage),
+            "shots_per_circuit": self.shots_per_circuit,
+            **(score.notes if score else {}),
+            "versions": self.versions,
+        }
+
+    def cells(self) -> list[str]:
+        """The row under `HEADER`, which stops short if the backend gave no answer."""
+        if not self.score:
+            return [self.name, self.status]
+        errors = [
+            "–" if not part
+            else f"{part.max_error:.1e}" if part.max_deviation is None
+            else f"{part.max_error:.2g} ({part.max_deviation:.1f}σ)"
+            for part in (self.score.values, self.score.gradient)
+        ]  # fmt: skip
+        shots = f"{self.usage.shots:,}" if self.shots_per_circuit else "exact"
+        costs = [f"{self.seconds:.3g}", f"{self.usage.circuits:,}", shots]
+        return [self.name, self.status, *errors, *costs]
+
+    def remarks(self) -> str:
+        """The problem, or the workload's notes, in words."""
+        notes = dict(self.score.notes if self.score else {})
+        if self.signal is not None and not self.agrees:
+            notes["signal_left"] = self.signal
+        return self.problem or ", ".join(
+            f"{name.replace('_', ' ')} {format(value, '.3g' if isinstance(value, float) else '')}"
+            for name, value in notes.items()
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare_backends` returns. ``comparison["cirq"]`` is that backend's `Row`."""
+
+    workload: Workload
+    rows: tuple[Row, ...]
+
+    def __getitem__(self, name: str) -> Row:
+        return {row.name: row for row in self.rows}[name]
+
+    @property
+    def passed(self) -> bool:
+        """Whether some backend ran, none broke down, and only declared noise made any differ."""
+        is_sound = all(row.status not in ("differs", "failed") for row in self.rows)
+        return is_sound and any(row.score for row in self.rows)
+
+    @property
+    def verdict(self) -> str:
+        sentences = []
+        for status, (one, many) in _VERDICTS.items():
+            if names := [row.name for row in self.rows if row.status == status]:
+                listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+                sentences.append(f"{listed} {many if len(names) > 1 else one}.")
+        return " ".join(sentences)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the individual values, as JSON data."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "workload": {"title": self.workload.title, **self.workload.settings},
+            "passed": self.passed,
+            "backends": [row.summary() for row in self.rows],
+            "versions": versions("numba"),
+        }
+
+    def __str__(self) -> str:
+        table = [[*HEADER], *(row.cells() for row in self.rows)]
+        widths = [max(len(line[i]) for line in table if line[i:]) for i in range(len(HEADER))]
+        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+        remarks = [f"{row.name}: {row.remarks()}" for row in self.rows if row.remarks()]
+        return "\n".join([self.workload.title, "", *lines, "", *remarks, self.verdict])
+
+
+_VERDICTS = {
+    "agrees": ("agrees with the exact answer", "agree with the exact answer"),
+    "noisy": ("is measurably noisy", "are measurably noisy"),
+    "differs": ("gives a wrong answer", "give wrong answers"),
+    "failed": ("failed", "failed"),
+    "unavailable": ("is unavailable", "are unavailable"),
+}
