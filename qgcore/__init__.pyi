@@ -2,6 +2,7 @@ from .backends import Backend as Backend
 from .backends import Budget as Budget
 from .backends import Cost as Cost
 from .backends import get_backend as get_backend
+from .compare import compare_backends as compare_backends
 from .data import GraphSet as GraphSet
 from .data import load_features as load_features
 from .data import load_graphs as load_graphs

@@ -7,7 +7,7 @@ import sys
 
 from typer import Typer
 
-from qgcore.cli import backends, jobs, plugin, predict, train
+from qgcore.cli import backends, compare, jobs, plugin, predict, train
 from qgcore.cli.output import say
 from qgcore.errors import InputError, QGError
 
@@ -22,6 +22,7 @@ app.callback()(lambda: None)
 
 app.command()(train.train)
 app.command()(predict.predict)
+app.command()(compare.compare)
 app.command()(backends.backends)
 app.command()(jobs.jobs)
 app.add_typer(plugin.app, name="plugin")
