@@ -1,9 +1,13 @@
 """Qiskit: the Aer simulator as a backend, and circuits to and from Qiskit's own."""
 
+import lazy_loader
+
 from qgcore.backends import Provider
 
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
 provider = Provider(
-    "qgcore_qiskit.backend:QiskitBackend",
+    "qgcore_qiskit.backend:create",
     "Qiskit's Aer simulator: exact, with shots or with noise",
     requires=("qiskit", "qiskit_aer"),
     install='pip install ".[qiskit]"',

@@ -35,3 +35,7 @@ class Noise:
 
     def __bool__(self) -> bool:
         return bool(self.depolarizing or self.readout)
+
+    def default_reuse(self, shots: int | None, reuse: bool | None) -> bool | None:
+        """A backend's ``reuse``. These errors depend on no angle, so shared rows stay exact."""
+        return True if self and reuse is None and not shots else reuse

@@ -1,0 +1,86 @@
+"""Any Cirq sampler or simulator, one row at a time."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import cirq
+import numpy as np
+
+from qgcore.backends import NOISY_GATES, Answer, Backend, Capabilities, Noise, Request
+from qgcore.ir import GATES, Circuit, Counts, Probabilities, State
+from qgcore_cirq.batch import marginal, measure_states
+from qgcore_cirq.translation import KEY, to_cirq
+
+
+class SweepBackend(Backend):
+    """Runs on a sampler as it is configured, or on a new Cirq simulator if there is none."""
+
+    def __init__(self, sampler: cirq.Sampler | None, noise: Noise, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._configured, self.noise = sampler, noise
+        sampler = self._sampler()
+        is_noisy = bool(noise) or getattr(sampler, "noise", None) != cirq.NO_NOISE
+        is_pure = isinstance(sampler, cirq.Simulator) and not is_noisy
+        # With noise, cirq.Simulator follows one random trajectory, which is no exact answer.
+        measurements: set[type] = {Counts}
+        if not self.shots and (is_pure or isinstance(sampler, cirq.DensityMatrixSimulator)):
+            measurements = {Probabilities, State} if is_pure else {Probabilities}
+        self.capabilities = Capabilities(
+            measurements=measurements,
+            gates=NOISY_GATES if noise else GATES.keys(),
+            repeats=True,
+            preparations=not (self.shots or is_noisy),
+            dense=isinstance(sampler, cirq.Simulator | cirq.DensityMatrixSimulator),
+            noisy=is_noisy,
+        )
+
+    def run(self, requests: Sequence[Request]) -> list[Answer]:
+        return [(self._sample if self.shots else self._simulate)(request) for request in requests]
+
+    def seconds_per_row(self, circuit: Circuit) -> float:
+        width = min(circuit.n_qubits, 30)
+        per_gate = 6e-4 + 6e-8 * 4**width if self.capabilities.noisy else 1e-4 + 5e-9 * 2**width
+        return 5e-4 + circuit.n_gates * per_gate + 4e-6 * (self.shots or 0)
+
+    def _sampler(self) -> cirq.Sampler:
+        if self._configured is not None:
+            return self._configured
+        kind = cirq.DensityMatrixSimulator if self.noise else cirq.Simulator
+        return kind(dtype=np.complex128, seed=int(self.rng.integers(2**32)))
+
+    def _sample(self, request: Request) -> Answer:
+        program = _translate(request.circuit, self.noise)
+        results = self._sampler().run_sweep(program, _resolvers(request), self.shots)
+        return [row.histogram(key=KEY, fold_func=_bit_string) for row in results]
+
+    def _simulate(self, request: Request) -> Answer:
+        circuit, simulator = request.circuit, self._sampler()
+        program = _translate(circuit, self.noise)
+        results = [
+            simulator.simulate(program, resolver, initial_state=state.astype(complex))
+            for resolver, state in zip(_resolvers(request), request.initial_states(), strict=True)
+        ]
+        if isinstance(simulator, cirq.DensityMatrixSimulator):
+            populations = [result.final_density_matrix.diagonal().real for result in results]
+            return marginal(np.array(populations), circuit)
+        return measure_states(np.array([row.final_state_vector for row in results]), circuit)
+
+
+@lru_cache(maxsize=32)
+def _translate(circuit: Circuit, noise: Noise) -> cirq.Circuit:
+    """The gates, and a measurement only if the circuit is to be sampled."""
+    translated = to_cirq(circuit.replace(operations=circuit.gates()), noise)
+    return translated[:-1] if isinstance(circuit.measurement, Probabilities) else translated
+
+
+def _resolvers(request: Request) -> list[cirq.ParamResolver]:
+    names, weights = request.circuit.inputs + request.circuit.weights, request.weights.tolist()
+    return [
+        cirq.ParamResolver(dict(zip(names, row + weights, strict=True)))
+        for row in request.inputs.tolist()
+    ]
+
+
+def _bit_string(bits: np.ndarray) -> str:
+    return "".join("01"[bit] for bit in bits.tolist())

@@ -1,0 +1,69 @@
+"""Runs a request on a PennyLane device as one tape, broadcast over its rows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.tape import QuantumScript
+
+from qgcore.backends import Noise, Request
+from qgcore.ir import Counts, Expectation, State
+from qgcore_pennylane.translation import measurements, operations
+
+
+@dataclass(frozen=True)
+class Runner:
+    device: qml.devices.Device
+    wires: Sequence[Hashable]
+    """The device's wire for each qubit."""
+    noise: Noise
+
+    def tape(self, request: Request, values: Sequence[Any]) -> QuantumScript:
+        """The request's circuit at ``values``: one for each input, and then each weight."""
+        circuit = request.circuit
+        sequence = operations(circuit, values, self.wires, self.noise)
+        if circuit.preparations:
+            states = request.initial_states()
+            states = qml.math.convert_like(states.astype(complex), values[0]) if values else states
+            first = qml.StatePrep(states if request.rows > 1 else states[0], self.wires)
+        else:
+            # A device with no wires of its own would forget idle qubits.
+            first = qml.Identity(self.wires)
+        return QuantumScript([first, *sequence], measurements(circuit, self.wires))
+
+    def exact(self, request: Request, values: Sequence[Any], diff_method: str | None = None) -> Any:
+        """The answer, as the kind of array that ``values`` are."""
+        (result,) = qml.execute([self.tape(request, values)], self.device, diff_method=diff_method)
+        measurement = request.circuit.measurement
+        if isinstance(measurement, Expectation):
+            columns = result if len(measurement.paulis) > 1 else [result]
+            result = qml.math.stack(columns, axis=-1)
+        elif isinstance(measurement, State):
+            # The device's spare wires come last, and stay at 0.
+            result = result[..., :: result.shape[-1] >> len(self.wires)]
+        # A tape in which nothing varies by row gives just one.
+        return qml.math.broadcast_to(result, (request.rows, result.shape[-1]))
+
+    def sample(self, request: Request, shots: int) -> list[dict[str, int]]:
+        assert isinstance(request.circuit.measurement, Counts)
+        read = [self.wires[qubit] for qubit in request.circuit.measurement.qubits]
+        # qml.counts builds a string for each shot, which takes far longer than drawing it.
+        tape = self.tape(request, numpy_values(request))
+        tape = tape.copy(measurements=[qml.sample(wires=read)], shots=shots)
+        results = qml.execute([tape] * (1 if tape.batch_size else request.rows), self.device)
+        digits = np.array(results, np.uint8, order="C").reshape(request.rows, shots, -1) + ord("0")
+        tallies = (np.unique(row, return_counts=True) for row in digits.view(f"S{len(read)}"))
+        return [
+            dict(zip(seen.astype(str).tolist(), n.tolist(), strict=True)) for seen, n in tallies
+        ]
+
+
+def split_values(inputs: Any, weights: Any) -> list[Any]:
+    """A value for each parameter. One row is not broadcast: devices disagree on its shape."""
+    return [*(inputs.T if len(inputs) > 1 else inputs[0]), *weights]
+
+
+def numpy_values(request: Request) -> list[Any]:
+    return split_values(request.inputs.astype(float), request.weights.astype(float))
