@@ -7,39 +7,39 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, BackendName, Force, Reuse, Seed, Shots
+from qgcore.cli.options import AsJson, Force, Seed
 from qgcore.cli.output import print_json, print_table, progress_bars, say
+from qgcore.cli.running import Running, runs_circuits
 from qgcore.cli.train import Graphs
 from qgcore.storage import check_writable
 
 MOST_ROWS_SHOWN = 20
 
 
+@runs_circuits
 def predict(
     model: Annotated[Path, Argument(help="The model file or folder that `qg train` wrote.")],
     data: Graphs,
-    backend: BackendName = "native",
-    shots: Shots = None,
-    reuse: Reuse = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="A CSV file for every graph's prediction.")] = None,
     force: Force = False,
     as_json: AsJson = False,
+    *,
+    running: Running,
 ) -> None:
     """Classify graphs with a saved model, on any backend. Labels are optional."""
-    from qgcore.backends import get_backend
-
     if out:
         check_writable(out, force=force)
-    chosen = get_backend(backend, shots=shots, seed=seed, reuse=reuse)
-
     from qgcore.qfe.saving import load_model
 
+    classifier = load_model(model)
     with progress_bars():
-        prediction = load_model(model, chosen).predict(data)
-    if out:
-        prediction.save(out, force=force)
-    classes, usage = prediction.classes, chosen.usage
+        graphs = classifier.read(data)
+    with running.start(lambda backend: classifier.embed(graphs, backend=backend)) as backend:
+        prediction = classifier.predict(graphs, backend=backend)
+        if out:
+            prediction.save(out, force=force)
+    classes, usage = prediction.classes, backend.usage
     if as_json:
         print_json(
             {
@@ -48,7 +48,7 @@ def predict(
                 "classes": prediction.class_names,
                 "probabilities": prediction.probabilities,
                 "accuracy": prediction.accuracy,
-                "backend": chosen.name,
+                "backend": backend.name,
                 **asdict(usage),
             }
         )
@@ -64,9 +64,9 @@ def predict(
     if prediction.accuracy is not None:
         say(f"Accuracy  {prediction.accuracy:.3f} on these {len(classes):,} graphs")
     if usage.circuits:
-        sampling = f"{chosen.shots:,} shots each" if chosen.shots else "exact"
+        sampling = f"{backend.shots:,} shots each" if backend.shots else "exact"
         sharing = f", shared between nodes ({usage.reuse})" if usage.reuse else ""
-        say(f"Circuits  {usage.circuits:,} on {chosen.name}, {sampling}{sharing}")
+        say(f"Circuits  {usage.circuits:,} on {backend.name}, {sampling}{sharing}")
     if out:
         say(f"Wrote     {out}")
     elif len(classes) > MOST_ROWS_SHOWN:

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, BackendName, Force, Reuse, Seed, Shots
+from qgcore.cli.options import AsJson, Force, Seed
 from qgcore.cli.output import print_json, progress_bars, say
+from qgcore.cli.running import Running, runs_circuits
 from qgcore.errors import InputError
 from qgcore.storage import check_writable
 
@@ -22,6 +23,7 @@ def _setting(summary: str, default: str) -> Any:
     return Option(help=summary, show_default=default, rich_help_panel="Model and training")
 
 
+@runs_circuits
 def train(
     data: Graphs,
     embedder: Annotated[
@@ -60,54 +62,48 @@ def train(
     ] = None,
     seed: Seed = 0,
     device: Annotated[str, Option(help="Where the network runs: cpu or cuda.")] = "cpu",
-    backend: BackendName = "native",
-    shots: Shots = None,
-    reuse: Reuse = None,
     out: Annotated[
         Path | None,
         Option(help="A folder for the model and the curves.", show_default="a new one in runs/"),
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
+    *,
+    running: Running,
 ) -> None:
     """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
-    from qgcore.backends import get_backend
-
     check_writable(out or _new_folder(data), force=force)
     if out and out.is_file():
         raise InputError(f"{out} is a file, and --out names a folder. Choose another path.")
-    chosen = get_backend(backend, shots=shots, seed=seed, reuse=reuse)
+    from qgcore.qfe.recipe import make_recipe
 
-    from qgcore.qfe import training
+    recipe = make_recipe(
+        protocol,
+        embedder=embedder,
+        qubits=qubits,
+        circuit_layers=circuit_layers,
+        ansatz=ansatz,
+        conv=conv,
+        layers=layers,
+        hidden=hidden,
+        pooling=pooling,
+        dropout=dropout,
+        lr=lr,
+        weight_decay=weight_decay,
+        batch_size=batch_size,
+        epochs=epochs,
+        patience=patience,
+    )
+    from qgcore.qfe.training import plan_training
     from qgcore.reports.curves import CURVES_FILE, save_training
 
     with progress_bars():
-        result = training.train(
-            data,
-            protocol=protocol,
-            folds=folds,
-            splits=splits,
-            backend=chosen,
-            seed=seed,
-            device=device,
-            embedder=embedder,
-            qubits=qubits,
-            circuit_layers=circuit_layers,
-            ansatz=ansatz,
-            conv=conv,
-            layers=layers,
-            hidden=hidden,
-            pooling=pooling,
-            dropout=dropout,
-            lr=lr,
-            weight_decay=weight_decay,
-            batch_size=batch_size,
-            epochs=epochs,
-            patience=patience,
-        )
-    model = save_training(result, out or _new_folder(data), force=force)
+        plan = plan_training(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+    with running.start(worst_case=plan.cost) as backend:
+        result = plan.run(backend)
+        model = save_training(result, out or _new_folder(data), force=force)
     curves = model.with_name(CURVES_FILE)
-    summary = result.summary() | {"model": model, "curves": curves, "reuse": chosen.usage.reuse}
+    summary = result.summary() | {"model": model, "curves": curves, "reuse": backend.usage.reuse}
     if as_json:
         print_json(summary)
         return

@@ -75,7 +75,8 @@ class GraphClassifier(nn.Module):
         embedder: The only part that runs circuits.
         network: The convolutions and the pooling.
         history: An `Epoch` for each epoch that was trained.
-        origin: The data, seed and backend behind the weights.
+        origin: The data, seed and backend behind the weights. From `train`, ``held_out`` lists
+            the positions of the graphs that this model never saw.
     """
 
     def __init__(
@@ -158,16 +159,31 @@ class GraphClassifier(nn.Module):
             raise InputError(f"There are no graphs in {graphs.name}. Give at least one.")
         return graphs
 
-    def embed(self, data: Any) -> np.ndarray:
-        """Every node's embedding, from a single call of the embedder: one job on a device."""
-        features = self.batch(self.read(data)).features
-        with self.evaluating():
-            return self.embedder(self.angles(features)).numpy(force=True)
+    def embed(self, data: Any, *, backend: str | Backend | None = None) -> np.ndarray:
+        """Every node's embedding, from a single call of the embedder: one job on a device.
 
-    def predict(self, data: Any, *, embeddings: np.ndarray | None = None) -> Prediction:
+        A ``backend`` stands in for the model's own during this call.
+        """
+        features, own = self.batch(self.read(data)).features, self.backend
+        try:
+            self.backend = backend or own
+            with self.evaluating():
+                return self.embedder(self.angles(features)).numpy(force=True)
+        finally:
+            self.backend = own
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        backend: str | Backend | None = None,
+        embeddings: np.ndarray | None = None,
+    ) -> Prediction:
         """Classify graphs, labelled or not. Given their `embed`, it runs no circuit."""
         graphs = self.read(data)
-        embedded = self.embedded(graphs, self.embed(graphs) if embeddings is None else embeddings)
+        if embeddings is None:
+            embeddings = self.embed(graphs, backend=backend)
+        embedded = self.embedded(graphs, embeddings)
         parts = []
         with self.evaluating():
             for start in range(0, len(graphs), GRAPHS_AT_ONCE):

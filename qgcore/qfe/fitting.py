@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from math import inf, isfinite
 from typing import Any
 
@@ -14,14 +15,15 @@ from torch.nn import functional
 
 from qgcore.backends import Backend, check_memory, get_backend
 from qgcore.data import GraphSet, load_graphs
-from qgcore.errors import InputError, RunError, check_count, unknown_name
+from qgcore.errors import InputError, RunError, unknown_name
+from qgcore.execution import check_worst_case
 from qgcore.progress import report
 from qgcore.qfe.batch import Batch
 from qgcore.qfe.classifier import Epoch, GraphClassifier
+from qgcore.qfe.cost import fit_cost
 from qgcore.qfe.recipe import PaperRecipe, Recipe
-from qgcore.qfe.splits import hold_out, training_labels
+from qgcore.qfe.splits import check_seed, training_labels, with_validation
 
-MAX_SEED = 2**32 - 1
 SHORTEST_SOUND_RUN = 60
 """The paper takes an early stop before this epoch for a failed start."""
 WARM_UP_FRACTION = 0.2
@@ -46,18 +48,22 @@ def fit(
             and which epoch's weights to keep; if there are none, a fifth of ``data`` is held back.
     """
     recipe, graphs = recipe or Recipe(), load_graphs(data)
-    device, backend = get_device(device), get_backend(backend)
+    check_seed(seed)
+    device, backend = get_device(device), seeded_backend(backend, seed)
     training_labels(graphs)
-    origin = {"data": graphs.name, "graphs": len(graphs)}
-    with _seeded(seed, device):
-        if validation is None and recipe.patience:
-            graphs, validation = map(graphs.subset, hold_out(graphs, seed))
+    origin = {"data": graphs.name, "graphs": len(graphs), "seed": int(seed)}
+    if validation is None:
+        graphs, validation = with_validation(graphs, recipe, seed)
+    else:
+        validation = load_graphs(validation, encoding=graphs.encoding)
+    check_worst_case(partial(fit_cost, recipe, graphs, validation), backend)
+    with backend, _seeded(seed, device):
         for _ in range(recipe.tries):
             model = new_classifier(graphs, recipe, backend).to(device)
             Trainer(model, graphs, validation).run()
             if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
                 break
-    model.origin = {**origin, "seed": int(seed), "backend": backend.name, "shots": backend.shots}
+    model.origin = origin | {"backend": backend.name, "shots": backend.shots}
     return model.eval()
 
 
@@ -69,14 +75,12 @@ def refit(
     No circuit runs. ``embeddings`` are `GraphClassifier.embed` of ``data``, as a device measured
     them. ``settings`` change the training, as in ``epochs=20, lr=1e-3``.
     """
+    check_seed(seed)
     graphs = model.embedded(model.read(data), embeddings)
     tuned = deepcopy(model)
     tuned.recipe = model.recipe.retrained(**settings)
     with _seeded(seed, model.preprocessing.axes.device):
-        validation = None
-        if tuned.recipe.patience:
-            graphs, validation = map(graphs.subset, hold_out(graphs, seed))
-        Trainer(tuned, graphs, validation, embedded=True).run()
+        Trainer(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
     tuned.origin["refit_seed"] = int(seed)
     return tuned.eval()
 
@@ -93,6 +97,11 @@ def new_classifier(graphs: GraphSet, recipe: Recipe, backend: str | Backend) -> 
             if layer.weights.requires_grad:
                 nn.init.normal_(layer.weights, std=CIRCUIT_WEIGHT_SPREAD)
     return model
+
+
+def seeded_backend(backend: str | Backend, seed: int) -> Backend:
+    """A backend given by name follows the run's seed; a configured one keeps its own."""
+    return get_backend(backend, seed=seed if isinstance(backend, str) else None)
 
 
 def get_device(device: str | torch.device) -> torch.device:
@@ -120,16 +129,13 @@ class Trainer:
         self,
         model: GraphClassifier,
         graphs: GraphSet,
-        validation: Any = None,
+        validation: GraphSet | None = None,
         *,
         embedded: bool = False,
     ) -> None:
         self.model, self.recipe, self.embedded = model, model.recipe, embedded
         self.graphs = _in_classes(graphs, model)
-        self.validation = None
-        if validation is not None:
-            read = validation if embedded else model.read(validation)
-            self.validation = model.batch(_in_classes(read, model))
+        self.validation = model.batch(_in_classes(validation, model)) if validation else None
         self.epochs = self.recipe.epochs_for(len(graphs))
         self.batch_ends = self.recipe.batch_ends(len(graphs))
         self.whole = model.batch(self.graphs) if len(self.batch_ends) == 1 else None
@@ -226,7 +232,6 @@ def _in_classes(graphs: GraphSet, model: GraphClassifier) -> GraphSet:
 
 @contextmanager
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    check_count("seed", seed, least=0, most=MAX_SEED)
     devices = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(devices), torch.enable_grad():
         torch.manual_seed(seed)

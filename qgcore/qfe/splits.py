@@ -11,6 +11,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
+from qgcore.qfe.recipe import Recipe
 from qgcore.storage import PathLike
 
 VALIDATION_FRACTION = 0.2
@@ -22,13 +23,17 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+def check_seed(seed: int) -> None:
+    check_count("seed", seed, least=0, most=2**32 - 1)
+
+
 def training_labels(graphs: GraphSet) -> np.ndarray:
     """The graphs' labels, which must exist and name at least two classes."""
     if graphs.labels is None:
         raise InputError(f"The graphs of {graphs.name} have no labels. Give each graph a class.")
     if len(np.unique(graphs.labels)) < 2:
         raise InputError(
-            f"The training graphs of {graphs.name} are all of one class. Training needs two or more."
+            f"The training graphs of {graphs.name} are all of one class. Add another class."
         )
     return graphs.labels
 
@@ -64,6 +69,17 @@ def hold_out(graphs: GraphSet, seed: int) -> Split:
             "graphs have too few of some class. Add graphs, or train without early stopping."
         ) from error
     return Split(*map(np.sort, parts))
+
+
+def with_validation(
+    graphs: GraphSet, recipe: Recipe, seed: int
+) -> tuple[GraphSet, GraphSet | None]:
+    """The graphs to train on, and those held back if the recipe stops early."""
+    training_labels(graphs)
+    if not recipe.patience:
+        return graphs, None
+    split = hold_out(graphs, seed)
+    return graphs.subset(split.train), graphs.subset(split.test)
 
 
 def read_splits(source: PathLike | Iterable[Any], n_graphs: int) -> list[Split]:

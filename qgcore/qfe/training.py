@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
 import torch
 
-from qgcore.backends import Backend, get_backend
+from qgcore.backends import Backend, Cost
 from qgcore.data import GraphSet, load_graphs
-from qgcore.errors import InputError, check_count
+from qgcore.errors import InputError
+from qgcore.execution import check_worst_case
 from qgcore.progress import report
 from qgcore.qfe.classifier import GraphClassifier, Prediction
-from qgcore.qfe.fitting import MAX_SEED, fit, get_device
-from qgcore.qfe.recipe import make_recipe
-from qgcore.qfe.splits import Split, hold_out, read_splits, stratified_folds, training_labels
+from qgcore.qfe.cost import embedding_cost, fit_cost
+from qgcore.qfe.fitting import fit, get_device, seeded_backend
+from qgcore.qfe.recipe import Recipe, make_recipe
+from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, with_validation
 from qgcore.storage import PathLike
 
 FOLDS = 5
@@ -79,6 +82,72 @@ class Training:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A checked cross-validation that has yet to run."""
+
+    graphs: GraphSet
+    recipe: Recipe
+    splits: list[Split]
+    seed: int
+    device: torch.device
+
+    @property
+    def training_sets(self) -> list[np.ndarray]:
+        """Each fold's, and last the kept model's, unless one fold has trained on it all."""
+        sets = [split.train for split in self.splits]
+        union = np.unique(np.concatenate(sets))
+        return sets if len(union) == len(sets[-1]) else [*sets, union]
+
+    def cost(self, backend: Backend) -> Cost:
+        """The most that `run` could use."""
+        total = Cost()
+        for indices in self.training_sets:
+            parts = with_validation(self.graphs.subset(indices), self.recipe, self.seed)
+            total += fit_cost(self.recipe, *parts, backend)
+        for split in self.splits:
+            total += embedding_cost(self.recipe, self.graphs.subset(split.test), backend)
+        return total
+
+    def run(self, backend: Backend) -> Training:
+        task, sets = f"Cross-validating on {self.graphs.name}", self.training_sets
+        folds: list[Fold] = []
+        for done, (indices, split) in enumerate(zip_longest(sets, self.splits)):
+            stage = f"fold {done + 1} of {len(self.splits)}" if split else "the model to keep"
+            report(task, done, len(sets), stage)
+            part = self.graphs.subset(indices)
+            model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
+            model.origin["held_out"] = np.delete(np.arange(len(self.graphs)), indices).tolist()
+            if split:
+                folds.append(Fold(split, model, model.predict(self.graphs.subset(split.test))))
+        report(task, len(sets), len(sets))
+        return Training(self.graphs, folds, model)
+
+
+def plan_training(
+    data: Any,
+    recipe: Recipe,
+    *,
+    folds: int | None = None,
+    splits: PathLike | Iterable[Any] | None = None,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+) -> Plan:
+    """Read and check all that `train` needs, so that no fault waits for the last fold."""
+    check_seed(seed)
+    device = get_device(device)
+    if folds is not None and splits is not None:
+        raise InputError("Splits decide the folds, so give either folds or splits, not both.")
+    graphs = load_graphs(data)
+    if splits is None:
+        chosen = stratified_folds(graphs, FOLDS if folds is None else folds, seed)
+    else:
+        chosen = read_splits(splits, len(graphs))
+    for split in chosen:
+        with_validation(graphs.subset(split.train), recipe, seed)
+    return Plan(graphs, recipe, chosen, seed, device)
+
+
 def train(
     data: Any,
     *,
@@ -100,34 +169,8 @@ def train(
         settings: Any field of `Recipe`, such as ``embedder="mlp-d"`` or ``hidden=128``.
     """
     recipe = make_recipe(protocol, **settings)
-    check_count("seed", seed, least=0, most=MAX_SEED)
-    device = get_device(device)
-    backend = get_backend(backend, seed=seed) if isinstance(backend, str) else get_backend(backend)
-    if folds is not None and splits is not None:
-        raise InputError("Splits decide the folds, so give either folds or splits, not both.")
-    graphs = load_graphs(data)
-    if splits is None:
-        chosen = stratified_folds(graphs, FOLDS if folds is None else folds, seed)
-    else:
-        chosen = read_splits(splits, len(graphs))
-    # A fault in the last split should not wait for the training of the others.
-    for split in chosen:
-        part = graphs.subset(split.train)
-        hold_out(part, seed) if recipe.patience else training_labels(part)
-
-    def fit_on(indices: np.ndarray) -> GraphClassifier:
-        return fit(graphs.subset(indices), recipe, backend=backend, seed=seed, device=device)
-
-    trained_on = np.unique(np.concatenate([split.train for split in chosen]))
-    needs_own_fit = len(trained_on) > len(chosen[0].train)
-    task, total = f"Cross-validating on {graphs.name}", len(chosen) + needs_own_fit
-    done: list[Fold] = []
-    for split in chosen:
-        report(task, len(done), total, f"fold {len(done) + 1} of {len(chosen)}")
-        model = fit_on(split.train)
-        done.append(Fold(split, model, model.predict(graphs.subset(split.test))))
-    if needs_own_fit:
-        report(task, len(done), total, "final model")
-    final = fit_on(trained_on) if needs_own_fit else done[0].model
-    report(task, total, total)
-    return Training(graphs, done, final)
+    plan = plan_training(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+    backend = seeded_backend(backend, seed)
+    check_worst_case(plan.cost, backend)
+    with backend:
+        return plan.run(backend)

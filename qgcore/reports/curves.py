@@ -6,47 +6,43 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from qgcore.qfe.saving import MODEL_FILE
 from qgcore.qfe.training import Training
+from qgcore.reports.style import COLORS, INK, literal, styled_figure
 from qgcore.storage import PathLike, staged, versions
 
 CURVES_FILE = "curves.png"
 RESULT_FILE = "result.json"
 
-_TRAINING, _VALIDATION, _TEST = "#0072B2", "#E69F00", "#222222"
-
 
 def plot_curves(training: Training) -> Figure:
     """Each fold's loss and accuracy by epoch, with its test accuracy at the end."""
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    loss, accuracy = figure.subplots(1, 2, sharex=True)
-    legend: dict[str, Line2D] = {}
-    for fold in training.folds:
-        scores = np.array(fold.model.history, dtype=float)
-        epochs = np.arange(1, len(scores) + 1)
-        style = {"alpha": 0.6, "linewidth": 1, "marker": "." if len(epochs) == 1 else ""}
-        for name, colour, first in ("training", _TRAINING, 0), ("validation", _VALIDATION, 2):
-            if np.isfinite(scores[:, first]).any():
-                loss.plot(epochs, scores[:, first], color=colour, **style)
-                (legend[name],) = accuracy.plot(epochs, scores[:, first + 1], color=colour, **style)
-        (legend["test"],) = accuracy.plot(epochs[-1], fold.accuracy, "D", color=_TEST, alpha=0.7)
+    with styled_figure() as figure:
+        loss, accuracy = figure.subplots(1, 2, sharex=True)
+        legend: dict[str, Line2D] = {}
+        for fold in training.folds:
+            scores = np.array(fold.model.history, dtype=float).T.reshape(2, 2, -1)
+            epochs = np.arange(1, len(fold.model.history) + 1)
+            for name, color, curves in zip(
+                ("training", "validation"), COLORS, scores, strict=False
+            ):
+                if np.isfinite(curves).any():
+                    for axes, curve in zip((loss, accuracy), curves, strict=True):
+                        (legend[name],) = axes.plot(epochs, curve, color=color, alpha=0.6, lw=1)
+            (legend["test"],) = accuracy.plot(epochs[-1], fold.accuracy, "D", color=INK, alpha=0.7)
 
-    for axes, title in (loss, "Negative log-likelihood"), (accuracy, "Accuracy"):
-        axes.set(xlabel="Epoch", ylabel=title)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.2)
-    if loss.dataLim.ymax > 100 * loss.dataLim.ymin > 0:
-        loss.set_yscale("log")
-    accuracy.legend(legend.values(), legend.keys(), loc="lower right", frameon=False)
-    low, high = training.interval
-    figure.suptitle(
-        f"{training.graphs.name}: test accuracy {training.accuracy:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f})",
-        parse_math=False,
-    )
+        for axes, title in (loss, "Negative log-likelihood"), (accuracy, "Accuracy"):
+            axes.set(xlabel="Epoch", title=title)
+            axes.locator_params("x", integer=True)
+        if loss.dataLim.ymax > 100 * loss.dataLim.ymin > 0:
+            loss.set_yscale("log")
+        accuracy.legend(legend.values(), legend.keys(), loc="lower right")
+        low, high = training.interval
+        figure.suptitle(
+            f"{literal(training.graphs.name)}: test accuracy {training.accuracy:.3f} "
+            f"(95% interval {low:.3f} to {high:.3f})"
+        )
     return figure
 
 

@@ -1,0 +1,84 @@
+"""One epoch of the paper's protocol on PROTEINS, against PennyLane and PyG written the usual way.
+
+Both sides train on the same 712 graphs and validate on 178, with 4 qubits, 2 layers and `exp`.
+Name convolutions as arguments to time only those.
+"""
+
+import sys
+
+import pennylane as qml
+import torch
+from torch.nn.functional import nll_loss
+from torch_geometric.loader import DataLoader
+from torch_geometric.nn import GAT, GCN, GraphConv, GraphSAGE, global_mean_pool
+from torch_geometric.nn.models.basic_gnn import BasicGNN
+
+from qgcore.data import load_graphs
+from qgcore.qfe.fitting import Trainer, new_classifier
+from qgcore.qfe.recipe import make_recipe
+from qgcore.qfe.splits import hold_out, stratified_folds
+from timing import duration, median_seconds, print_table, ratio
+
+SIZES = [(2, 32), (4, 64), (8, 136)]
+
+
+class GraphConvNet(BasicGNN):
+    supports_edge_weight, supports_edge_attr = True, False
+
+    def init_conv(self, in_channels, out_channels, **options):
+        return GraphConv(in_channels, out_channels, **options)
+
+
+NETWORKS = {"gcn": GCN, "graphconv": GraphConvNet, "sage": GraphSAGE, "gat": GAT}
+
+
+def peer_epoch(recipe, training, validation):
+    wires = range(training.n_features)
+
+    @qml.qnode(qml.device("default.qubit", wires=wires), interface="torch", diff_method="backprop")
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, wires, rotation="Y")
+        qml.BasicEntanglerLayers(weights, wires)
+        return [qml.expval(qml.PauliZ(wire)) for wire in wires]
+
+    embedder = qml.qnn.TorchLayer(circuit, {"weights": (recipe.circuit_layers, len(wires))})
+    network = NETWORKS[recipe.conv](len(wires), recipe.hidden, recipe.layers, 2, recipe.dropout)
+    model = torch.nn.ModuleList([embedder, network])
+    optimiser = torch.optim.Adam(model.parameters(), recipe.lr, weight_decay=recipe.weight_decay)
+    training_batches = DataLoader(training.to_pyg(), recipe.batch_size, shuffle=True)
+    validation_batches = DataLoader(validation.to_pyg(), recipe.batch_size)
+
+    def loss(batch):
+        nodes = network(embedder(batch.x), batch.edge_index)
+        return nll_loss(global_mean_pool(nodes, batch.batch).log_softmax(dim=1), batch.y)
+
+    def epoch():
+        model.train()
+        for batch in training_batches:
+            optimiser.zero_grad()
+            loss(batch).backward()
+            optimiser.step()
+        model.eval()
+        with torch.no_grad():
+            return [loss(batch).item() for batch in validation_batches]
+
+    return epoch
+
+
+def rows(convs):
+    graphs = load_graphs("PROTEINS")
+    outer = graphs.subset(stratified_folds(graphs, 5, seed=42)[0].train)
+    training, validation = map(outer.subset, hold_out(outer, seed=42))
+    for conv in convs:
+        for layers, hidden in SIZES:
+            recipe = make_recipe("paper", conv=conv, layers=layers, hidden=hidden, lr=1e-3)
+            trainer = Trainer(new_classifier(training, recipe, "native"), training, validation)
+            ours = median_seconds(trainer.epoch)
+            peer = median_seconds(peer_epoch(recipe, training, validation))
+            yield conv, f"{layers} × {hidden}", duration(peer), duration(ours), ratio(peer, ours)
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    header = ["Convolution", "Layers × width", "PennyLane + PyG", "qgcore", "Speed-up"]
+    print_table(header, rows(sys.argv[1:] or NETWORKS))
