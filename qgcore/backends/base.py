@@ -116,9 +116,8 @@ class Backend(ABC):
     def estimate(self, requests: Sequence[Request]) -> Cost:
         """What `run` would take, worked out for free."""
         rows = sum(request.rows for request in requests)
-        seconds = SECONDS_PER_JOB + SECONDS_PER_SHOT * rows * (
-            self.shots or SHOTS_FOR_AN_EXACT_ANSWER
-        )
+        executions = rows * (self.shots or SHOTS_FOR_AN_EXACT_ANSWER)
+        seconds = SECONDS_PER_JOB + SECONDS_PER_SHOT * executions
         return Cost(
             circuits=rows,
             shots=rows * (self.shots or 0),

@@ -46,6 +46,8 @@ class Job:
     tag: str = field(default_factory=lambda: f"qg-{uuid4().hex}")
     """Sent with the job, so that it can be found if the reply that gives its id is lost."""
     id: str | None = None
+    may_have_copies: bool = False
+    """Whether it was sent again after a try whose outcome stayed unknown."""
     status: JobStatus = "unconfirmed"
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     is_open: bool = True

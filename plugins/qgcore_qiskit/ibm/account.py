@@ -1,5 +1,6 @@
 """An IBM Quantum account: its devices and quota, through calls that outlast a bad connection."""
 
+import logging
 import os
 import re
 import warnings
@@ -130,7 +131,7 @@ class Account:
     def translating_errors(self) -> Iterator[None]:
         """Raise the client's errors as ours, with no cause: their text may quote a credential."""
         try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
+            with self._discreetly():
                 yield
         except IBMNotAuthorizedError:
             raise InputError(f"IBM refused the credentials. {_HOW_TO_SIGN_IN}") from None
@@ -145,9 +146,25 @@ class Account:
             text = text.replace(secret, "…")
         return re.sub(r"(Bearer|apikey) [\w.-]+", r"\1 …", text)
 
-    def _sign_in(self, name: str | None, instance: str | None) -> QiskitRuntimeService:
+    @contextmanager
+    def _discreetly(self) -> Iterator[None]:
+        """The client's warnings and log quote the service's replies, and so may a credential."""
+
+        def redact(record: logging.LogRecord) -> bool:
+            record.msg, record.args = self.redact(record.getMessage()), None
+            return True
+
+        logger = logging.getLogger(QiskitRuntimeService.__module__)
+        logger.addFilter(redact)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
+                yield
+        finally:
+            logger.removeFilter(redact)
+
+    def _sign_in(self, name: str | None, instance: str | None) -> QiskitRuntimeService:
+        try:
+            with self._discreetly():
                 return QiskitRuntimeService(name=name, instance=instance)
         except AccountNotFoundError:
             fault = f"No IBM Quantum account {f'named {name!r} ' if name else ''}is set up."

@@ -31,23 +31,20 @@ class NotSubmittedError(RunError):
 
 def submit(job: Job, send: Callable[[], RuntimeJobV2], account: Account) -> None:
     """Send the job and record its id. Where a reply is lost, look for it before sending again."""
-    was_in_doubt = False
     for _ in account.tries():
         try:
             with account.translating_errors():
                 job.save(id=send().job_id(), status="queued")
+            return
         except ServiceError as error:
             failure = error
-            was_in_doubt |= error.is_in_doubt
-            if error.is_in_doubt and search(job, account):
+        if failure.is_in_doubt:
+            if search(job, account):
                 return
-            if not error.may_pass:
-                break
-        else:
-            if was_in_doubt:
-                _adopt(job, account)
-            return
-    kind = RunError if was_in_doubt else NotSubmittedError
+            job.save(may_have_copies=True)
+        if not failure.may_pass:
+            break
+    kind = RunError if job.may_have_copies else NotSubmittedError
     raise kind(
         f"IBM did not take the job ({failure}). Once that is put right, the same command carries "
         "on from here and pays for nothing twice."
@@ -65,7 +62,9 @@ def search(job: Job, account: Account) -> bool:
 
 def refresh(job: Job, account: Account) -> RuntimeJobV2 | None:
     """Record the job's status, and return the client's handle on it if it has reached IBM."""
-    if job.id is None and not _adopt(job, account):
+    if job.id is None or job.may_have_copies:
+        _adopt(job, account)
+    if job.id is None:
         return None
     try:
         handle = account.ask(lambda: account.service.job(job.id))
@@ -94,21 +93,25 @@ def cancel(job: Job, account: Account) -> None:
 def collect(job: Job, device: IBMBackend, account: Account) -> PrimitiveResult:
     """Wait for the job, showing where it stands, and record what it was charged."""
     handle = refresh(job, account)
-    assert handle is not None
     task, pause = f"Job {job.id} on {job.device}", FIRST_POLL_SECONDS
     try:
         while job.is_pending:
             report(task, detail=_whereabouts(job, device, account))
             sleep(pause)
             pause = min(1.5 * pause, LONGEST_POLL_SECONDS)
-            _poll(job, handle, account)
+            handle = refresh(job, account)
     finally:
         report(task, 1, 1)
-    if job.status != "done":
-        _explain_failure(job, handle, account)
-    result = account.ask(handle.result)
+    assert handle is not None
     with suppress(ServiceError), account.translating_errors():
         job.save(qpu_seconds=handle.usage() or job.qpu_seconds)
+    if job.status != "done":
+        _explain_failure(job, handle, account)
+    if (result := account.ask(handle.result)) is None:
+        raise RunError(
+            f"IBM has no result for job {job.id}. Run the same command later to fetch it, or give "
+            f"it up with `qg jobs --forget {job.id}`."
+        )
     return result
 
 
@@ -123,10 +126,11 @@ def _poll(job: Job, handle: RuntimeJobV2, account: Account) -> None:
 def _adopt(job: Job, account: Account) -> bool:
     """Keep the first job that bears this one's tag, and stop any copies."""
     found = account.ask(lambda: account.service.jobs(job_tags=[job.tag], descending=False))
-    if found:
+    if found and found[0].job_id() != job.id:
         job.save(id=found[0].job_id(), status="queued")
     for copy in found[1:]:
-        _stop(copy, account)
+        if not account.ask(copy.in_final_state):
+            _stop(copy, account)
     return bool(found)
 
 

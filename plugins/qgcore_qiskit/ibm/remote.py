@@ -140,8 +140,10 @@ class Hardware(Device):
 
     def _collect(self, job: Job) -> list[Measured]:
         estimate = job.qpu_seconds
-        result = lifecycle.collect(job, self._device, self._account)
-        self.budget.settle(job.qpu_seconds - estimate)
+        try:
+            result = lifecycle.collect(job, self._device, self._account)
+        finally:
+            self.budget.settle(job.qpu_seconds - estimate)
         self.usage.qpu_seconds += job.qpu_seconds - estimate
         try:
             return self._decode(_parts_of(job), self._counts(result))

@@ -1,0 +1,345 @@
+"""A loopback stand-in for IBM's service, which the real client reaches over HTTP.
+
+It decodes what it is sent, refuses what the service would, and simulates the rest with readout
+errors that differ on every qubit. It shares no code with the plugin. Time is virtual: it passes
+only through `StandIn.sleep`, which stands in for the plugin's pauses.
+"""
+
+import json
+import re
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import inf, prod
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import jwt
+import numpy as np
+from ibm_quantum_schemas.common import CompressedTensorModel
+from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_ibm_runtime import fake_provider
+from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
+from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
+
+API_KEY = "stand-in-key-7f3a9c51e2"
+INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/1:2::"
+# The client uses a URL as it stands only if it holds this word.
+API_PATH = "/experimental"
+
+SNAPSHOTS = {
+    "ibm_brisbane": fake_provider.FakeBrisbane,
+    "ibm_torino": fake_provider.FakeTorino,
+    "ibm_perth": fake_provider.FakePerth,
+    "ibm_oslo": fake_provider.FakeOslo,
+}
+ENDED = ("Completed", "Failed", "Cancelled")
+
+
+class Refusal(Exception):
+    """An HTTP status and a message. With no status, the connection is dropped."""
+
+
+@dataclass
+class Job:
+    id: str
+    device: str
+    tags: list
+    program: object
+    max_seconds: float
+    submitted_at: float
+    status: str = "Queued"
+    reason: dict | None = None
+    result: str = ""
+    charged: float = 0
+
+    @property
+    def circuits(self):
+        return sum(prod(item.shape) for item in self.program.items)
+
+
+class StandIn:
+    def __init__(self):
+        self.queues = {"ibm_brisbane": 12, "ibm_perth": 3}
+        """Each device that the account lists, and the length of its queue."""
+        self.jobs = []
+        self.posts = 0
+        self.faults = {}
+        """For a route, what goes wrong on its next requests: (when, status), where ``when`` is
+        ``"before"`` or ``"after"`` the service acts."""
+        self.now = 0.0
+        self.queue_seconds = 0
+        self.listing_delay = 0
+        self.on_sleep = lambda: None
+        self.failing = set()
+        self.quota = 600.0
+        self.seconds_per_shot = 0.35e-3
+        self.max_executions = 10_000_000
+        self.max_payload = 300e6
+        self.readout_errors = 0.0
+        """Scales `flip_rates`."""
+        self.access_token = jwt.encode(
+            {"iat": int(time.time()), "exp": int(time.time()) + 3600}, "signature" * 4
+        )
+        self._rng = np.random.default_rng(0)
+        self._lock = threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.stand_in = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def environment(self):
+        """The client's standard variables, with every address that it uses pointed here."""
+        return {
+            "QISKIT_IBM_TOKEN": API_KEY,
+            "QISKIT_IBM_INSTANCE": INSTANCE,
+            "QISKIT_IBM_URL": self.url + API_PATH,
+            **dict.fromkeys(["IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"], self.url),
+            "no_proxy": "*",
+        }
+
+    @property
+    def charged(self):
+        return sum(job.charged for job in self.jobs)
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.on_sleep()
+
+    def flip_rates(self, qubit):
+        return self.readout_errors * np.array(
+            [0.02 + 0.02 * (qubit % 3), 0.05 + 0.03 * (qubit % 5)]
+        )
+
+    def answer(self, method, url, body, authorization):
+        parts = urlsplit(url)
+        path = parts.path.removeprefix(API_PATH)
+        route, match = next(
+            (name, match)
+            for name, pattern in _ROUTES.items()
+            if (match := re.fullmatch(pattern, f"{method} {path}"))
+        )
+        with self._lock:
+            if route != "token" and authorization != f"Bearer {self.access_token}":
+                raise Refusal(401, f"Unknown credentials: {authorization}")
+            self.posts += route == "submit"
+            when, status = self.faults[route].pop(0) if self.faults.get(route) else (None, None)
+            # Like a careless gateway, it quotes credentials in its errors.
+            fault = Refusal(status, f"Injected fault for {authorization} of {API_KEY}")
+            if when == "before":
+                raise fault
+            reply = getattr(self, f"_{route}")(*match.groups(), body=body, query=parts.query)
+            if when == "after":
+                raise fault
+            return reply
+
+    def _token(self, body, **_):
+        if parse_qs(body.decode())["apikey"] != [API_KEY]:
+            raise Refusal(400, f"No such API key: {body.decode()}")
+        return {"access_token": self.access_token}
+
+    def _search(self, **_):
+        item = {"crn": INSTANCE, "name": "lab", "tags": [], "service_plan_unique_id": "plan"}
+        return {"items": [item | {"doc": {"extensions": {"allocated": True}}}]}
+
+    def _plan(self, **_):
+        name = {"en": {"display_name": "Open"}}
+        return {"overview_ui": name, "metadata": {"pricing": {"type": "free"}}}
+
+    def _devices(self, **_):
+        online = {"status": {"name": "online"}}
+        return {
+            "devices": [
+                {"name": name, "queue_length": n} | online for name, n in self.queues.items()
+            ]
+        }
+
+    def _describe(self, name, what, **_):
+        if what == "status":
+            return {"state": True, "status": "active", "length_queue": self.queues[name]}
+        snapshot = SNAPSHOTS[name]
+        file = snapshot.conf_filename if what == "configuration" else snapshot.props_filename
+        return json.loads(Path(snapshot.dirname, file).read_bytes()) | {"backend_name": name}
+
+    def _usage(self, **_):
+        return {
+            "usage_limit_seconds": self.quota,
+            "usage_consumed_seconds": self.charged,
+            "usage_limit_reached": self.charged >= self.quota,
+        }
+
+    def _submit(self, body, **_):
+        if sum(job.submitted_at > self.now - 60 for job in self.jobs) >= 5:
+            raise Refusal(429, "Five submissions a minute")
+        if len(body) > self.max_payload:
+            raise Refusal(413, "Payload too large")
+        sent = json.loads(body)
+        if sent["program_id"] != "executor" or "session_id" in sent:
+            raise Refusal(400, "Only the executor, and no sessions on the open plan")
+        converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"]
+        program, _ = converter.decoder(converter.model.model_validate(sent["params"]))
+        limit = sent.get("cost", inf)
+        job = Job(f"job{len(self.jobs)}", sent["backend"], sent["tags"], program, limit, self.now)
+        self._check_limits(job)
+        self.jobs.append(job)
+        return {"id": job.id, "backend": job.device}
+
+    def _check_limits(self, job):
+        if job.circuits * job.program.shots > self.max_executions:
+            raise Refusal(400, "Too many executions")
+        if 3 * 3600 < job.max_seconds < inf:
+            raise Refusal(400, "A job may take three hours")
+        load = Counter()
+        for item in job.program.items:
+            for name, qubits in _steps(item.circuit):
+                if not _target(job.device).instruction_supported(name, qubits):
+                    raise Refusal(400, f"{job.device} has no {name} on {qubits}")
+                load.update(dict.fromkeys(qubits, prod(item.shape)))
+        if max(load.values()) > 26.8e6:
+            raise Refusal(400, "Too many control instructions")
+
+    def _list(self, query, **_):
+        tags = set(parse_qs(query)["tags"])
+        visible = [job for job in self.jobs if job.submitted_at + self.listing_delay <= self.now]
+        found = [self._status(job.id) for job in visible if tags <= set(job.tags)]
+        return {"jobs": found, "count": len(found)}
+
+    def _status(self, id, **_):
+        job = self._job(id)
+        is_due = self.now >= job.submitted_at + self.queue_seconds and self.charged < self.quota
+        if job.status not in ENDED and is_due:
+            self._execute(job)
+        state = {"status": job.status} | (job.reason or {})
+        return {"id": id, "backend": job.device, "program": {"id": "executor"}, "state": state}
+
+    def _results(self, id, **_):
+        return self._job(id).result
+
+    def _metrics(self, id, **_):
+        return {"usage": {"status": "complete", "qpu_charge_time_seconds": self._job(id).charged}}
+
+    def _cancel(self, id, **_):
+        if self._job(id).status in ENDED:
+            raise Refusal(409, "The job has ended")
+        self._job(id).status = "Cancelled"
+        return {}
+
+    def _job(self, id):
+        for job in self.jobs:
+            if job.id == id:
+                return job
+        raise Refusal(404, "No such job")
+
+    def _execute(self, job):
+        seconds = 2 + self.seconds_per_shot * job.circuits * job.program.shots
+        if job.id in self.failing:
+            job.status, job.reason = "Failed", {"reason": "Control fault", "reason_code": 9999}
+        elif seconds > job.max_seconds:
+            job.status, job.reason = "Cancelled", {"reason": "Ran too long", "reason_code": 1305}
+            job.charged = job.max_seconds
+        else:
+            job.status, job.charged = "Completed", seconds
+            job.result = QuantumProgramResultModel(
+                data=[self._simulate(item, job.program.shots) for item in job.program.items],
+                metadata={"chunk_timing": []},
+                passthrough_data=job.program.passthrough_data,
+                semantic_role=job.program._semantic_role,
+            ).model_dump_json()
+
+    def _simulate(self, item, shots):
+        if hasattr(item, "samplex"):
+            item.samplex.finalize()
+            results = broadcast_sample(item.samplex, item.samplex_arguments, item.shape, self._rng)
+            values = results.pop("parameter_values")
+        else:
+            results, values = {}, item.circuit_arguments
+        chances, read = _probabilities(item.circuit, values.reshape(prod(item.shape), -1))
+        outcomes = np.array([self._rng.choice(len(row), shots, p=row) for row in chances])
+        bits = outcomes[..., None] >> np.arange(len(read)) & 1
+        rates = np.array([self.flip_rates(qubit) for qubit in read])
+        bits ^= self._rng.random(bits.shape) < rates[np.arange(len(read)), bits]
+        results[item.circuit.cregs[0].name] = bits.astype(bool).reshape(*item.shape, shots, -1)
+        tensors = {name: CompressedTensorModel.from_numpy(v) for name, v in results.items()}
+        return {"results": tensors, "metadata": {}}
+
+
+_ROUTES = {
+    "token": "POST /identity/token",
+    "search": "POST /v3/resources/search",
+    "plan": "GET /plan",
+    "devices": "GET /backends",
+    "describe": r"GET /backends/(\w+)/(\w+)",
+    "usage": "GET /instances/usage",
+    "submit": "POST /jobs",
+    "list": "GET /jobs",
+    "status": r"GET /jobs/(\w+)",
+    "results": r"GET /jobs/(\w+)/results",
+    "metrics": r"GET /jobs/(\w+)/metrics",
+    "cancel": r"POST /jobs/(\w+)/cancel",
+}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = self.command, self.path, body, self.headers.get("Authorization")
+        try:
+            status, reply = 200, self.server.stand_in.answer(*request)
+        except Refusal as refusal:
+            status, reply = refusal.args[0], {"errors": [{"message": refusal.args[1]}]}
+        if status is not None:
+            content = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@cache
+def _target(device):
+    return SNAPSHOTS[device]().target
+
+
+def _steps(circuit):
+    return [
+        (step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
+        for step in circuit.data
+        if step.name != "barrier"
+    ]
+
+
+def _probabilities(circuit, values):
+    """For each row, the ideal chance of each outcome; and the qubit that each bit reads."""
+    used = sorted({q for name, qubits in _steps(circuit) if name != "delay" for q in qubits})
+    gates, read = QuantumCircuit(len(used)), {}
+    for step in circuit.data:
+        qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
+        if step.name == "measure":
+            read[circuit.find_bit(step.clbits[0]).index] = qubits[0]
+        elif step.name not in ("barrier", "delay"):
+            gates.append(step.operation, [used.index(qubit) for qubit in qubits])
+    read = [read[bit] for bit in sorted(read)]
+    gates.save_probabilities([used.index(qubit) for qubit in read])
+    binds = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
+    result = AerSimulator().run(gates, parameter_binds=[binds], shots=1).result()
+    chances = np.array([result.data(row)["probabilities"] for row in range(len(values))])
+    return chances / chances.sum(axis=1, keepdims=True), read

@@ -1,0 +1,155 @@
+"""Budgets and dry runs on a third party's paid backend, which gives no estimate."""
+
+import json
+
+import numpy as np
+import pytest
+from typer import Typer
+from typer.testing import CliRunner
+
+from ibm.circuits import embedding, values_for
+from qgcore import InputError, RunError, differentiate, get_backend, registry, run
+from qgcore.backends import Backend, Budget, Capabilities, Cost, Provider
+from qgcore.cli.options import AsJson, Seed
+from qgcore.cli.running import Running, runs_circuits
+from qgcore.execution import check_worst_case, dry_run
+
+CIRCUIT = embedding(2, 1)
+INPUTS, WEIGHTS = values_for(CIRCUIT, 100)
+SECONDS = 2 + 100 * 1000 * 0.35e-3
+
+
+class Paid(Backend):
+    capabilities = Capabilities(costs_money=True, splits_rows=True)
+    calls = 0
+
+    def run(self, requests):
+        Paid.calls += 1
+        return [run(r.circuit, r.inputs, r.weights) for r in requests]
+
+
+@pytest.fixture(autouse=True)
+def paid(monkeypatch):
+    names, load = registry.installed("backend") | {"paid": ["tests"]}, registry.load
+    monkeypatch.setattr(registry, "installed", lambda kind: names)
+    provider = Provider(f"{__name__}:Paid", "")
+    monkeypatch.setattr(registry, "load", lambda k, n: provider if n == "paid" else load(k, n))
+    monkeypatch.setattr(Paid, "calls", 0)
+    monkeypatch.setattr(Backend, "budget", Budget())
+
+
+def work(backend):
+    return run(CIRCUIT, INPUTS, WEIGHTS, backend=backend, reuse=False)
+
+
+def test_naming_a_backend_again_buys_no_more_time():
+    work("paid"), work(Paid())
+    with pytest.raises(InputError, match="of the budget's 90 are left"):
+        work("paid")
+    assert Paid.calls == 2
+
+
+def test_the_budget_that_a_refusal_names_is_enough():
+    backend = get_backend("paid", shots=1000, budget=50)
+    work(backend)
+    with pytest.raises(InputError, match=r"--budget 74 \(budget=74 "):
+        work(backend)
+    backend = get_backend("paid", shots=1000, budget=74)
+    work(backend), work(backend)
+    assert backend.usage.qpu_seconds == pytest.approx(2 * SECONDS)
+
+
+def test_the_way_back_is_paid_for_too():
+    backend = get_backend("paid", shots=1000)
+    values, pullback = differentiate(CIRCUIT, INPUTS, WEIGHTS, backend=backend)
+    with pytest.raises(InputError, match="800 circuits"):
+        pullback(values)
+    assert Paid.calls == 1
+
+
+def test_a_backends_own_pullback_is_paid_for(monkeypatch):
+    monkeypatch.setattr(Paid, "can_differentiate", lambda *_: True)
+    monkeypatch.setattr(
+        Paid, "differentiate", lambda _, r: differentiate(r.circuit, r.inputs, r.weights)
+    )
+
+    def step(backend):
+        values, pullback = differentiate(CIRCUIT, INPUTS, WEIGHTS, backend=backend, reuse=False)
+        pullback(values)
+
+    backend = get_backend("paid")
+    cost = dry_run(step, backend)
+    step(backend)
+    assert backend.budget.spent == pytest.approx(cost.qpu_seconds)
+    assert cost.jobs == 2
+
+
+def test_an_estimate_cannot_make_a_paid_backend_free(monkeypatch):
+    monkeypatch.setattr(Paid, "estimate", lambda *_: Cost(circuits=100))
+    assert dry_run(work, get_backend("paid", shots=1000)).qpu_seconds == pytest.approx(SECONDS)
+    monkeypatch.setattr(Paid, "estimate", lambda *_: Cost(qpu_seconds=np.nan))
+    with pytest.raises(RunError, match="returned the estimate"):
+        work("paid")
+    assert not Paid.calls
+
+
+def test_a_dry_run_leaves_no_trace():
+    backend, untouched = (get_backend("paid", shots=1000, seed=0) for _ in range(2))
+    assert dry_run(work, backend) == Cost(100, 100_000, 1, SECONDS, two_qubit_depth=2)
+    assert (Paid.calls, backend.budget.spent, backend.usage) == (0, 0, untouched.usage)
+    assert (work(backend) == work(untouched)).all()
+
+
+def test_a_dry_run_cannot_spend_through_another_backend():
+    with pytest.raises(InputError, match="dry run tried to submit"):
+        dry_run(lambda _: work("paid"), "native")
+    assert not Paid.calls
+
+
+def test_the_worst_case_counts_repetitions_and_every_backend_on_the_budget():
+    backends = [get_backend("paid", shots=1000) for _ in range(3)]
+    check_worst_case(work, *backends[:2])
+    with pytest.raises(InputError, match="--budget 111 "):
+        check_worst_case(work, *backends)
+    with pytest.raises(InputError, match="--budget 370 "):
+        check_worst_case(lambda backend: 10 * dry_run(work, backend), backends[0])
+    check_worst_case(pytest.fail, get_backend("native"))
+    assert not Paid.calls
+
+
+@pytest.mark.parametrize("budget", [-1, np.nan, np.inf, "90", True])
+def test_a_budget_is_a_finite_number(budget):
+    with pytest.raises(InputError, match="finite number of QPU seconds"):
+        get_backend("paid", budget=budget)
+
+
+app = Typer()
+
+
+@app.command()
+@runs_circuits
+def thrice(seed: Seed = 0, as_json: AsJson = False, *, running: Running):
+    with running.start(lambda backend: 3 * dry_run(work, backend)) as backend:
+        print([work(backend)[0, 0] for _ in range(3)])
+
+
+def command(line):
+    return CliRunner().invoke(app, f"--backend paid --shots 1000 {line}")
+
+
+def test_a_command_checks_its_worst_case_before_it_submits_anything():
+    assert "--budget 111 " in str(command("").exception)
+    dry = json.loads(command("--dry-run --json").stdout)
+    assert (dry["circuits"], dry["jobs"], dry["qpu_seconds"]) == (300, 3, 3 * SECONDS)
+    assert "--budget 111 " in dry["refusal"]
+    assert "111.0" in command("--dry-run").stdout
+    assert not Paid.calls
+    assert command("--budget 111").stdout == command("--budget 111").stdout
+    assert Paid.calls == 6
+
+
+@pytest.mark.parametrize(
+    ("option", "message"), [("twirling", "NAME=VALUE"), ("budget=500", "Use --budget")]
+)
+def test_a_bad_option_is_named(option, message):
+    assert message in str(command(f"--option {option}").exception)
