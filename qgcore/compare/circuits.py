@@ -14,7 +14,6 @@ from qgcore.backends import Backend, Gradient, Request, get_backend
 from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
 from qgcore.errors import InputError, check_count
 from qgcore.execution import differentiate, make_request, run_all
-from qgcore.execution.checks import answer_shape
 from qgcore.ir import Circuit, Counts, Expectation, Probabilities, State
 from qgcore.testing import judging, reference
 
@@ -54,7 +53,7 @@ class CircuitWorkload(Workload):
     ) -> None:
         check_count("rows", rows, most=MAX_ROWS)
         check_count("gradient_rows", gradient_rows, least=0)
-        self._rng = rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         circuit = _comparable(circuit)
         if inputs is None:
             varies = circuit.inputs and states is None
@@ -74,6 +73,10 @@ class CircuitWorkload(Workload):
         # A state's gradient depends on its global phase, which decomposition does not keep.
         has_gradient = (circuit.inputs or circuit.weights) and circuit.measurement != State()
         self._head = self.request.take(slice(gradient_rows if has_gradient else 0))
+        # Worked out first, so that nothing is spent on a circuit too large to be judged.
+        self.exact = self._true_values()
+        self._signs = rng.choice([-1.0, 1.0], self.exact[: self._head.rows].shape)
+        self._exact_gradient = self._true_gradient() if self._head.rows else np.empty(0)
         self._seed = seed
         self._ideal: dict[int, list[Answer]] = {}
         self.title = f"A circuit of {circuit.n_gates:,} gates on {circuit.n_qubits} qubits"
@@ -103,25 +106,19 @@ class CircuitWorkload(Workload):
             gradient = gradient and _sampled(gradient, [each.gradient for each in ideal], shots)
             if np.abs(self._contrast).max() > 1e-6:
                 slope = Agreement(self._signal(answer), np.ones(1), 0.0)
-                signal = _sampled(slope, list(map(self._signal, ideal)), shots)
+                signal = _sampled(slope, list(map(self._signal, ideal)), shots * self.request.rows)
         return Score(values, gradient, signal)
 
-    @cached_property
-    def exact(self) -> np.ndarray:
+    def _true_values(self) -> np.ndarray:
         if _work(self.request) <= REFERENCE_WORK:
             return reference.simulate(self.request)
         return run_all([self.request], "native")[0]
 
-    @cached_property
-    def _exact_gradient(self) -> np.ndarray:
+    def _true_gradient(self) -> np.ndarray:
         head = self._head
         if _work(head) * 4 * (head.inputs.shape[1] + len(head.weights)) <= REFERENCE_WORK:
             return _flat(reference.differentiate(head, self._signs))
         return self._gradient(get_backend("native"))
-
-    @cached_property
-    def _signs(self) -> np.ndarray:
-        return self._rng.choice([-1.0, 1.0], answer_shape(self._head))
 
     def _gradient(self, backend: Backend) -> np.ndarray:
         head = self._head
@@ -168,7 +165,7 @@ class CircuitWorkload(Workload):
 def _sampled(agreement: Agreement, repeats: list[Any], shots: int) -> Agreement:
     """Judged by how an ideal sampler's ``repeats`` scatter, in a t-test."""
     spread = np.sqrt(np.mean((repeats - agreement.exact) ** 2, axis=0))
-    errors = np.maximum(spread, 2 / shots)
+    errors = np.maximum(spread, 2 / shots)  # The repeats may have missed a rare outcome.
     limit = stdtrit(len(repeats), 1 - FALSE_ALARM / (2 * errors.size))
     return replace(agreement, allowed=limit * errors, standard_errors=errors)
 

@@ -345,6 +345,25 @@ def test_a_narrow_device_takes_the_checks_that_fit(width):
     assert not failed(Narrow)
 
 
+@pytest.mark.parametrize(("readable", "faults"), [(127, set()), (64, {"high qubits"})])
+def test_a_wide_device_is_checked_on_its_highest_qubits(readable, faults):
+    class Wide(Device):
+        capabilities = replace(Device.capabilities, max_qubits=127, dense=False)
+
+        def blurred(self, request):
+            circuit = request.circuit
+            low = max(0, circuit.n_qubits - 6)
+            gates = [g for g in circuit.gates() if max(g.qubits) < readable]
+            narrow = circuit.replace(
+                n_qubits=circuit.n_qubits - low,
+                operations=[Gate(g.name, np.subtract(g.qubits, low), g.angle) for g in gates],
+                measurement=Counts(np.subtract(circuit.measurement.qubits, low)),
+            )
+            return super().blurred(replace(request, circuit=narrow))
+
+    assert failed(Wide) == faults
+
+
 def test_an_instance_is_checked_as_it_is_in_four_jobs():
     device = Device(seed=0)
     statuses = {result.name: result.status for result in check_backend(device).results}
