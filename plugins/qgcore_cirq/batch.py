@@ -37,7 +37,7 @@ class BatchBackend(Backend):
         return [self._answer(request) for request in requests]
 
     def seconds_per_row(self, circuit: Circuit) -> float:
-        per_amplitude = 6e-8 if self.noise.depolarizing else 1e-8
+        per_amplitude = 4e-8 if self.noise.depolarizing else 4e-9
         return 1e-6 + circuit.n_gates * per_amplitude * 2.0 ** min(self._index_bits(circuit), 60)
 
     def _index_bits(self, circuit: Circuit) -> int:

@@ -1,7 +1,7 @@
 """Any Cirq sampler or simulator, one row at a time."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import cirq
@@ -40,8 +40,8 @@ class SweepBackend(Backend):
 
     def seconds_per_row(self, circuit: Circuit) -> float:
         width = min(circuit.n_qubits, 30)
-        per_gate = 6e-4 + 6e-8 * 4**width if self.capabilities.noisy else 1e-4 + 5e-9 * 2**width
-        return 5e-4 + circuit.n_gates * per_gate + 4e-6 * (self.shots or 0)
+        per_gate = 4e-4 + 4e-8 * 4**width if self.capabilities.noisy else 4e-5 + 3e-9 * 2**width
+        return 2e-4 + circuit.n_gates * per_gate + 3e-6 * (self.shots or 0)
 
     def _sampler(self) -> cirq.Sampler:
         if self._configured is not None:
@@ -57,11 +57,18 @@ class SweepBackend(Backend):
     def _simulate(self, request: Request) -> Answer:
         circuit, simulator = request.circuit, self._sampler()
         program = _translate(circuit, self.noise)
+        is_mixed = isinstance(simulator, cirq.DensityMatrixSimulator)
+        # Cirq defaults to single precision, whose rounding would drown finite differences.
+        start = partial(
+            cirq.DensityMatrixSimulationState if is_mixed else cirq.StateVectorSimulationState,
+            qubits=cirq.LineQubit.range(circuit.n_qubits),
+            dtype=np.complex128,
+        )
         results = [
-            simulator.simulate(program, resolver, initial_state=state.astype(complex))
+            simulator.simulate(program, resolver, initial_state=start(initial_state=state))
             for resolver, state in zip(_resolvers(request), request.initial_states(), strict=True)
         ]
-        if isinstance(simulator, cirq.DensityMatrixSimulator):
+        if is_mixed:
             populations = [result.final_density_matrix.diagonal().real for result in results]
             return marginal(np.array(populations), circuit)
         return measure_states(np.array([row.final_state_vector for row in results]), circuit)

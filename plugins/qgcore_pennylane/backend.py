@@ -62,6 +62,11 @@ class PennyLaneBackend(Backend):
         super().__init__(shots=shots, seed=seed, reuse=noise.default_reuse(shots, reuse))
         if noise and kind != MIXED_DEVICE:
             raise InputError(f"{kind} cannot simulate noise. Use 'pennylane:{MIXED_DEVICE}'.")
+        if not shots and getattr(device, "c_dtype", None) == np.complex64:
+            raise InputError(
+                f"Gradients by finite differences would drown in this {kind}'s single precision. "
+                "Leave c_dtype at np.complex128."
+            )
         self.device, self._kind = device, kind
 
         is_pure = kind in STATE_VECTOR_DEVICES
@@ -98,10 +103,12 @@ class PennyLaneBackend(Backend):
 
     def seconds_per_row(self, circuit: Circuit) -> float:
         amplitudes = 2.0 ** min(self._index_bits(circuit), 60)
-        if self._kind in ("default.qubit", MIXED_DEVICE):
-            seconds = 1e-6 + circuit.n_gates * amplitudes * (1e-7 if self.noise else 1e-8)
+        if self._kind == MIXED_DEVICE:
+            seconds = circuit.n_gates * amplitudes * (2e-7 if self.noise else 1e-7)
+        elif self._kind == "default.qubit":
+            seconds = 1e-6 + circuit.n_gates * amplitudes * 5e-9
         else:
-            seconds = 3e-4 + circuit.n_gates * (2e-5 + 1e-9 * amplitudes)
+            seconds = 5e-5 + circuit.n_gates * (4e-6 + 5e-10 * amplitudes)
         return seconds + (1e-4 + 2e-7 * self.shots if self.shots else 0)
 
     def _index_bits(self, circuit: Circuit) -> int:

@@ -60,13 +60,13 @@ class AerBackend(Backend):
     def seconds_per_row(self, circuit: Circuit) -> float:
         width = min(circuit.n_qubits, 30)
         per_gate = {
-            "statevector": 3e-7 + 1e-9 * 2**width,
-            "density_matrix": 3e-7 + 2e-9 * 4**width,
+            "statevector": 3e-7 + 2e-9 * 2**width,
+            "density_matrix": 3e-7 + 1e-8 * 4**width,
             "matrix_product_state": 2e-5,
         }[self.method]
         shots = self.shots or 0
         trajectories = shots if self.noise and self.method != "density_matrix" else 1
-        return 6e-5 + circuit.n_gates * per_gate * trajectories + 5e-7 * shots
+        return 5e-5 + circuit.n_gates * per_gate * trajectories + 1e-7 * shots * width
 
     def _answer(self, request: Request) -> Answer:
         circuit = request.circuit
@@ -90,6 +90,8 @@ class AerBackend(Backend):
             parameter_binds=bindings if angles else None,
             runtime_parameter_bind_enable=self.method != "matrix_product_state",
             method=self.method,
+            # Gradients by finite differences would drown in single precision's rounding.
+            precision="double",
             noise_model=_gate_noise(self.noise.depolarizing) if self.noise.depolarizing else None,
             shots=self.shots if isinstance(circuit.measurement, Counts) else 1,
             seed_simulator=int(self.rng.integers(2**31)),

@@ -97,6 +97,16 @@ def test_a_configured_simulator_keeps_its_noise():
     assert backend.capabilities.noisy
 
 
+@pytest.mark.parametrize("kind", [cirq.Simulator, cirq.DensityMatrixSimulator])
+def test_a_single_precision_simulator_runs_in_double(kind):
+    rng, backend = np.random.default_rng(2), qgcore.get_backend("cirq", device=kind())
+    circuit, inputs, weights, states = problem = dense.random_problem(rng, 2, 2, "probabilities", 6)
+    evaluation = qgcore.differentiate(
+        circuit, inputs, weights, states=states, backend=backend, gradient="difference"
+    )
+    dense.assert_matches(rng, problem, *evaluation, atol=1e-9)
+
+
 def test_a_configured_sampler_is_sampled():
     backend = qgcore.get_backend("cirq", device=cirq.CliffordSimulator(), shots=3)
     circuit = Circuit(40, [Gate("x", 39)], Counts((39, 0)))

@@ -123,3 +123,9 @@ def test_a_configured_device_keeps_its_noise_and_width():
     assert backend.capabilities.noisy
     with pytest.raises(qgcore.InputError, match="has 2"):
         qgcore.run(circuit.replace(n_qubits=3), backend=backend)
+
+
+def test_a_single_precision_device_is_refused():
+    device = qml.device("lightning.qubit", wires=1, c_dtype=np.complex64)
+    with pytest.raises(qgcore.InputError, match="single precision"):
+        qgcore.get_backend("pennylane", device=device)

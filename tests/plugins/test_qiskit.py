@@ -117,9 +117,16 @@ def test_what_the_ir_cannot_hold_is_refused():
 
 
 def test_a_configured_simulator_keeps_its_options():
+    device = AerSimulator(method="matrix_product_state", matrix_product_state_max_bond_dimension=1)
+    bell = Circuit(2, [Gate("ry", 0, 1.0), Gate("cx", (0, 1))], Probabilities((0, 1)))
+    found = qgcore.run(bell, backend=qgcore.get_backend("qiskit", device=device))
+    np.testing.assert_allclose(found, [[1, 0, 0, 0]], atol=1e-12)
+
+
+def test_a_single_precision_simulator_runs_in_double():
     backend = qgcore.get_backend("qiskit", device=AerSimulator(precision="single"))
     found = qgcore.run(Circuit(1, [Gate("rx", 0, 1.0)], Expectation("Z")), backend=backend)
-    assert 1e-12 < abs(found.item() - np.cos(1)) < 1e-6
+    assert found.item() == pytest.approx(np.cos(1), abs=1e-14)
 
 
 def test_a_configured_noise_model_is_sampled():

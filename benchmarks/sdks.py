@@ -1,0 +1,139 @@
+"""QFE on each SDK plugin, beside the same layer written in that SDK; then one Iris row on each.
+
+A pass is forward and backward over all ENZYMES nodes at 4 qubits and 2 layers. A slow contender
+is timed on the first rows and scaled up, and each must give the gradient that `native` does.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import cirq
+import numpy as np
+import pennylane as qml
+import sympy
+import torch
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer.primitives import EstimatorV2
+from qiskit_machine_learning.connectors import TorchConnector
+from qiskit_machine_learning.gradients import ParamShiftEstimatorGradient
+from qiskit_machine_learning.neural_networks import EstimatorQNN
+
+import qgcore
+from timing import duration, median_seconds, print_table, ratio
+
+Pass = Callable[[np.ndarray], np.ndarray]
+"""From rows to the gradient of the summed squared embeddings by the weights."""
+
+QUBITS, LAYERS = 4, 2
+WEIGHTS = np.random.default_rng(0).uniform(0, 2 * np.pi, (LAYERS, QUBITS)).astype(np.float32)
+RING = [(qubit, (qubit + 1) % QUBITS) for qubit in range(QUBITS)]
+
+
+def module_pass(layer: torch.nn.Module) -> Pass:
+    (weights,) = layer.parameters()
+    weights.data = torch.tensor(WEIGHTS).view_as(weights)
+    return lambda rows: (
+        torch.autograd.grad(layer(torch.from_numpy(rows)).square().sum(), weights)[0]
+        .numpy()
+        .ravel()
+    )
+
+
+def ours(name: str, reuse: bool | None = None) -> Pass:
+    return module_pass(qgcore.QFE(QUBITS, LAYERS, backend=qgcore.get_backend(name, reuse=reuse)))
+
+
+def torch_layer() -> Pass:
+    @qml.qnode(qml.device("default.qubit", wires=QUBITS), diff_method="backprop")
+    def circuit(inputs: torch.Tensor, weights: torch.Tensor) -> list:
+        qml.AngleEmbedding(inputs, range(QUBITS), rotation="Y")
+        qml.BasicEntanglerLayers(weights, range(QUBITS))
+        return [qml.expval(qml.Z(wire)) for wire in range(QUBITS)]
+
+    return module_pass(qml.qnn.TorchLayer(circuit, {"weights": WEIGHTS.shape}))
+
+
+def torch_connector() -> Pass:
+    x, w = ParameterVector("x", QUBITS), ParameterVector("w", WEIGHTS.size)
+    circuit = QuantumCircuit(QUBITS)
+    for qubit in range(QUBITS):
+        circuit.ry(x[qubit], qubit)
+    for layer in range(LAYERS):
+        for qubit in range(QUBITS):
+            circuit.rx(w[layer * QUBITS + qubit], qubit)
+        circuit.cx(*zip(*RING, strict=True))
+    estimator = EstimatorV2()
+    network = EstimatorQNN(
+        circuit=circuit,
+        estimator=estimator,
+        observables=[
+            SparsePauliOp.from_sparse_list([("Z", [q], 1)], QUBITS) for q in range(QUBITS)
+        ],
+        input_params=x,
+        weight_params=w,
+        gradient=ParamShiftEstimatorGradient(estimator),
+        default_precision=0.0,
+    )
+    return module_pass(TorchConnector(network))
+
+
+def cirq_sweep() -> Pass:
+    qubits = cirq.LineQubit.range(QUBITS)
+    x, w = sympy.symbols(f"x:{QUBITS}"), sympy.symbols(f"w:{WEIGHTS.size}")
+    circuit = cirq.Circuit(cirq.ry(angle)(qubit) for angle, qubit in zip(x, qubits, strict=True))
+    for layer in range(LAYERS):
+        circuit += [cirq.rx(w[layer * QUBITS + q])(qubits[q]) for q in range(QUBITS)]
+        circuit += [cirq.CNOT(qubits[control], qubits[target]) for control, target in RING]
+    simulator, names = cirq.Simulator(), [symbol.name for symbol in x + w]
+    signs = 1 - 2 * np.indices([2] * QUBITS).reshape(QUBITS, -1).T
+
+    def embed(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        sweep = [dict(zip(names, row + weights.tolist(), strict=True)) for row in rows.tolist()]
+        states = [result.final_state_vector for result in simulator.simulate_sweep(circuit, sweep)]
+        return np.abs(states) ** 2 @ signs
+
+    def one_pass(rows: np.ndarray) -> np.ndarray:
+        weights, shifts = WEIGHTS.ravel(), np.pi / 2 * np.eye(WEIGHTS.size)
+        values = embed(rows, weights)
+        changes = [embed(rows, weights + shift) - embed(rows, weights - shift) for shift in shifts]
+        return np.array([np.vdot(values, change) for change in changes])
+
+    return one_pass
+
+
+def seconds_for_all(one_pass: Pass, rows: np.ndarray, sample: int | None = None) -> float:
+    timed = rows[:sample]
+    expected = ours("native")(timed)
+    np.testing.assert_allclose(one_pass(timed), expected, atol=1e-3 * np.abs(expected).max())
+    return median_seconds(partial(one_pass, timed), warm_ups=0) * len(rows) / len(timed)
+
+
+def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass, sample: int | None) -> list:
+    our_seconds = seconds_for_all(ours(name), rows)
+    peer_seconds = seconds_for_all(peer_pass, rows, sample)
+    unshared = seconds_for_all(ours(name, reuse=False), rows, 1000 if name == "qiskit" else None)
+    return [
+        f"`{name}`",
+        duration(our_seconds),
+        peer + (f", timed on {sample} rows" if sample else ""),
+        duration(peer_seconds),
+        ratio(peer_seconds, our_seconds),
+        f"{duration(unshared)} ({ratio(peer_seconds, unshared)})",
+    ]
+
+
+if __name__ == "__main__":
+    features = qgcore.load_graphs("ENZYMES").features[:, :QUBITS]
+    angles = ((features - features.mean(axis=0)) / features.std(axis=0)).astype(np.float32)
+    peers = [
+        ("pennylane", "`TorchLayer` on `default.qubit`", torch_layer(), None),
+        ("qiskit", "`TorchConnector` on Aer", torch_connector(), 40),
+        ("cirq", "A sweep with parameter shift", cirq_sweep(), 40),
+    ]
+    print_table(
+        ["Backend", "qgcore", "Peer", "Its time", "Speed-up", "qgcore without row reuse"],
+        (compare(angles, *peer) for peer in peers),
+    )
