@@ -23,6 +23,8 @@ class Batch:
         self.features = self._reals(graphs.features)
         self.edge_index = self._indices(graphs.edges)
         self.sizes = self._reals(graphs.sizes)
+        self.generator: torch.Generator | None = None
+        """Dropout's own random stream, where several batches run at once."""
 
     @cached_property
     def labels(self) -> Tensor:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from qgcore.errors import InputError, check_choice
 from qgcore.qfe.batch import Batch
-from qgcore.qfe.ops import Links, aggregate
+from qgcore.qfe.ops import convolve, relu_dropout
 from qgcore.qfe.recipe import CONVOLUTIONS
 
 
@@ -24,7 +24,7 @@ class GCNConv(nn.Module):
         nn.init.xavier_uniform_(self.lin.weight)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        return _propagate(x, batch.normalised, self.lin.weight, self.bias)
+        return convolve(x, batch.normalised, self.lin.weight, self.bias)
 
 
 class GraphConv(nn.Module):
@@ -34,8 +34,8 @@ class GraphConv(nn.Module):
         self.lin_root = nn.Linear(in_features, out_features, bias=False)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        neighbours = _propagate(x, batch.neighbour_sum, self.lin_rel.weight, self.lin_rel.bias)
-        return neighbours.addmm_(x, self.lin_root.weight.T)
+        neighbours, root = self.lin_rel, self.lin_root
+        return convolve(x, batch.neighbour_sum, neighbours.weight, neighbours.bias, root.weight)
 
 
 class SAGEConv(nn.Module):
@@ -45,8 +45,8 @@ class SAGEConv(nn.Module):
         self.lin_r = nn.Linear(in_features, out_features, bias=False)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        neighbours = _propagate(x, batch.neighbour_mean, self.lin_l.weight, self.lin_l.bias)
-        return neighbours.addmm_(x, self.lin_r.weight.T)
+        neighbours, root = self.lin_l, self.lin_r
+        return convolve(x, batch.neighbour_mean, neighbours.weight, neighbours.bias, root.weight)
 
 
 class GATConv(GCNConv):
@@ -65,8 +65,8 @@ class GATConv(GCNConv):
         as_source, as_target = (x @ directions.T).T.contiguous()
         scores = as_source.index_select(0, sources) + as_target.index_select(0, targets)
         attention = _softmax(functional.leaky_relu(scores, 0.2), targets, n_nodes)
-        attention = functional.dropout(attention, self.dropout, self.training)
-        return _propagate(x, looped._replace(weights=attention), self.lin.weight, self.bias)
+        attention = relu_dropout(attention, self.dropout * self.training, batch.generator)
+        return convolve(x, looped._replace(weights=attention), self.lin.weight, self.bias)
 
 
 class ForeignConv(nn.Module):
@@ -111,13 +111,6 @@ def make_convolution(
         conv = getattr(pyg, conv)
     assert callable(conv)
     return ForeignConv(conv, in_features, out_features)
-
-
-def _propagate(x: Tensor, links: Links, weight: Tensor, bias: Tensor) -> Tensor:
-    """``links @ x @ weight.T + bias``, aggregating on whichever side is narrower."""
-    if weight.shape[1] <= weight.shape[0]:
-        return functional.linear(aggregate(x, links), weight, bias)
-    return aggregate(functional.linear(x, weight), links) + bias
 
 
 def _softmax(scores: Tensor, groups: Tensor, n_groups: int) -> Tensor:

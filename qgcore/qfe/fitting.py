@@ -1,32 +1,27 @@
 """Fitting one classifier to one set of graphs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
-from math import inf, isfinite
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
-from qgcore.backends import Backend, check_memory, get_backend
+from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet, load_graphs
-from qgcore.errors import InputError, RunError, unknown_name
+from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.progress import report
-from qgcore.qfe.batch import Batch
-from qgcore.qfe.classifier import Epoch, GraphClassifier
+from qgcore.qfe.classifier import GraphClassifier
 from qgcore.qfe.cost import fit_cost
 from qgcore.qfe.recipe import PaperRecipe, Recipe
 from qgcore.qfe.splits import check_seed, training_labels, with_validation
+from qgcore.qfe.trainer import Trainer
 
 SHORTEST_SOUND_RUN = 60
 """The paper takes an early stop before this epoch for a failed start."""
-WARM_UP_FRACTION = 0.2
 CIRCUIT_WEIGHT_SPREAD = 0.3
 
 
@@ -120,114 +115,6 @@ def get_device(device: str | torch.device) -> torch.device:
         f"Device {str(device)!r} is not available: torch {torch.__version__} finds no such GPU. "
         "Use --device cpu, or install a build of torch for your GPU."
     )
-
-
-class Trainer:
-    """Trains ``model`` by its recipe. If ``embedded``, the graphs' features are embeddings."""
-
-    def __init__(
-        self,
-        model: GraphClassifier,
-        graphs: GraphSet,
-        validation: GraphSet | None = None,
-        *,
-        embedded: bool = False,
-    ) -> None:
-        self.model, self.recipe, self.embedded = model, model.recipe, embedded
-        self.graphs = _in_classes(graphs, model)
-        self.validation = model.batch(_in_classes(validation, model)) if validation else None
-        self.epochs = self.recipe.epochs_for(len(graphs))
-        self.batch_ends = self.recipe.batch_ends(len(graphs))
-        self.whole = model.batch(self.graphs) if len(self.batch_ends) == 1 else None
-        nodes = graphs.n_nodes * self.batch_ends[0] // len(graphs)
-        values = nodes * (self.recipe.layers * self.recipe.hidden + model.embedder.out_features)
-        check_memory(12 * values, "One batch", "Use a smaller network, batch or qubit count.")
-        self.optimiser, self.schedule = self._optimisation()
-
-    def run(self) -> None:
-        """Train to the last epoch, or until patience runs out, and keep the best weights."""
-        history = self.model.history = []
-        patience = self.recipe.patience
-        best, best_loss, best_number = None, inf, 0
-        for number in range(1, self.epochs + 1):
-            report("Training", number - 1, self.epochs, f"epoch {number} of {self.epochs}")
-            history.append(epoch := self.epoch())
-            if patience and epoch.validation_loss is not None and epoch.validation_loss < best_loss:
-                best_loss, best_number = epoch.validation_loss, number
-                best = {name: value.clone() for name, value in self.model.state_dict().items()}
-            if not isfinite(epoch.loss) or (patience and number - best_number >= patience):
-                break
-        report("Training", self.epochs, self.epochs)
-        if best:
-            self.model.load_state_dict(best)
-        elif patience or not isfinite(history[-1].loss):
-            raise RunError(
-                f"Training diverged: the loss is not finite at epoch {len(history)}. "
-                f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
-            )
-
-    def epoch(self) -> Epoch:
-        """One pass over the training graphs, then the validation graphs' scores."""
-        self.model.train()
-        totals = torch.zeros(2)
-        for batch in self._batches():
-            self.optimiser.zero_grad()
-            predicted = self._predict(batch)
-            smoothing = self.recipe.label_smoothing
-            functional.cross_entropy(predicted, batch.labels, label_smoothing=smoothing).backward()
-            self.optimiser.step()
-            self.schedule()
-            totals += _scores(predicted.detach(), batch)
-        scores = (totals / len(self.graphs)).tolist()
-        if batch := self.validation:
-            with self.model.evaluating():
-                scores += (_scores(self._predict(batch), batch) / len(batch.graphs)).tolist()
-        return Epoch(*scores)
-
-    def _predict(self, batch: Batch) -> Tensor:
-        return self.model.classify(batch.features, batch) if self.embedded else self.model(batch)
-
-    def _batches(self) -> Iterator[Batch]:
-        if self.whole:
-            yield self.whole
-            return
-        for indices in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
-            yield self.model.batch(self.graphs.subset(indices))
-
-    def _optimisation(self) -> tuple[torch.optim.Optimizer, Callable[[], None]]:
-        lr, decay = self.recipe.lr, self.recipe.weight_decay
-        weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-        if isinstance(self.recipe, PaperRecipe):
-            return torch.optim.Adam(weights, lr, weight_decay=decay, fused=True), lambda: None
-        optimiser = torch.optim.AdamW(weights, lr, weight_decay=decay, fused=True)
-        steps = self.epochs * len(self.batch_ends)
-        return optimiser, torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: _one_cycle((step + 0.5) / steps)
-        ).step
-
-
-def _one_cycle(progress: float) -> float:
-    """The fraction of the peak learning rate: up along a cosine, and down along a longer one."""
-    phase = np.interp(progress, [0, WARM_UP_FRACTION, 1], [-np.pi, 0, np.pi])
-    return float(1 + np.cos(phase)) / 2
-
-
-def _scores(predicted: Tensor, batch: Batch) -> Tensor:
-    """The summed loss, and the number of graphs classified correctly."""
-    loss = functional.nll_loss(predicted, batch.labels, reduction="sum")
-    return torch.stack([loss, (predicted.argmax(dim=1) == batch.labels).sum()]).cpu()
-
-
-def _in_classes(graphs: GraphSet, model: GraphClassifier) -> GraphSet:
-    """``graphs`` with labels that index the model's classes, which may be more than their own."""
-    if graphs.labels is None:
-        raise InputError(f"The graphs of {graphs.name} have no labels. Give each graph a class.")
-    names = [graphs.class_names[index] for index in graphs.labels]
-    position = {name: index for index, name in enumerate(model.class_names)}
-    if unknown := sorted(set(names) - set(position)):
-        raise unknown_name("class", unknown[0], position)
-    labels = np.array([position[name] for name in names], dtype=np.int64)
-    return replace(graphs, labels=labels, class_names=model.class_names)
 
 
 @contextmanager

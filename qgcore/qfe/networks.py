@@ -30,7 +30,7 @@ class PlainNetwork(nn.Module):
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         *inner, last = self.convs
         for conv in inner:
-            x = relu_dropout(conv(x, batch), self.recipe.dropout if self.training else 0)
+            x = relu_dropout(conv(x, batch), self.recipe.dropout * self.training, batch.generator)
         return batch.pool(last(x, batch), self.recipe.pooling).log_softmax(dim=1)
 
 
@@ -69,7 +69,7 @@ class ResidualNetwork(nn.Module):
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         x = first = self.entry(x)
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            x = x + relu_dropout(norm(conv(x, batch)), self.recipe.dropout if self.training else 0)
+            x = x + relu_dropout(norm(conv(x, batch)), self.recipe.dropout * self.training)
         pooled = [batch.pool(nodes, self.recipe.pooling) for nodes in (first, x)]
         return self.head(torch.cat([*pooled, batch.sizes.log()[:, None]], dim=1)).log_softmax(dim=1)
 

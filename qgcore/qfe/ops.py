@@ -2,13 +2,16 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
-from torch.nn import functional
 
 from qgcore.qfe import kernels
+from qgcore.qfe.matmul import multiply_add
+
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class Links(NamedTuple):
@@ -38,19 +41,43 @@ def graph_maxima(x: Tensor, offsets: Tensor) -> Tensor:
     return lowest.scatter_reduce(0, owners, x, "amax").where(offsets.diff()[:, None] > 0, 0)
 
 
-def relu_dropout(x: Tensor, rate: float) -> Tensor:
-    """ReLU and then dropout, in one pass that follows torch's seed."""
-    if rate and has_kernels(x):
-        return _ReluDropout.apply(x, rate)
-    return functional.dropout(x.relu(), rate)
+def convolve(
+    x: Tensor, links: Links, weight: Tensor, bias: Tensor, root: Tensor | None = None
+) -> Tensor:
+    """``links @ x @ weight.T + bias``, plus ``x @ root.T`` if there is a root weight."""
+    width = x.shape[1]
+    is_plain = weight.shape == (width, width) and not links.weights.requires_grad
+    if is_plain and _has_matmul(x):
+        return _Convolve.apply(x, weight, bias, root, links)
+    # Aggregating on the narrower side moves less memory.
+    if width <= len(weight):
+        out = torch.addmm(bias, aggregate(x, links), weight.T)
+    else:
+        out = aggregate(x @ weight.T, links) + bias
+    return out if root is None else out.addmm_(x, root.T)
+
+
+def relu_dropout(x: Tensor, rate: float, generator: torch.Generator | None = None) -> Tensor:
+    """ReLU and then dropout in one pass, drawn from ``generator`` or else from torch's own."""
+    if not rate:
+        return x.relu()
+    if has_kernels(x):
+        return _ReluDropout.apply(x, rate, int(torch.randint(2**32, (), generator=generator)))
+    return x.relu() * torch.empty_like(x).bernoulli_(1 - rate, generator=generator) / (1 - rate)
 
 
 def has_kernels(x: Tensor) -> bool:
     return x.is_cpu and x.dtype in (torch.float32, torch.float64)
 
 
+def _has_matmul(x: Tensor) -> bool:
+    """Whether `multiply_add`, which takes one thread, beats torch's own product here."""
+    is_suited = _HAS_AVX512 and x.dtype == torch.float32 and torch.get_num_threads() == 1
+    return is_suited and has_kernels(x)
+
+
 def _arrays(*tensors: Tensor) -> list[ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
 
 
 class _Aggregate(Function):
@@ -78,6 +105,52 @@ class _Aggregate(Function):
         return for_x, for_weights, None, None, None
 
 
+class _Convolve(Function):
+    """A hidden layer, where nearly all the time goes. It keeps nothing but its input."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, root: Tensor | None, links: Links
+    ) -> Tensor:
+        ctx.links = sources, targets, weights = _arrays(*links[:3])
+        saved = [x, weight] if root is None else [x, weight, root]
+        ctx.save_for_backward(*saved)
+        nodes, *matrices = _arrays(*saved)
+        terms = [_along_edges(nodes, sources, targets, weights), nodes]
+        return _sum_of_products(terms, [matrix.T for matrix in matrices], *_arrays(bias))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        sources, targets, weights = ctx.links
+        slopes, nodes, *matrices = _arrays(gradient, *ctx.saved_tensors)
+        terms = [_along_edges(slopes, targets, sources, weights), slopes]
+        for_weight = _sum_of_products([terms[0].T], [nodes])
+        for_root = _sum_of_products([slopes.T], [nodes]) if len(matrices) > 1 else None
+        return _sum_of_products(terms, matrices), for_weight, gradient.sum(dim=0), for_root, None
+
+
+def _along_edges(x: ndarray, sources: ndarray, targets: ndarray, weights: ndarray) -> ndarray:
+    # Torch aligns its memory to cache lines, and NumPy does not.
+    out = torch.zeros(x.shape, dtype=torch.float32).numpy()
+    kernels.add_along_edges(x, sources, targets, weights, out)
+    return out
+
+
+def _sum_of_products(
+    lefts: list[ndarray], rights: list[ndarray], bias: ndarray | None = None
+) -> Tensor:
+    """``bias`` plus the product of each of ``rights`` with its match in ``lefts``."""
+    height, width = len(lefts[0]), rights[0].shape[1]
+    result = torch.empty(height, width, dtype=torch.float32)
+    out = result.numpy()
+    start = np.broadcast_to(np.zeros(width, np.float32) if bias is None else bias, out.shape)
+    for left, right in zip(lefts, rights, strict=False):
+        multiply_add(start, left, np.ascontiguousarray(right), out)
+        start = out
+    return result
+
+
 class _GraphMaxima(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, offsets: Tensor) -> Tensor:
@@ -97,18 +170,18 @@ class _GraphMaxima(Function):
 
 class _ReluDropout(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
         out = x.new_empty(x.shape)
         flat, flat_out = _arrays(x.flatten(), out.flatten())
-        kernels.relu_dropout(flat, rate, int(torch.randint(2**32, ())), flat_out)
+        kernels.relu_dropout(flat, rate, seed, flat_out)
         ctx.rate = rate
         ctx.save_for_backward(out)
         return out
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         out = gradient.new_empty(gradient.shape)
         *flat, flat_out = _arrays(ctx.saved_tensors[0].flatten(), gradient.flatten(), out.flatten())
         kernels.relu_dropout_gradient(*flat, ctx.rate, flat_out)
-        return out, None
+        return out, None, None
