@@ -56,6 +56,8 @@ class Usage:
     shots: int = 0
     jobs: int = 0
     """Calls to `Backend.run` or `Backend.differentiate`, or the jobs that a device made of them."""
+    reattached: int = 0
+    """How many of those jobs an interrupted run had already submitted."""
     qpu_seconds: float = 0.0
     reuse: str | None = None
     """The last way in which rows shared circuits: ``"distinct"``, ``"grid"`` or never."""

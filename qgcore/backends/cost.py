@@ -61,8 +61,8 @@ class Budget:
     def __init__(self, seconds: float = DEFAULT_BUDGET) -> None:
         if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 <= seconds < inf:
             raise InputError(f"A budget is a finite number of QPU seconds from 0, not {seconds!r}.")
-        self.seconds = float(seconds)
-        self.spent = 0.0
+        self.seconds: float = float(seconds)
+        self.spent: float = 0.0
         self.jobs: set[str] = set()
         """The tags of the journal's jobs that `spent` includes."""
 
@@ -78,8 +78,8 @@ class Budget:
         return (
             f"This would take about {cost.qpu_seconds:,.1f} QPU seconds on {where} "
             f"({cost.circuits:,} circuits in {cost.jobs:,} job(s)), and {self.left:,.1f} of the "
-            f"budget's {self.seconds:,g} are left. Use fewer shots or rows, or raise it with "
-            f"--budget {enough} (budget={enough} in get_backend)."
+            f"budget's {self.seconds:,g} are left. Use fewer shots, qubits or rows, or raise it "
+            f"with --budget {enough} (budget={enough} in get_backend)."
         )
 
     def spend(self, cost: Cost, where: str) -> None:

@@ -101,7 +101,8 @@ def get_backend(
         raise RunError(f"Backend {name!r} failed to start: {error!r}. Tell its author.") from error
     if not isinstance(backend, Backend):
         raise RunError(f"The plugin behind {name!r} made {backend!r}, which is not a Backend.")
-    backend.name = name
+    if backend.name == type(backend).__name__:  # One that chose a device has named itself.
+        backend.name = name
     if budget is not None:
         backend.budget = budget
     if min_signal is not None:

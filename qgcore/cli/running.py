@@ -71,7 +71,7 @@ class Running:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The keywords for `get_backend`. All backends made from them share one budget."""
-        common = {"shots": self.shots, "seed": self.seed, "reuse": self.reuse}
+        common: dict[str, Any] = {"shots": self.shots, "seed": self.seed, "reuse": self.reuse}
         common |= {"budget": self._budget, "min_signal": self.min_signal}
         own = dict(map(_parse_option, self.option or ()))
         if clashes := own.keys() & common.keys():
@@ -111,6 +111,9 @@ class Running:
                 if any(backend.capabilities.costs_money for backend in backends):
                     say(_INTERRUPTED, stderr=True)
                 raise
+        for backend in backends:
+            if backend.capabilities.costs_money:
+                say(_receipt(backend), stderr=True)
 
     @cached_property
     def _budget(self) -> "Budget":
@@ -149,6 +152,14 @@ _INTERRUPTED = (
     "Interrupted. Submitted jobs carry on: the same command reattaches to them, and "
     "`qg jobs --cancel all` stops them."
 )
+
+
+def _receipt(backend: "Backend") -> str:
+    usage = backend.usage
+    jobs = f"{usage.jobs:,} job(s)"
+    if usage.reattached:
+        jobs += f", {usage.reattached:,} of them paid for by an interrupted run"
+    return f"Used {usage.qpu_seconds:,.1f} QPU seconds on {backend.name}: {jobs}."
 
 
 def runs_circuits(command: Command) -> Command:

@@ -1,24 +1,24 @@
 """The journal's jobs, as a user manages them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from qgcore.backends import Backend, Job, get_backend, read_jobs
-from qgcore.errors import InputError
+from qgcore.errors import InputError, QGError
 
 
 def list_jobs(*, refresh: bool = True) -> list[Job]:
     """The jobs submitted by this user, oldest first. ``refresh`` asks after the pending ones."""
     jobs = read_jobs()
-    for job, backend in _with_backends([job for job in jobs if refresh and _is_live(job)]):
-        backend.refresh(job)
+    if refresh:
+        live = [job for job in jobs if job.is_pending and job.is_open]
+        _for_each(live, lambda backend, job: backend.refresh(job))
     return jobs
 
 
 def cancel_jobs(*ids: str) -> list[Job]:
     """Stop these jobs, or ``"all"`` that are pending. A job that has ended keeps its result."""
     jobs = [job for job in _select(ids) if job.is_pending or "all" not in ids]
-    for job, backend in _with_backends([job for job in jobs if job.is_pending]):
-        backend.cancel(job)
+    _for_each([job for job in jobs if job.is_pending], lambda backend, job: backend.cancel(job))
     return jobs
 
 
@@ -33,10 +33,6 @@ def forget_jobs(*ids: str) -> list[Job]:
     return jobs
 
 
-def _is_live(job: Job) -> bool:
-    return job.is_pending and job.is_open
-
-
 def _select(ids: Sequence[str]) -> list[Job]:
     jobs = read_jobs()
     if unknown := set(ids) - {"all", *(job.name for job in jobs)}:
@@ -44,10 +40,17 @@ def _select(ids: Sequence[str]) -> list[Job]:
     return [job for job in jobs if "all" in ids or job.name in ids]
 
 
-def _with_backends(jobs: Sequence[Job]) -> Iterator[tuple[Job, Backend]]:
-    """Each job, with a backend that reaches its account. Signing in is slow, so they share."""
+def _for_each(jobs: Sequence[Job], act: Callable[[Backend, Job], None]) -> None:
+    """Act on every job that can be reached, and only then raise the first error."""
     backends: dict[str, Backend] = {}
+    errors = []
     for job in jobs:
-        if (account := repr((job.device, job.options))) not in backends:
-            backends[account] = get_backend(job.device, **job.options)
-        yield job, backends[account]
+        try:
+            # Signing in is slow, so jobs of one account and device share a backend.
+            if (account := repr((job.device, job.options))) not in backends:
+                backends[account] = get_backend(job.device, **job.options)
+            act(backends[account], job)
+        except QGError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]

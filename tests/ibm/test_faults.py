@@ -79,7 +79,7 @@ def test_a_resumed_run_stays_on_the_device_that_was_least_busy(ibm):
         sample(device("ibm"))
     ibm.queues["ibm_oslo"] = 0
     with device("ibm") as backend:
-        assert backend.device == "ibm_oslo"
+        assert backend.name == "ibm_oslo"
         sample(backend), sample(backend)
     assert [job.device for job in ibm.jobs] == ["ibm_perth", "ibm_perth"]
 
@@ -212,6 +212,15 @@ def test_qg_jobs_lists_and_cancels(ibm, qg):
     assert qg("jobs", "--cancel", "job9").code == 2
     sample(device(), seed=1)
     assert ibm.posts == 4
+
+
+def test_a_job_out_of_reach_does_not_keep_the_others_from_being_cancelled(ibm, qg):
+    for name in ("ibm_brisbane", "ibm_perth"):
+        with interrupted(ibm):
+            sample(device(name))
+    del ibm.queues["ibm_brisbane"]
+    assert "retired" in qg("jobs", "--cancel", "all").err
+    assert [job.status for job in ibm.jobs] == ["Queued", "Cancelled"]
 
 
 def test_qg_jobs_without_credentials_shows_what_it_last_knew(ibm, qg, monkeypatch):

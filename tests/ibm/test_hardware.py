@@ -122,7 +122,7 @@ def test_a_circuit_is_transpiled_once(ibm):
 def test_ibm_is_the_least_busy_device(ibm):
     backend = device("ibm")
     sample(backend)
-    assert backend.device == ibm.jobs[0].device == "ibm_perth"
+    assert backend.name == ibm.jobs[0].device == "ibm_perth"
 
 
 @pytest.mark.parametrize(

@@ -67,11 +67,6 @@ class Device(Backend):
             None if layout is None else tuple(layout if isinstance(layout, Iterable) else [layout])
         )
 
-    @property
-    def device(self) -> str:
-        """The name of the device that circuits run on."""
-        return self.chip.name
-
     def estimate(self, requests: Sequence[Request]) -> Cost:
         circuits = self._compile(requests)
         jobs = packing.pack(self._parts(requests), circuits, self.sampling)
@@ -93,7 +88,7 @@ class Device(Backend):
             check_count(f"A physical qubit of {chip.name}", qubit, least=0, most=width - 1)
         if self.layout and len(set(self.layout)) < len(self.layout):
             raise InputError(f"The layout {self.layout} repeats a qubit. Name each once.")
-        self.chip = chip
+        self.chip, self.name = chip, chip.name
         self.capabilities = replace(self.capabilities, max_qubits=width)
 
     def _compile(self, requests: Sequence[Request]) -> list[Compiled]:

@@ -90,7 +90,7 @@ class Hardware(Device):
 
     def _reattach(self, job: Job) -> bool:
         """Whether an interrupted run's job can stand for its rows."""
-        if job.device != self.device:
+        if job.device != self.name:
             self._connect(job.device)  # Another device was the least busy then.
         if job.id is None and not lifecycle.search(job, self._account):
             self.journal.drop(job)
@@ -98,6 +98,7 @@ class Hardware(Device):
         self.refresh(job)
         if job.status == "cancelled":
             return False
+        self.usage.reattached += 1
         report(task := f"Reattached to job {job.id} of {job.created[:16].replace('T', ' ')} UTC")
         report(task, 1, 1)
         return True
@@ -109,7 +110,7 @@ class Hardware(Device):
         for contents in pack(parts, circuits, self.sampling):
             cost = price(contents, circuits, self.sampling)
             size = cost.circuits, cost.shots, cost.qpu_seconds
-            jobs.append(Job(key, call, self.device, *size, self._options, {"parts": contents}))
+            jobs.append(Job(key, call, self.name, *size, self._options, {"parts": contents}))
         return jobs
 
     def _charge(self, jobs: Sequence[Job]) -> None:

@@ -52,7 +52,7 @@ class Twin(Device):
         self._use(_chip(f"fake_{device}"))
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
-        task, total, done = f"Simulating {self.device}", sum(r.rows for r in requests), 0
+        task, total, done = f"Simulating {self.name}", sum(r.rows for r in requests), 0
 
         def sample(pub: Pub) -> Rows:
             nonlocal done
@@ -79,7 +79,7 @@ class Twin(Device):
     def _sample(self, pub: Pub, qubits: tuple[int, ...]) -> Rows:
         circuit, values = pub
         is_chain = len(qubits) > 8 and circuit.num_nonlocal_gates() < len(qubits)
-        simulator = _simulator(self.device, qubits, is_chain or len(qubits) > MAX_STATE_QUBITS)
+        simulator = _simulator(self.name, qubits, is_chain or len(qubits) > MAX_STATE_QUBITS)
         seed = int(self.rng.integers(2**31))
         if self.sampling.twirling or self.dynamical_decoupling:
             options = self._sampler_options() | {"simulator": {"seed_simulator": seed}}
@@ -91,7 +91,7 @@ class Twin(Device):
             seed_simulator=seed,
         ).result()
         if not result.success:
-            raise RunError(f"Aer could not simulate {self.device}: {result.status}")
+            raise RunError(f"Aer could not simulate {self.name}: {result.status}")
         return [dict(result.get_counts(row)) for row in range(len(values))]
 
 

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+
+from qgcore import InputError
+from qgcore.backends import Job, read_jobs
+from qgcore.backends.journal import Journal
+
+SAMPLE = Path(__file__).with_name("job-v1.json").read_text()
+
+
+def store(text):
+    path = Job("0f3c", "", "", 0, 0, 0, tag="qg-1b2d").path
+    path.parent.mkdir(parents=True)
+    path.write_text(text)
+
+
+def test_an_entry_of_version_1_is_claimed_once():
+    store(SAMPLE)
+    with Journal().call("0f3c") as (job,):
+        assert (job.id, job.contents["parts"]) == ("job0", [[0, 0, 3, [5, 1, 3]]])
+    with Journal().call("0f3c") as claimed:
+        assert not claimed
+
+
+def test_saving_keeps_what_another_process_recorded():
+    store(SAMPLE)
+    (ours,), (theirs,) = read_jobs(), read_jobs()
+    theirs.save(is_open=False)
+    ours.save(qpu_seconds=5)
+    assert [(job.is_open, job.qpu_seconds) for job in read_jobs()] == [(False, 5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SAMPLE[:200], "damaged"),
+        ("[]", "damaged"),
+        (SAMPLE.replace('"device"', '"other"'), "damaged"),
+        (SAMPLE.replace('"version": 1', '"version": 2'), "Upgrade"),
+    ],
+    ids=["truncated", "a list", "a missing field", "a later version"],
+)
+def test_a_damaged_entry_is_named_and_never_skipped(text, message):
+    store(text)
+    with pytest.raises(InputError, match=rf"qg-1b2d\.json.*{message}"), Journal().call("0f3c"):
+        pass
