@@ -1,7 +1,17 @@
+from .edge_lists import read_edges as read_edges
+from .edge_lists import read_ising_graph as read_ising_graph
+from .edge_lists import write_ising_graph as write_ising_graph
 from .fidelity import fidelity_loss as fidelity_loss
 from .fit import HamiltonianFit as HamiltonianFit
+from .fit import SnapshotFit as SnapshotFit
+from .hiding import Hidden as Hidden
+from .hiding import hide as hide
+from .hiding import reveal as reveal
 from .ising import IsingGraph as IsingGraph
 from .learning import learn_hamiltonian as learn_hamiltonian
+from .reconstruction import Reconstruction as Reconstruction
+from .reconstruction import reconstruct as reconstruct
+from .recovery import round_trip as round_trip
 from .snapshots import Snapshots as Snapshots
 from .snapshots import take_snapshots as take_snapshots
 from .trotter import Trotter as Trotter

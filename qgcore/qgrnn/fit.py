@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class HamiltonianFit:
         message: The status in a sentence, with the cure.
         history: The loss after each evaluation.
     """
+
+    LOSS: ClassVar[str] = "1 − fidelity"
 
     fields: np.ndarray
     couplings: np.ndarray

@@ -28,6 +28,9 @@ MOST_RESTARTS = 64
 RESTART_SECONDS = 0.02
 """What one evaluation of all the restarts may cost, by the backend's own estimate."""
 
+BATCH_AMPLITUDES = 2**19
+BATCH_SECONDS = 0.02
+
 PAPER_STEP, PAPER_RATE, PAPER_EPOCHS = 0.01, 0.5, 150
 
 
@@ -128,3 +131,10 @@ class Search:
             losses = descent.history[:, column]
             self.histories[graph] += losses[~np.isnan(losses)].tolist()
         return descent
+
+
+def graphs_at_once(terms: Terms, snapshots: int, backend: Backend) -> int:
+    """A batch that is large enough to be efficient, and small enough to show progress."""
+    seconds = backend.seconds_per_row(fidelity_circuit(terms, Schedule(2, 8), "auto"))
+    by_memory = BATCH_AMPLITUDES // (max(snapshots, terms.size) << terms.n_nodes)
+    return max(1, int(min(by_memory, BATCH_SECONDS / max(seconds, 1e-9))))

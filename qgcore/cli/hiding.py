@@ -1,0 +1,102 @@
+"""``qg hide`` and ``qg reveal``"""
+
+import base64
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qgcore.cli.options import AsJson, Force
+from qgcore.cli.output import print_json, progress_bars, say
+from qgcore.cli.running import Running, runs_circuits
+from qgcore.errors import InputError
+from qgcore.storage import check_writable, staged
+
+Words = Annotated[
+    Path | None, Option(help="A file of words: the paper's scheme, with one word on each node.")
+]
+
+
+def hide(
+    out: Annotated[Path, Option(help="The carrier to write: evolved states.")],
+    key: Annotated[Path, Option(help="The key to write: initial states. Keep it secret.")],
+    text: Annotated[str | None, Argument(help="The message.")] = None,
+    file: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="Hide this file instead.")
+    ] = None,
+    dictionary: Words = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Hide a text or a file in the evolution of small Ising graphs."""
+    from qgcore.qgrnn import hiding, payload
+
+    if (text is None) == (file is None):
+        raise InputError("Give either a text or --file, and not both.")
+    hiding.check_paths(out, key, force=force)
+    message: str | bytes = text or ""
+    if file:
+        with file.open("rb") as stream:
+            message = stream.read(payload.MAX_BYTES + 1)
+        if dictionary:
+            payload.check_size(len(message))
+            message = message.decode("utf-8-sig", errors="replace")
+    with progress_bars():
+        hidden = hiding.hide(message, dictionary)
+    hidden.save(out, key, force=force)
+    if as_json:
+        print_json({"carrier": out, "key": key, "graphs": len(hidden.key)})
+    else:
+        say(f"Wrote the carrier {out} ({len(hidden.key):,} graph(s)) and its key {key}")
+
+
+@runs_circuits
+def reveal(
+    carrier: Annotated[Path, Argument(help="The carrier that `qg hide` wrote.")],
+    key: Annotated[Path, Option(help="Its key.")],
+    file: Annotated[
+        Path | None, Option("--file", "--out", help="Write the message to this file.")
+    ] = None,
+    dictionary: Words = None,
+    force: Force = False,
+    as_json: AsJson = False,
+    *,
+    running: Running,
+) -> None:
+    """Learn the graphs behind a carrier, and read the message off them."""
+    from qgcore.cli.learn import refuse_rehearsal
+    from qgcore.qgrnn import hiding
+
+    if file:
+        check_writable(file, force=force)
+    with running.start(refuse_rehearsal) as backend:
+        message = hiding.reveal(carrier, key, dictionary, backend=backend)
+    data = message if isinstance(message, bytes) else _as_typed(message)
+    if file:
+        with staged(file, force=force) as draft:
+            draft.touch(mode=0o600)
+            draft.write_bytes(data)
+
+    try:
+        text = message if isinstance(message, str) else message.decode()
+    except UnicodeDecodeError:
+        text = None
+    if as_json:
+        binary = {"base64": base64.b64encode(data).decode()} if text is None and not file else {}
+        print_json({"message": text, "bytes": len(data), "file": file} | binary)
+    elif file:
+        say(f"Wrote {file} ({len(data):,} bytes)")
+    elif text is None and sys.stdout.isatty():
+        raise InputError("The message is a binary file. Write it somewhere with --file.")
+    else:
+        sys.stdout.buffer.write(data + b"\n" * isinstance(message, str))
+        sys.stdout.buffer.flush()
+
+
+def _as_typed(text: str) -> bytes:
+    """UTF-8, and the very bytes of a command line that was not."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")

@@ -1,0 +1,211 @@
+"""Feature reconstruction: each row becomes a graph's fields, and is recovered from its dynamics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qgcore.backends import Backend, get_backend
+from qgcore.data import FeatureSet, load_features
+from qgcore.errors import InputError, check_count
+from qgcore.qgrnn.classifiers import Accuracy, hold_out, score_classifiers
+from qgcore.qgrnn.fit import HamiltonianFit
+from qgcore.qgrnn.ising import IsingGraph
+from qgcore.qgrnn.learning import Protocol
+from qgcore.qgrnn.recovery import recover, rehearse
+from qgcore.qgrnn.terms import MAX_NODES, Terms
+from qgcore.storage import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCALE = 5.0
+MNIST_COMPONENTS = 6
+MAX_ROWS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """What `reconstruct` returns. Errors are on the scale of the fields, 0 to 5.
+
+    Attributes:
+        indices: Which rows of the data these are, counting from 0.
+        original, recovered: (rows, columns) in the data's own units or, after PCA, as components.
+        targets: The graph that each row became.
+        fits: What was learned of each.
+        accuracies: Each classifier's, on the ``held_out`` rows. Empty without labels to learn from.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    indices: np.ndarray = field(repr=False)
+    original: np.ndarray = field(repr=False)
+    recovered: np.ndarray = field(repr=False)
+    targets: list[IsingGraph] = field(repr=False)
+    fits: list[HamiltonianFit] = field(repr=False)
+    held_out: int
+    accuracies: Mapping[str, Accuracy]
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.converged for fit in self.fits)
+
+    def row_metrics(self) -> dict[str, np.ndarray]:
+        """``mse``, ``rmse``, ``mae``, ``max_error`` and ``cosine`` similarity, for each row."""
+        true = np.array([graph.fields for graph in self.targets])
+        learned = np.array([fit.fields for fit in self.fits])
+        errors = np.abs(learned - true)
+        sizes = np.linalg.norm(true, axis=1) * np.linalg.norm(learned, axis=1)
+        # A row of zeros has no direction to get wrong.
+        cosine = np.divide(np.vecdot(true, learned), sizes, out=np.ones(len(true)), where=sizes > 0)
+        mse = (errors**2).mean(axis=1)
+        return {
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "mae": errors.mean(axis=1),
+            "max_error": errors.max(axis=1),
+            "cosine": cosine.clip(max=1),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """The figures over all rows, as plain values."""
+        rows = self.row_metrics()
+        return {
+            "data": self.name,
+            "rows": len(self.fits),
+            "converged": self.converged,
+            "mse": float(rows["mse"].mean()),
+            "rmse": float(np.sqrt(rows["mse"].mean())),
+            "mae": float(rows["mae"].mean()),
+            "cosine": float(rows["cosine"].mean()),
+            "max_error": float(rows["max_error"].max()),
+            "worst_row_mse": float(rows["mse"].max()),
+            "held_out": self.held_out,
+            "accuracies": {name: pair._asdict() for name, pair in self.accuracies.items()},
+            "settings": dict(self.fits[0].settings),
+        }
+
+
+def reconstruct(
+    data: "PathLike | pd.DataFrame | FeatureSet",
+    *,
+    label: str | None = None,
+    pca: int | None = None,
+    rows: int | None = None,
+    backend: str | Backend = "native",
+    protocol: Protocol = "default",
+    seed: int | None = 0,
+) -> Reconstruction:
+    """Scale each column to [0, 5], make each row the fields of a graph, evolve it, and recover it.
+
+    Args:
+        data: ``"iris"``, ``"mnist"``, a CSV file or a DataFrame; see `load_features`.
+        label: The column of classes. With one, five classifiers are trained on the original rows,
+            and scored on held-out rows before and after their recovery.
+        pca: Keep this many principal components. For MNIST, 6 by default.
+        rows: Recover only the first so many. MNIST's are taken from each digit in turn.
+        backend: An exact one fits snapshots. A sampled one measures counts; see `round_trip`.
+
+    >>> reconstruct("iris", rows=2).recovered.round(3).tolist()
+    [[5.1, 3.5, 1.4, 0.2], [4.9, 3.0, 1.4, 0.2]]
+    """
+    return embed(data, label=label, pca=pca, rows=rows, seed=seed).recover(backend, protocol)
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """The first half of `reconstruct`: rows chosen and prepared, with nothing run yet."""
+
+    features: FeatureSet
+    indices: np.ndarray
+    is_held_out: np.ndarray
+    seed: int | None
+
+    def rehearse(self, backend: Backend, protocol: Protocol) -> None:
+        """Submit what `recover` would, and fit nothing: its worst case, for a dry run."""
+        rehearse(*self._graphs(backend), backend, protocol, self.seed)
+
+    def recover(self, backend: str | Backend, protocol: Protocol) -> Reconstruction:
+        backend, features, indices = get_backend(backend), self.features, self.indices
+        terms, coefficients = self._graphs(backend)
+        fits = recover(terms, coefficients, backend, protocol, self.seed)
+        low, span = self._scale()
+        values, recovered = features.values, np.array([fit.fields for fit in fits]) * span + low
+
+        accuracies, is_scored = {}, self.is_held_out[indices]
+        if (labels := features.labels) is not None:
+            training = values[~self.is_held_out], labels[~self.is_held_out]
+            scored = indices[is_scored]
+            accuracies = score_classifiers(
+                training, values[scored], recovered[is_scored], labels[scored], self.seed
+            )
+        targets = [IsingGraph(*parts) for parts in zip(*terms.split(coefficients), strict=True)]
+        results = values[indices], recovered, targets, fits, int(is_scored.sum()), accuracies
+        return Reconstruction(features.name, features.columns, indices, *results)
+
+    def _scale(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's value at field 0, and per unit of field. A constant column has none."""
+        return self.features.values.min(axis=0), np.ptp(self.features.values / SCALE, axis=0)
+
+    def _graphs(self, backend: Backend) -> tuple[Terms, np.ndarray]:
+        """Random couplings on every pair or, for a device, along a line that needs no routing."""
+        low, span = self._scale()
+        fields = (self.features.values[self.indices] - low) / np.where(span > 0, span, 1)
+        terms = Terms.of(len(low), pairwise(range(len(low))) if backend.shots else None)
+        couplings = np.random.default_rng(self.seed).uniform(-1, 1, (len(fields), len(terms.edges)))
+        return terms, np.hstack([fields, couplings])
+
+
+def embed(
+    data: "PathLike | pd.DataFrame | FeatureSet",
+    *,
+    label: str | None,
+    pca: int | None,
+    rows: int | None,
+    seed: int | None,
+) -> Embedding:
+    features = data if isinstance(data, FeatureSet) else load_features(data, label)
+    is_mnist = isinstance(data, str) and data.lower() == "mnist"
+    indices = _choose_rows(features, rows, by_class=is_mnist)
+    is_held_out = np.zeros(len(features), bool)
+    if features.labels is not None:
+        is_held_out = hold_out(features.labels, indices, np.random.default_rng(seed))
+    if is_mnist or pca is not None:
+        features = _project(features, MNIST_COMPONENTS if pca is None else pca, ~is_held_out, seed)
+    if len(features.columns) > MAX_NODES:
+        raise InputError(
+            f"{features.name} has {len(features.columns):,} columns, and a graph is limited to "
+            f"{MAX_NODES} nodes. Reduce them with --pca 6 (pca=6)."
+        )
+    return Embedding(features, indices, is_held_out, seed)
+
+
+def _choose_rows(features: FeatureSet, rows: int | None, *, by_class: bool) -> np.ndarray:
+    if rows is not None:
+        check_count("rows", rows)
+    order = np.arange(len(features))
+    if by_class and features.labels is not None:
+        grouped = np.argsort(features.labels, kind="stable")
+        classes = features.labels[grouped]
+        order = grouped[np.argsort(order - np.searchsorted(classes, classes), kind="stable")]
+    if len(order := order[:rows]) > MAX_ROWS:
+        raise InputError(
+            f"{features.name} has {len(order):,} rows, past the limit of {MAX_ROWS:,}. "
+            "Take fewer with --rows (rows=)."
+        )
+    return order
+
+
+def _project(
+    features: FeatureSet, components: int, is_training: np.ndarray, seed: int | None
+) -> FeatureSet:
+    from sklearn.decomposition import PCA
+
+    training = features.values[is_training]
+    check_count("pca", components, most=min(MAX_NODES, *training.shape))
+    with np.errstate(invalid="ignore"):  # Constant data has no variance to share out.
+        projection = PCA(components, random_state=seed).fit(training)
+    columns = tuple(f"pc{k + 1}" for k in range(components))
+    return replace(features, values=projection.transform(features.values), columns=columns)
