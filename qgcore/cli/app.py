@@ -4,10 +4,24 @@ A command's module imports heavy libraries inside the command, which keeps ``qg 
 """
 
 import sys
+from collections.abc import Callable
 
 from typer import Typer
 
-from qgcore.cli import backends, compare, jobs, plugin, predict, train
+from qgcore.cli import (
+    backends,
+    compare,
+    evolve,
+    hiding,
+    jobs,
+    learn,
+    plugin,
+    predict,
+    reconstruct,
+    report,
+    study,
+    train,
+)
 from qgcore.cli.output import say
 from qgcore.errors import InputError, QGError
 
@@ -18,14 +32,22 @@ app = Typer(
     # A traceback that shows local variables could show a token.
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
 
-app.command()(train.train)
-app.command()(predict.predict)
-app.command()(compare.compare)
-app.command()(backends.backends)
-app.command()(jobs.jobs)
-app.add_typer(plugin.app, name="plugin")
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Classify graphs (QFE)": [train.train, predict.predict, study.study, report.report],
+    "Learn Hamiltonians (QGRNN)": [
+        evolve.evolve,
+        learn.learn,
+        reconstruct.reconstruct,
+        hiding.hide,
+        hiding.reveal,
+    ],
+    "Backends": [backends.backends, compare.compare, jobs.jobs],
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(plugin.app, name="plugin", rich_help_panel="Backends")
 
 
 def main(arguments: list[str] | None = None) -> None:
