@@ -53,6 +53,10 @@ class Page:
     def paragraph(self, text: str) -> None:
         self._add("paragraph", text=text)
 
+    def code(self, text: str) -> None:
+        """A command to copy."""
+        self._add("code", text=text)
+
     def facts(self, facts: Mapping[str, object]) -> None:
         """Names beside their values: settings, or versions."""
         self._add("facts", facts=facts)

@@ -28,6 +28,7 @@ def full_page():
     page.verdict(HOSTILE, "bad")
     page.heading(HOSTILE)
     page.paragraph(HOSTILE)
+    page.code(HOSTILE)
     page.facts({HOSTILE: HOSTILE})
     page.table([HOSTILE, "b", "c"], [[HOSTILE, Badge(HOSTILE, "good")]], caption=HOSTILE)
     with page.figure(HOSTILE) as figure:
@@ -37,7 +38,7 @@ def full_page():
 
 def test_text_stays_text_in_every_block():
     parsed = Parsed(full_page().render())
-    assert parsed.texts.count(HOSTILE) == 14
+    assert parsed.texts.count(HOSTILE) == 15
     assert "script" not in dict(parsed.tags)
     assert ("td", {"colspan": "2"}) in parsed.tags
 
