@@ -29,8 +29,10 @@ from .qfe.recipe import make_recipe as make_recipe
 from .qfe.saving import load_model as load_model
 from .qfe.training import train as train
 from .qgrnn import IsingGraph as IsingGraph
+from .qgrnn import Snapshots as Snapshots
 from .qgrnn import hide as hide
 from .qgrnn import learn_hamiltonian as learn_hamiltonian
+from .qgrnn import read_ising_graph as read_ising_graph
 from .qgrnn import reconstruct as reconstruct
 from .qgrnn import reveal as reveal
 from .qgrnn import take_snapshots as take_snapshots
