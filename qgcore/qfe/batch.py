@@ -1,6 +1,7 @@
 """Graphs as tensors, with each sparse matrix built once however many layers use it."""
 
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 import torch
@@ -8,6 +9,15 @@ from torch import Tensor
 
 from qgcore.data import GraphSet
 from qgcore.qfe.ops import Links, aggregate, graph_maxima
+
+NODES_IN_A_BLOCK = 256
+
+
+def cut_evenly(node_offsets: np.ndarray, count: int) -> np.ndarray:
+    """The bounds, as graph indices, of up to ``count`` runs of graphs with like node counts."""
+    return np.unique(
+        np.searchsorted(node_offsets, np.arange(count + 1) * node_offsets[-1] // count)
+    )
 
 
 class Batch:
@@ -73,7 +83,9 @@ class Batch:
         return Links(nodes, self.graph_of_node, ones, len(self.graphs))
 
     def _links(self, edges: Tensor, weights: np.ndarray) -> Links:
-        return Links(edges[0], edges[1], self._reals(weights), self.graphs.n_nodes)
+        offsets = self.graphs.node_offsets
+        blocks = offsets[cut_evenly(offsets, ceil(offsets[-1] / NODES_IN_A_BLOCK))]
+        return Links(edges[0], edges[1], self._reals(weights), self.graphs.n_nodes, blocks)
 
     def _reals(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=self.device)

@@ -60,11 +60,11 @@ class GATConv(GCNConv):
         self.dropout = dropout
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        sources, targets, _, n_nodes = looped = batch.normalised
+        sources, targets, *_ = looped = batch.normalised
         directions = torch.cat([self.att_src[0], self.att_dst[0]]) @ self.lin.weight
         as_source, as_target = (x @ directions.T).T.contiguous()
         scores = as_source.index_select(0, sources) + as_target.index_select(0, targets)
-        attention = _softmax(functional.leaky_relu(scores, 0.2), targets, n_nodes)
+        attention = _softmax(functional.leaky_relu(scores, 0.2), targets, len(x))
         attention = relu_dropout(attention, self.dropout * self.training, batch.generator)
         return convolve(x, looped._replace(weights=attention), self.lin.weight, self.bias)
 

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
 from qgcore.qfe import kernels
-from qgcore.qfe.matmul import multiply_add
 
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -21,11 +20,13 @@ class Links(NamedTuple):
     targets: Tensor
     weights: Tensor
     rows: int
+    blocks: ndarray | None = None
+    """If the matrix is block diagonal and ``sources`` are sorted: the bounds of some blocks."""
 
 
 def aggregate(x: Tensor, links: Links) -> Tensor:
     """The product ``links @ x``, differentiable in ``x`` and in the weights."""
-    sources, targets, weights, rows = links
+    sources, targets, weights, rows, _ = links
     weights = weights.to(x.dtype)
     if has_kernels(x):
         return _Aggregate.apply(x, weights, sources, targets, rows)
@@ -45,12 +46,12 @@ def convolve(
     x: Tensor, links: Links, weight: Tensor, bias: Tensor, root: Tensor | None = None
 ) -> Tensor:
     """``links @ x @ weight.T + bias``, plus ``x @ root.T`` if there is a root weight."""
-    width = x.shape[1]
-    is_plain = weight.shape == (width, width) and not links.weights.requires_grad
-    if is_plain and _has_matmul(x):
-        return _Convolve.apply(x, weight, bias, root, links)
+    fits = weight.shape[1] == x.shape[1] and len(x) == links.rows
+    if fits and _has_matmul(x) and links.blocks is not None and not links.weights.requires_grad:
+        matrices = weight[None] if root is None else torch.stack([weight, root])
+        return _Convolve.apply(x, matrices, bias, links)
     # Aggregating on the narrower side moves less memory.
-    if width <= len(weight):
+    if x.shape[1] <= len(weight):
         out = torch.addmm(bias, aggregate(x, links), weight.T)
     else:
         out = aggregate(x @ weight.T, links) + bias
@@ -71,7 +72,7 @@ def has_kernels(x: Tensor) -> bool:
 
 
 def _has_matmul(x: Tensor) -> bool:
-    """Whether `multiply_add`, which takes one thread, beats torch's own product here."""
+    """Whether `qgcore.qfe.matmul`, which takes one thread, beats torch's own product here."""
     is_suited = _HAS_AVX512 and x.dtype == torch.float32 and torch.get_num_threads() == 1
     return is_suited and has_kernels(x)
 
@@ -106,49 +107,21 @@ class _Aggregate(Function):
 
 
 class _Convolve(Function):
-    """A hidden layer, where nearly all the time goes. It keeps nothing but its input."""
-
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, root: Tensor | None, links: Links
-    ) -> Tensor:
-        ctx.links = sources, targets, weights = _arrays(*links[:3])
-        saved = [x, weight] if root is None else [x, weight, root]
-        ctx.save_for_backward(*saved)
-        nodes, *matrices = _arrays(*saved)
-        terms = [_along_edges(nodes, sources, targets, weights), nodes]
-        return _sum_of_products(terms, [matrix.T for matrix in matrices], *_arrays(bias))
+    def forward(ctx: Any, x: Tensor, matrices: Tensor, bias: Tensor, links: Links) -> Tensor:
+        ctx.graph = tuple(_arrays(links.sources, links.targets, links.weights)), links.blocks
+        ctx.save_for_backward(x, matrices)
+        out = x.new_empty(len(x), len(bias))
+        kernels.convolve(*_arrays(x, matrices.mT, bias), *ctx.graph, out.numpy())
+        return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        sources, targets, weights = ctx.links
-        slopes, nodes, *matrices = _arrays(gradient, *ctx.saved_tensors)
-        terms = [_along_edges(slopes, targets, sources, weights), slopes]
-        for_weight = _sum_of_products([terms[0].T], [nodes])
-        for_root = _sum_of_products([slopes.T], [nodes]) if len(matrices) > 1 else None
-        return _sum_of_products(terms, matrices), for_weight, gradient.sum(dim=0), for_root, None
-
-
-def _along_edges(x: ndarray, sources: ndarray, targets: ndarray, weights: ndarray) -> ndarray:
-    # Torch aligns its memory to cache lines, and NumPy does not.
-    out = torch.zeros(x.shape, dtype=torch.float32).numpy()
-    kernels.add_along_edges(x, sources, targets, weights, out)
-    return out
-
-
-def _sum_of_products(
-    lefts: list[ndarray], rights: list[ndarray], bias: ndarray | None = None
-) -> Tensor:
-    """``bias`` plus the product of each of ``rights`` with its match in ``lefts``."""
-    height, width = len(lefts[0]), rights[0].shape[1]
-    result = torch.empty(height, width, dtype=torch.float32)
-    out = result.numpy()
-    start = np.broadcast_to(np.zeros(width, np.float32) if bias is None else bias, out.shape)
-    for left, right in zip(lefts, rights, strict=False):
-        multiply_add(start, left, np.ascontiguousarray(right), out)
-        start = out
-    return result
+        x, matrices = ctx.saved_tensors
+        out = x.new_empty(x.shape)
+        rest = kernels.convolve_gradient(*_arrays(x, matrices, gradient), *ctx.graph, out.numpy())
+        return out, *map(torch.from_numpy, rest), None
 
 
 class _GraphMaxima(Function):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from qgcore.data import GraphSet
-from qgcore.qfe.batch import Batch
+from qgcore.qfe.batch import Batch, cut_evenly
 
 T = TypeVar("T")
 
@@ -43,8 +43,7 @@ class SplitBatch(Batch):
         count = ceil(graphs.n_nodes * width / VALUES_IN_A_PIECE)
         if count > 1:
             count += count % 2
-        ideal = np.linspace(0, graphs.n_nodes, count + 1)
-        bounds = np.unique(np.searchsorted(graphs.node_offsets, ideal))
+        bounds = cut_evenly(graphs.node_offsets, count)
         self.pieces = [Batch(graphs.subset(slice(*span)), dtype=dtype) for span in pairwise(bounds)]
 
     def predict(self, classify: Callable[[Tensor, Batch], Tensor], x: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch_geometric import nn as pyg
 
-from qgcore.qfe import ops
+from qgcore.data import load_graphs
+from qgcore.qfe import ops, pieces
 from qgcore.qfe.batch import Batch
 from qgcore.qfe.convolutions import make_convolution
 from qgcore.qfe.networks import PlainNetwork
@@ -26,14 +27,13 @@ def random_nodes(batch, width):
     return torch.randn(len(batch.features), width, dtype=torch.float64, requires_grad=True)
 
 
-def assert_same_values_and_gradients(ours, theirs, our_inputs, their_inputs):
+def assert_same_values_and_gradients(ours, theirs, our_inputs, their_inputs, tolerance=1e-12):
     cotangent = torch.randn_like(theirs)
-    torch.testing.assert_close(
-        [ours, *torch.autograd.grad(ours, our_inputs, cotangent)],
-        [theirs, *torch.autograd.grad(theirs, their_inputs, cotangent)],
-        rtol=0,
-        atol=1e-11,
-    )
+    found = [ours, *torch.autograd.grad(ours, our_inputs, cotangent)]
+    expected = [theirs, *torch.autograd.grad(theirs, their_inputs, cotangent)]
+    for first, second in zip(found, expected, strict=True):
+        error = tolerance * max(1, second.abs().max().item())
+        torch.testing.assert_close(first, second, rtol=0, atol=error, check_dtype=False)
 
 
 def share_weights(ours, theirs):
@@ -105,3 +105,41 @@ def test_dropout_has_its_rate_and_independent_seeded_draws():
         (kept[:, 1:] & kept[:, :-1], 0.35**2),
     ]:
         assert mask.float().mean() == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("name", CONVS)
+@pytest.mark.parametrize("widths", [(1, 1), (4, 136), (150, 33), (64, 2)])
+def test_single_precision_fast_path_equals_pyg(toy_tables, monkeypatch, name, widths):
+    monkeypatch.setattr(ops, "_HAS_AVX512", True)
+    graphs = load_graphs(toy_tables(n_graphs=150))
+    batch = Batch(replace(graphs, edges=graphs.edges[:, np.arange(graphs.edges.shape[1]) % 3 > 0]))
+    ours, theirs = make_convolution(name, *widths, dropout=0), CONVS[name](*widths)
+    our_weights, their_weights = share_weights(ours, theirs)
+    x = random_nodes(batch, widths[0])
+    with pieces.one_thread():
+        values = ours.float()(x.float(), batch)
+    assert_same_values_and_gradients(
+        values, theirs(x, batch.edge_index), [x, *our_weights], [x, *their_weights], 1e-4
+    )
+
+
+@pytest.mark.parametrize("conv", CONVS)
+def test_pieces_give_the_whole_batchs_gradient_on_any_number_of_threads(toy, monkeypatch, conv):
+    monkeypatch.setattr(pieces, "VALUES_IN_A_PIECE", 200)
+    network = PlainNetwork(make_recipe("paper", conv=conv, hidden=7, dropout=0.5), 3, 2).double()
+    whole, weights = Batch(toy, dtype=torch.float64), list(network.parameters())
+    x = random_nodes(whole, 3)
+
+    def loss(predicted, batch):
+        return torch.nn.functional.nll_loss(predicted, batch.labels, reduction="sum")
+
+    def in_pieces(threads):
+        torch.manual_seed(0)
+        x.grad, split = None, pieces.SplitBatch(toy, torch.float64, width=7, threads=threads)
+        assert len(split.pieces) > 4
+        return [split.backward(network, x, loss, weights), x.grad, *(w.grad for w in weights)]
+
+    torch.testing.assert_close(in_pieces(1), in_pieces(3), rtol=0, atol=0)
+    predicted = network.eval()(x, whole)
+    expected = [predicted, *torch.autograd.grad(loss(predicted, whole), [x, *weights])]
+    torch.testing.assert_close(in_pieces(2), expected, rtol=0, atol=1e-11)
