@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from qgcore.errors import InputError, check_count
+from qgcore.ir.angles import Parameter
 from qgcore.ir.gates import Gate, as_qubits
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
-from qgcore.ir.parameters import Parameter
 
 MAX_GATES = 2_000_000
 """The most gates in a circuit, counting every repetition."""

@@ -5,9 +5,9 @@ from functools import cache
 from math import inf, pi
 
 from qgcore.errors import InputError
+from qgcore.ir.angles import Parameter
 from qgcore.ir.circuit import Circuit, Operation, Repeat
 from qgcore.ir.gates import GATES, Gate
-from qgcore.ir.parameters import Parameter
 
 # A rule is a list of gates on qubits 0, 1, 2, which stand for the replaced gate's qubits.
 Rule = tuple[Gate, ...]

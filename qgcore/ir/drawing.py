@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from qgcore.ir.angles import format_angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
-from qgcore.ir.parameters import format_angle
 
 Labels = dict[int, str]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.errors import InputError, check_choice
-from qgcore.ir.parameters import Angle, Parameter
+from qgcore.ir.angles import Angle, Parameter
 
 
 class Factor(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from qgcore.ir.angles import Angle
 from qgcore.ir.gates import Gate
-from qgcore.ir.parameters import Angle
 
 
 def count_preparation_angles(n_qubits: int) -> int:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from qgcore.errors import InputError
+from qgcore.ir.angles import Parameter, format_angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.decomposition import decompose
 from qgcore.ir.gates import GATES
 from qgcore.ir.measurements import Counts, Probabilities
-from qgcore.ir.parameters import Parameter, format_angle
 from qgcore.ir.preparation import preparation_angles, preparation_gates
 
 _STANDARD_GATES = GATES.keys() - {"sxdg", "rxx", "ryy", "rzz"}

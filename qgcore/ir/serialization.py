@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 from qgcore.errors import InputError
+from qgcore.ir.angles import Parameter
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.gates import Gate
 from qgcore.ir.measurements import Measurement
-from qgcore.ir.parameters import Parameter
 
 _MEASUREMENTS = {kind.__name__.lower(): kind for kind in get_args(Measurement)}
 
