@@ -67,7 +67,10 @@ def evolve(
         if backend.shots:
             experiment = measure(backend)
             experiment.save(out, force=force)
-            made = {"settings": len(experiment.times), "steps": int(experiment.steps.max())}
+            made = {
+                "settings": len(experiment.settings.times),
+                "steps": int(experiment.settings.steps[0]),
+            }
             made |= asdict(backend.usage)
             text = (
                 f"{made['settings']:,} settings of {backend.shots:,} shots, {made['steps']} steps"

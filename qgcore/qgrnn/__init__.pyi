@@ -1,7 +1,10 @@
+from .counts_learning import learn_from_counts as learn_from_counts
 from .edge_lists import read_edges as read_edges
 from .edge_lists import read_ising_graph as read_ising_graph
 from .edge_lists import write_ising_graph as write_ising_graph
+from .experiment import Experiment as Experiment
 from .fidelity import fidelity_loss as fidelity_loss
+from .fit import CountsFit as CountsFit
 from .fit import HamiltonianFit as HamiltonianFit
 from .fit import SnapshotFit as SnapshotFit
 from .hiding import Hidden as Hidden
@@ -9,6 +12,7 @@ from .hiding import hide as hide
 from .hiding import reveal as reveal
 from .ising import IsingGraph as IsingGraph
 from .learning import learn_hamiltonian as learn_hamiltonian
+from .measuring import run_experiment as run_experiment
 from .reconstruction import Reconstruction as Reconstruction
 from .reconstruction import reconstruct as reconstruct
 from .recovery import round_trip as round_trip

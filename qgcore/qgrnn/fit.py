@@ -78,6 +78,28 @@ class SnapshotFit(HamiltonianFit):
     error: float
 
 
+@dataclass(frozen=True, eq=False)
+class CountsFit(HamiltonianFit):
+    """A `HamiltonianFit` to counts. Its `edges` are those that are statistically significant.
+
+    Attributes:
+        field_errors, coupling_errors, transverse_errors: One standard error of each coefficient:
+            0 if it was not learned, and infinite along a flat direction.
+        p_value: Of the test of fit. Below 1e-4, the counts are ``unexplained``.
+        depolarising: The fitted chance that a shot is pure noise, averaged over the settings.
+        flip_rates: (n, 2): the fitted chance that a 0 reads as 1, and a 1 as 0.
+    """
+
+    LOSS: ClassVar[str] = "Half the deviance"
+
+    field_errors: np.ndarray
+    coupling_errors: np.ndarray
+    transverse_errors: np.ndarray
+    p_value: float
+    depolarising: float
+    flip_rates: np.ndarray
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | float):
         return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]

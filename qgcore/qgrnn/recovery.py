@@ -1,17 +1,20 @@
 """From graphs to data and back, by whichever route the backend allows."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
-from qgcore.errors import InputError
+from qgcore.errors import InputError, check_choice
 from qgcore.progress import report
+from qgcore.qgrnn.counts_learning import learn_from_counts
+from qgcore.qgrnn.experiment import Experiment
 from qgcore.qgrnn.fit import HamiltonianFit
 from qgcore.qgrnn.ising import IsingGraph, as_graph
-from qgcore.qgrnn.learning import Protocol, learn_batch
+from qgcore.qgrnn.learning import Protocol, learn_batch, learn_hamiltonian
+from qgcore.qgrnn.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.search import graphs_at_once
-from qgcore.qgrnn.snapshots import COUNT, MAX_TIME, spread_times, take_batch
+from qgcore.qgrnn.snapshots import COUNT, MAX_TIME, spread_times, take_batch, take_snapshots
 from qgcore.qgrnn.terms import Terms
 
 if TYPE_CHECKING:
@@ -29,15 +32,21 @@ def round_trip(
     >>> round_trip(IsingGraph([1.0, -2.0])).fields.round(4).tolist()
     [1.0, -2.0]
     """
-    graph = as_graph(graph)
-    terms, coefficients = graph.as_vector(Terms.of(graph.n_nodes))
-    return recover(terms, coefficients[None], get_backend(backend), "default", seed)[0]
+    graph, backend = as_graph(graph), get_backend(backend)
+    if backend.shots:
+        transverse = graph.as_vector()[0].transverse
+        experiment = run_experiment(graph, backend, seed=seed)
+        return learn_from_counts(experiment, transverse=transverse, seed=seed)
+    return learn_hamiltonian(*take_snapshots(graph, seed=seed), backend, seed=seed)
 
 
 def recover(
     terms: Terms, coefficients: np.ndarray, backend: Backend, protocol: Protocol, seed: int | None
 ) -> list[HamiltonianFit]:
     """A fit for each row of ``coefficients``. The fits see only the data that it produces."""
+    if _takes_counts(backend, protocol):
+        experiments = run_experiments(terms, coefficients, backend, seed=seed)
+        return _learn_each(experiments, terms, seed)
     rng = np.random.default_rng(seed)
     times, size = spread_times(COUNT, MAX_TIME, rng), graphs_at_once(terms, COUNT, backend)
     fits: list[HamiltonianFit] = []
@@ -53,7 +62,24 @@ def rehearse(
     terms: Terms, coefficients: np.ndarray, backend: Backend, protocol: Protocol, seed: int | None
 ) -> None:
     """Submit the job that `recover` would, and fit nothing: its cost, under `dry_run`."""
-    raise InputError(
-        "A fit to snapshots runs on a free simulator until it converges, so it has no dry run. "
-        "Give --shots or a device to see what measuring counts would cost."
-    )
+    if not _takes_counts(backend, protocol):
+        raise InputError(
+            "A fit to snapshots runs on a free simulator until it converges, so it has no QPU cost "
+            "and no dry run. On a device or with --shots, the default protocol measures counts."
+        )
+    run_experiments(terms, coefficients, backend, seed=seed)
+
+
+def _takes_counts(backend: Backend, protocol: Protocol) -> bool:
+    check_choice("protocol", protocol, get_args(Protocol))
+    return bool(backend.shots) and protocol != "paper"
+
+
+def _learn_each(
+    experiments: list[Experiment], terms: Terms, seed: int | None
+) -> list[HamiltonianFit]:
+    fits: list[HamiltonianFit] = []
+    for experiment in experiments:
+        fits.append(learn_from_counts(experiment, edges=terms.edges, seed=seed))
+        report("Recovering graphs", len(fits), len(experiments))
+    return fits

@@ -1,0 +1,198 @@
+"""Learning a Hamiltonian from counts by maximum likelihood, with its errors and a verdict."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from qgcore.backends import Backend, get_backend
+from qgcore.errors import InputError
+from qgcore.qgrnn.counts_search import CountsSearch
+from qgcore.qgrnn.experiment import Experiment
+from qgcore.qgrnn.fit import CountsFit, Status
+from qgcore.qgrnn.goodness import FALSE_ALARM_RATE, judge
+from qgcore.qgrnn.likelihood import Likelihood
+from qgcore.qgrnn.lookalikes import aliases, mirrors
+from qgcore.qgrnn.terms import Terms
+from qgcore.storage import PathLike
+
+FALSE_EDGE_RATE = 1e-3
+"""The chance that a fit names any edge that is not there."""
+
+ROUNDS = 4
+
+# A rival is within this log-likelihood of the best, yet this many standard errors away.
+RIVAL_LOSS, RIVAL_DISTANCE = 9.0, 5.0
+
+# An error bar means little once it spans this many radians in the longest time, or exceeds the
+# transverse field.
+MOST_ERROR_PHASE, MOST_ERROR = 0.15, 1.0
+
+
+class _Estimate(NamedTuple):
+    point: np.ndarray
+    errors: np.ndarray
+    p_value: float
+
+    @property
+    def explains(self) -> bool:
+        return self.p_value >= FALSE_ALARM_RATE
+
+
+def learn_from_counts(
+    data: Experiment | PathLike | pd.DataFrame,
+    backend: str | Backend = "native",
+    *,
+    edges: Iterable[Iterable[int]] | None = None,
+    transverse: bool = False,
+    seed: int | None = 0,
+) -> CountsFit:
+    """The likeliest fields and couplings, allowing for depolarising and readout noise.
+
+    Args:
+        data: What `run_experiment` returned, or a file or table that `Experiment.load` reads.
+        backend: The exact simulator that computes the model's probabilities.
+        edges: The only pairs of nodes that may be coupled. By default, all.
+        transverse: Whether to learn the transverse fields too, which are otherwise 1.
+
+    >>> from qgcore.qgrnn import IsingGraph, run_experiment
+    >>> counts = run_experiment(IsingGraph([1, -2]), get_backend(shots=1000, seed=0))
+    >>> fit = learn_from_counts(counts)
+    >>> fit.converged, fit.fields.round(1).tolist(), fit.edges
+    (True, [1.0, -2.0], [])
+    """
+    backend = get_backend(backend)
+    if backend.shots or backend.capabilities.noisy or backend.capabilities.costs_money:
+        raise InputError(
+            f"The counts are measured already, and fitting them needs an exact simulator, not "
+            f"{backend!r}. Drop --backend and --shots."
+        )
+    experiment, rng = Experiment.load(data), np.random.default_rng(seed)
+    terms = Terms.of(experiment.n_nodes, edges, transverse)
+    search = CountsSearch(Likelihood.of(experiment, terms, backend))
+    search.follow(np.r_[np.zeros(terms.n_diagonal), np.ones(terms.n_nodes)][None, : terms.size])
+    estimate = _estimate(search, rng)
+    for attempt in range(ROUNDS):
+        is_wide = not estimate.explains or (not attempt and _is_scant(search, estimate))
+        before = search.losses[0]
+        _look_around(search, estimate, rng, is_wide=is_wide)
+        if search.losses[0] < before - 0.1:
+            estimate = _estimate(search, rng)
+        elif estimate.explains or attempt:
+            break
+    settings = {
+        **experiment.origin,
+        "backend": backend.name,
+        "transverse": transverse,
+        "seed": seed,
+    }
+    return _fit(search, estimate, settings)
+
+
+def _estimate(search: CountsSearch, rng: np.random.Generator) -> _Estimate:
+    point = search.points[0]
+    model = search.finely(point[None])
+    goodness, size = judge(model, point, rng), model.terms.size
+    # Rates lie between 0 and about 1 whatever the data says, so they are never a flat direction.
+    known = np.r_[np.full(size, (1e-5 * search.longest) ** 2), np.ones(model.noise.size)]
+    information = model.information(point)
+    known += 1e-13 * information.diagonal()
+    variances = np.linalg.inv(information + np.diag(known)).diagonal()[:size]
+    errors = np.sqrt(goodness.dispersion * np.abs(variances))
+    return _Estimate(
+        point, np.where(errors * search.longest < 10, errors, np.inf), goodness.p_value
+    )
+
+
+def _is_scant(search: CountsSearch, estimate: _Estimate) -> bool:
+    """Whether a false minimum might pass the test of fit, so that passing is not enough."""
+    settings, shots = search.model.settings, search.model.shots
+    bases = settings.prepare_bases, settings.measure_bases
+    return bool(
+        len(shots) < 40
+        or np.median(shots) < 100
+        or len(np.unique(settings.times)) < 5
+        or estimate.errors.max() * search.longest > 0.02
+        or any(len(np.unique(qubit)) < 3 for used in bases for qubit in used.T)
+    )
+
+
+def _look_around(
+    search: CountsSearch, estimate: _Estimate, rng: np.random.Generator, *, is_wide: bool
+) -> None:
+    terms, settings, best = search.model.terms, search.model.settings, search.best
+    twins = mirrors(terms, best, _are_edges(terms, estimate))
+    if settings.steps.all() and settings.times.any():
+        # Trotter steps alias exactly if their sizes are multiples of the smallest.
+        shifted = aliases(terms, best, (settings.times / settings.steps)[settings.times > 0].min())
+        is_plausible = np.abs(shifted).max(axis=1) < max(10, 2 * np.abs(best).max())
+        twins = np.vstack([twins, shifted[is_plausible]])
+    is_distant = (np.abs(twins - best) > RIVAL_DISTANCE * estimate.errors).any(axis=1)
+    search.try_near(twins[is_distant], margin=np.inf if is_wide else 10 * RIVAL_LOSS)
+    if is_wide and settings.times.any():
+        typical = float(np.median(settings.times[settings.times > 0]))
+        for _ in range(terms.n_nodes):
+            before = search.losses[0]
+            search.try_near(aliases(terms, search.best, typical))
+            if search.losses[0] > before - 1:
+                break
+        search.follow(terms.draw(rng, search.width))
+
+
+def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:
+    couplings = slice(terms.n_nodes, terms.n_diagonal)
+    threshold = -ndtri(FALSE_EDGE_RATE / 2 / max(1, len(terms.edges)))
+    return np.abs(estimate.point[couplings]) > threshold * estimate.errors[couplings]
+
+
+def _fit(search: CountsSearch, estimate: _Estimate, settings: dict) -> CountsFit:
+    terms = search.model.terms
+    coefficients, rates = search.model.split(estimate.point)
+    field_errors, coupling_errors, transverse_errors = terms.split(estimate.errors)
+    survival, flips = search.model.noise.split(rates[None])
+    is_edge = _are_edges(terms, estimate)
+    return CountsFit(
+        *terms.split(coefficients),
+        [edge for edge, is_there in zip(terms.edges, is_edge, strict=True) if is_there],
+        *_verdict(search, estimate),
+        history=np.array(search.history),
+        settings=settings,
+        field_errors=field_errors,
+        coupling_errors=coupling_errors,
+        transverse_errors=transverse_errors * terms.transverse,
+        p_value=estimate.p_value,
+        depolarising=float(1 - survival.mean()),
+        flip_rates=flips[0],
+    )
+
+
+def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
+    terms, errors = search.model.terms, estimate.errors
+
+    def some(is_named: np.ndarray) -> str:
+        names = np.array(terms.names)[is_named].tolist()
+        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+
+    if not estimate.explains:
+        doubts = ["the qubit order", "the times and steps"]
+        doubts += ["the edges"] * (terms != Terms.of(terms.n_nodes, None, terms.transverse))
+        cure = "" if terms.transverse else ", or learn the transverse fields too (--transverse)"
+        return "unexplained", (
+            f"No Ising graph was found that explains the counts (p = {estimate.p_value:.1g}). "
+            f"Check {' and '.join(doubts)}{cure}."
+        )
+    if (is_open := errors > min(MOST_ERROR, MOST_ERROR_PHASE / search.longest)).any():
+        return "undetermined", (
+            f"The counts leave {some(is_open)} open. Add shots, other bases or longer times, "
+            "or name the edges."
+        )
+    rivals = search.points[search.losses < search.losses[0] + RIVAL_LOSS, : terms.size]
+    is_disputed = (np.abs(rivals - estimate.point[: terms.size]) > RIVAL_DISTANCE * errors).any(0)
+    if is_disputed.any():
+        return "ambiguous", (
+            f"Another graph, with other signs or values of {some(is_disputed)}, explains the counts "
+            "as well. Prepare and measure every qubit in X, Y and Z, at several times."
+        )
+    return "converged", f"The model explains the counts (p = {estimate.p_value:.2g})."

@@ -1,0 +1,137 @@
+"""The search for the likeliest graph behind counts, and for any rival to it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qgcore.ir import Probabilities
+from qgcore.qgrnn.descent import Descent, minimize
+from qgcore.qgrnn.likelihood import Likelihood
+from qgcore.qgrnn.measuring import setting_circuit
+from qgcore.qgrnn.trotter import Schedule
+
+FIRST_SETTINGS = 8
+WINDOW_GROWTH = 1.6
+ROUGH_ACCURACY = 0.1
+ROUGH_ITERATIONS, ITERATIONS = 25, 60
+
+# While it explores, the search assumes heavy noise, which smooths the likelihood.
+ROUGH_DEPOLARISING = 0.15
+
+# Priors, as radians turned in the longest time. The last merely keeps flat directions finite.
+ROUGH_PRIOR, PRIOR = 3.0, 100.0
+
+MOST_STARTS = 24
+STARTS_SECONDS = 0.02
+"""What one evaluation of a round of starts may cost, by the backend's own estimate."""
+
+
+class CountsSearch:
+    """Keeps every minimum that it has polished in ``points``, the likeliest first."""
+
+    def __init__(self, model: Likelihood) -> None:
+        self.longest = float(model.settings.times[-1]) or 1.0
+        self.model = replace(model, prior=PRIOR / self.longest)
+        self.points = np.empty((0, model.terms.size + model.noise.size))
+        self.losses = np.empty(0)
+        self.history: list[float] = []
+        circuit = setting_circuit(model.terms, Schedule(2, 8), Probabilities)
+        seconds = len(model.shots) * model.backend.seconds_per_row(circuit)
+        self.width = int(np.clip(STARTS_SECONDS / max(seconds, 1e-9), 1, MOST_STARTS))
+        """How many starts a round can afford."""
+
+    @property
+    def best(self) -> np.ndarray:
+        """The coefficients of the likeliest point."""
+        return self.points[0, : self.model.terms.size]
+
+    def finely(self, points: np.ndarray) -> Likelihood:
+        """The model with steps so short that their bias is lost in the shot noise."""
+        return self.model.accurate_to(min(1e-3, 0.1 / np.sqrt(self.model.shots.sum())), points)
+
+    def follow(self, starts: np.ndarray) -> None:
+        """Carry coefficients from the shortest times to the longest, and polish the best."""
+        points = self._with_rough_noise(starts)
+        for count in self._windows():
+            descent = self._descend_roughly(self.model.take(slice(count)), points)
+            points = descent.points
+        self._polish_best(descent)
+
+    def try_near(self, candidates: np.ndarray, *, margin: float = np.inf) -> None:
+        """Descend from the likeliest candidates, if within ``margin`` of the best's own loss."""
+        points = self._with_rough_noise(np.vstack([self.best, candidates]))
+        losses = self.model.accurate_to(ROUGH_ACCURACY, points).losses(points)
+        order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
+        if len(chosen := order[losses[order] < losses[0] + margin]):
+            self._polish_best(self._descend_roughly(self.model, points[chosen]))
+
+    def _with_rough_noise(self, coefficients: np.ndarray) -> np.ndarray:
+        rates = self.model.noise.uniform(ROUGH_DEPOLARISING)
+        return np.hstack([coefficients, np.tile(rates, (len(coefficients), 1))])
+
+    def _windows(self) -> Iterator[int]:
+        times = self.model.settings.times
+        count = min(len(times), np.count_nonzero(times == 0) + FIRST_SETTINGS)
+        count = int(np.searchsorted(times, times[count - 1], side="right"))
+        yield count
+        while count < len(times):
+            reach = max(WINDOW_GROWTH * times[count - 1], times[count])
+            yield (count := int(np.searchsorted(times, reach, side="right")))
+
+    def _descend_roughly(self, model: Likelihood, points: np.ndarray) -> Descent:
+        longest, size = float(model.settings.times[-1]) or 1.0, model.terms.size
+        prior = max(ROUGH_PRIOR / self.longest, 5.0)
+        model = replace(model, prior=prior).accurate_to(ROUGH_ACCURACY, points)
+        rates = points[:, size:]
+
+        def objective(coefficients: np.ndarray, some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            losses, gradients = model(np.hstack([coefficients, rates[some]]))
+            return losses, gradients[:, :size]
+
+        # A shot in a random basis tells about t² of information on each coefficient.
+        curvature = model.shots @ model.settings.times**2 + prior**-2
+        descent = minimize(
+            objective,
+            points[:, :size],
+            curvature * np.eye(size),
+            tolerance=max(0.3 / np.sqrt(curvature), 0.002 / longest),
+            stride=0.4 / longest,
+            iterations=ROUGH_ITERATIONS,
+        )
+        return descent._replace(points=np.hstack([descent.points, rates]))
+
+    def _polish_best(self, rough: Descent) -> None:
+        """Polish up to three that are new and have a chance, with the noise set free."""
+        size, polished = self.model.terms.size, 0
+        for index in np.argsort(rough.losses):
+            point = rough.points[index]
+            if polished == 3 or rough.losses[index] > 1.2 * rough.losses.min() + 30:
+                break
+            gaps = np.abs(self.points[:, :size] - point[:size]).max(axis=1)
+            if not (gaps < 0.05 / self.longest).any():
+                self._polish(point)
+                polished += 1
+
+    def _polish(self, point: np.ndarray) -> None:
+        model, size = self.finely(point[None]), self.model.terms.size
+        lower, upper = model.noise.bounds()
+        bounds = np.r_[np.full(size, -np.inf), lower], np.r_[np.full(size, np.inf), upper]
+        stride = np.r_[np.full(size, 0.3 / self.longest), np.full(len(lower), 0.1)]
+        point = np.r_[point[:size], model.noise.uniform(0.03)]
+        curvature = self.model.accurate_to(ROUGH_ACCURACY, point[None]).information(point)
+        curvature += np.diag(np.r_[np.full(size, model.prior**-2), np.ones(len(lower))])
+        descent = minimize(
+            model,
+            point[None],
+            curvature,
+            tolerance=0.02 / np.sqrt(curvature.diagonal()),
+            stride=stride,
+            iterations=ITERATIONS,
+            bounds=bounds,
+        )
+        if descent.losses[0] < self.losses.min(initial=np.inf) - 1:
+            self.history += descent.history[:, 0].tolist()
+        losses = np.r_[self.losses, descent.losses]
+        order = np.argsort(losses, kind="stable")
+        self.points, self.losses = np.vstack([self.points, descent.points])[order], losses[order]

@@ -1,0 +1,160 @@
+"""The likelihood of counts. A point is a graph's coefficients, and then the rates of its `Noise`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qgcore.backends import Backend
+from qgcore.errors import InputError
+from qgcore.execution import differentiate
+from qgcore.ir import Probabilities
+from qgcore.qgrnn.experiment import Experiment, Settings
+from qgcore.qgrnn.measuring import setting_circuit, setting_inputs
+from qgcore.qgrnn.noise import Noise
+from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.trotter import Schedule
+
+MAX_CELLS = 2**24
+CHUNK_CELLS = 2**21
+NUDGE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """An `Objective`: half the deviance, which is −log-likelihood less a constant.
+
+    ``tallies`` has shape (2**n, settings), with the settings in order of time. ``exact`` stands in
+    for the settings whose evolution was exact. Coefficients have a normal prior of width ``prior``.
+    """
+
+    terms: Terms
+    settings: Settings
+    tallies: np.ndarray
+    noise: Noise
+    backend: Backend
+    exact: Schedule = Schedule(2, 1)  # noqa: RUF009
+    prior: float = np.inf
+
+    @classmethod
+    def of(cls, experiment: Experiment, terms: Terms, backend: Backend) -> "Likelihood":
+        rising = np.argsort(experiment.settings.times, kind="stable")
+        if len(rising) << terms.n_nodes > MAX_CELLS:
+            raise InputError(
+                f"{len(rising):,} settings × 2**{terms.n_nodes} outcomes is past the limit of "
+                f"{MAX_CELLS:,} for a fit. Use fewer qubits or settings."
+            )
+        tallies = np.zeros((2**terms.n_nodes, len(rising)))
+        np.add.at(tallies, (experiment.outcomes, experiment.sources), experiment.counts)
+        settings = experiment.settings.take(rising)
+        return cls(terms, settings, tallies.take(rising, axis=1), Noise.of(settings), backend)
+
+    def take(self, rows: slice) -> "Likelihood":
+        parts = {"settings": self.settings.take(rows), "noise": self.noise.take(rows)}
+        return replace(self, tallies=np.ascontiguousarray(self.tallies[:, rows]), **parts)  # type: ignore[arg-type]
+
+    def accurate_to(self, accuracy: float, points: np.ndarray) -> "Likelihood":
+        phase = self.settings.times[-1] * self.terms.frequency(points[:, : self.terms.size])
+        return replace(self, exact=Schedule.for_accuracy(accuracy, phase))
+
+    @cached_property
+    def shots(self) -> np.ndarray:
+        return self.tallies.sum(axis=0)
+
+    def __call__(self, points: np.ndarray, _: object = None) -> tuple[np.ndarray, np.ndarray]:
+        losses, gradients = [], []
+        for coefficients, rates in map(self.split, self._chunks(points)):
+            ideal, through_circuit = self.ideal(coefficients)
+            noisy, through_noise = self.noise.apply(rates, ideal)
+            by_rates, by_ideal = through_noise(-self.tallies / noisy)
+            losses.append(self._loss(coefficients, noisy))
+            by_coefficients = through_circuit(by_ideal) + coefficients / self.prior**2
+            gradients.append(np.hstack([by_coefficients, by_rates]))
+        return np.concatenate(losses), np.vstack(gradients)
+
+    def losses(self, points: np.ndarray) -> np.ndarray:
+        """The losses alone, at a third of the cost."""
+        return np.concatenate(
+            [
+                self._loss(self.split(part)[0], self.predict(part)[1])
+                for part in self._chunks(points)
+            ]
+        )
+
+    def split(self, points: np.ndarray) -> list[np.ndarray]:
+        return np.split(points, [self.terms.size], axis=-1)
+
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's distributions without and with noise, as (points, 2**n, settings)."""
+        coefficients, rates = self.split(points)
+        ideal = self.ideal(coefficients)[0]
+        return ideal, self.noise.apply(rates, ideal)[0]
+
+    def ideal(self, coefficients: np.ndarray) -> tuple[np.ndarray, Callable]:
+        """The noiseless distributions, and their pullback to the coefficients."""
+        terms, pullbacks = self.terms, []
+        ideal = np.empty((len(coefficients), *self.tallies.shape))
+        for schedule, rows in self._groups:
+            values, back = differentiate(
+                setting_circuit(terms, schedule, Probabilities),
+                setting_inputs(terms, schedule, coefficients, self.settings.take(rows)),
+                backend=self.backend,
+                reuse=False,
+                wrt="inputs",
+            )
+            ideal[:, :, rows] = values.reshape(len(coefficients), len(rows), -1).mT
+            pullbacks.append(back)
+
+        def pullback(slopes: np.ndarray) -> np.ndarray:
+            gradients = np.zeros_like(coefficients)
+            for (schedule, rows), back in zip(self._groups, pullbacks, strict=True):
+                by_inputs = back(slopes.mT[:, rows].reshape(-1, len(self.tallies))).inputs
+                gradients += schedule.pull_back(terms, by_inputs, self.settings.times[rows])
+            return gradients
+
+        return ideal, pullback
+
+    def information(self, point: np.ndarray) -> np.ndarray:
+        """The Fisher information at one point, without the prior."""
+        nudges = np.full(len(point), NUDGE)
+        nudges[: self.terms.size] /= self.settings.times[-1] or 1
+        coefficients, rates = self.split(point + np.eye(len(point) + 1, len(point), k=-1) * nudges)
+        # A moved rate needs no circuit of its own.
+        sources = np.arange(len(rates)) * (np.arange(len(rates)) <= self.terms.size)
+        size = max(1, CHUNK_CELLS // (len(rates) * len(self.tallies)))
+        information = np.zeros((len(point), len(point)))
+        for start in range(0, len(self.shots), size):
+            part = self.take(slice(start, start + size))
+            ideal = part.ideal(coefficients[: self.terms.size + 1])[0]
+            noisy = part.noise.apply(rates, ideal[sources])[0]
+            scores = ((noisy[1:] - noisy[0]) * np.sqrt(part.shots / noisy[0])).reshape(
+                len(point), -1
+            )
+            information += scores @ scores.T
+        return information / np.outer(nudges, nudges)
+
+    @cached_property
+    def _groups(self) -> list[tuple[Schedule, np.ndarray]]:
+        """Each circuit, with the settings that it serves."""
+        ran = np.column_stack([self.settings.orders, self.settings.steps])
+        ran[self.settings.steps == 0] = self.exact
+        kinds, codes = np.unique(ran, axis=0, return_inverse=True)
+        return [
+            (Schedule(*kind), np.flatnonzero(codes == k)) for k, kind in enumerate(kinds.tolist())
+        ]
+
+    @cached_property
+    def _seen(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The cells that have counts, those counts, and the share of its setting that each is."""
+        cells = np.flatnonzero(self.tallies)
+        return cells, self.tallies.ravel()[cells], (self.tallies / self.shots).ravel()[cells]
+
+    def _loss(self, coefficients: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+        cells, counts, shares = self._seen
+        misfit = np.log(shares / noisy.reshape(len(noisy), -1)[:, cells]) @ counts
+        return misfit + ((coefficients / self.prior) ** 2).sum(axis=1) / 2
+
+    def _chunks(self, points: np.ndarray) -> list[np.ndarray]:
+        size = max(1, CHUNK_CELLS // self.tallies.size)
+        return [points[start : start + size] for start in range(0, len(points), size)]
