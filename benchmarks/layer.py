@@ -1,14 +1,15 @@
-"""One forward and backward pass of QFE (`exp`, float32), beside PennyLane and TensorCircuit-NG.
+"""One forward and backward pass of QFE in float32, beside PennyLane and TensorCircuit-NG.
 
 Every call gets rows that no contender has seen. TensorCircuit-NG runs in plain JAX, jitted and
-vectorised, except at one row, where it is called through torch like the others.
-Name workloads on the command line to run only those.
+vectorised, except at one row, where it is called through torch like the others. With shots, the
+pass is forward only. Name workloads on the command line to run only those.
 """
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from statistics import median
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,72 +18,125 @@ import tensorcircuit as tc
 import torch
 
 import qgcore
-from timing import duration, print_table, ratio
+from qgcore.ir import Circuit, Gate, Parameter, parameters
+from timing import Race, print_races
 
 Pass = Callable[[np.ndarray], np.ndarray]
-"""From rows to the gradient of the summed squared embeddings by the weights."""
+"""From rows to the weights' gradient of the summed squared embeddings; with shots, the mean row."""
 
-# Each is (a data set or a number of random rows, qubits, layers).
-WORKLOADS = {
-    "proteins": ("PROTEINS", 4, 2),
-    "enzymes": ("ENZYMES", 4, 2),
-    "8": (4096, 8, 3),
-    "12": (512, 12, 3),
-    "16": (32, 16, 3),
-    "20": (2, 20, 3),
-    "row": (1, 4, 2),
-}
 rng = np.random.default_rng(0)
 
 
-def through_torch(embed: Callable[[torch.Tensor], torch.Tensor], weights: torch.Tensor) -> Pass:
+class Layered(qgcore.Ansatz):
+    """Each layer has these gates on every qubit, or on every neighbouring pair."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    def build(self, n_qubits: int, layers: int) -> Circuit:
+        gates, fresh = [], iter(parameters("w", layers * n_qubits * len(self.names)))
+        for name in self.names * layers:
+            kind = qgcore.ir.GATES[name]
+            for first in range(n_qubits + 1 - kind.n_qubits):
+                qubits = range(first, first + kind.n_qubits)
+                gates.append(Gate(name, qubits, next(fresh) if kind.takes_angle else None))
+        return Circuit(n_qubits, gates, weights=[gate.angle for gate in gates if gate.angle])
+
+    def __str__(self) -> str:
+        return "–".join(self.names).upper()
+
+
+class Workload(NamedTuple):
+    source: str | int
+    """A data set, or a number of random rows."""
+    n_qubits: int
+    layers: int
+    measure: str = "exp"
+    ansatz: str | Layered = "entangler"
+    shots: int | None = None
+
+
+WORKLOADS = {
+    "proteins": Workload("PROTEINS", 4, 2),
+    "enzymes": Workload("ENZYMES", 4, 2),
+    "8": Workload(4096, 8, 3),
+    "12": Workload(512, 12, 3),
+    "16": Workload(32, 16, 3),
+    "20": Workload(2, 20, 3),
+    "row": Workload(1, 4, 2),
+    # The engine was not tuned on these.
+    "many": Workload(400_000, 5, 1, "probs"),
+    "few": Workload(40, 3, 2, "probs"),
+    "cz": Workload(2000, 7, 2, ansatz=Layered("rz", "ry", "cz")),
+    "ising": Workload(300, 10, 2, "probs", Layered("h", "rzz", "crx")),
+    "shots": Workload(20_000, 6, 2, "probs", shots=1024),
+}
+
+
+def bound(layer: qgcore.QFE, row: Any, weights: Any) -> Iterator[tuple[Gate, list[Any]]]:
+    """The layer's gates, each with its angle taken from a peer's own arrays."""
+    circuit = layer.circuit
+    values = {name: row[..., column] for column, name in enumerate(circuit.inputs)}
+    values |= {name: weights[column] for column, name in enumerate(circuit.weights)}
+    for gate in circuit.gates():
+        yield gate, [values[gate.angle.name]] if isinstance(gate.angle, Parameter) else []
+
+
+def through_torch(embed: Callable[..., torch.Tensor], layer: qgcore.QFE) -> Pass:
     def one_pass(rows: np.ndarray) -> np.ndarray:
-        weights.grad = None
-        embed(torch.from_numpy(rows)).square().sum().backward()
-        return weights.grad.numpy()
+        if layer.backend.shots:
+            with torch.no_grad():
+                return np.asarray(embed(torch.from_numpy(rows))).mean(axis=0)
+        loss = embed(torch.from_numpy(rows)).square().sum()
+        return torch.autograd.grad(loss, layer.weights)[0].numpy().ravel()
 
     return one_pass
 
 
-def ours(weights: np.ndarray) -> Pass:
-    layer = qgcore.QFE(n_qubits=weights.shape[1], layers=len(weights))
-    layer.load_state_dict({"weights": torch.tensor(weights)})
-    return through_torch(layer, layer.weights)
+def pennylane(layer: qgcore.QFE, rows: int) -> Pass:
+    wires, kinds = range(layer.n_qubits), {"cx": qml.CNOT, "rzz": qml.IsingZZ}
+    # Lightning runs row by row, which wins only where rows are few.
+    is_lightning = rows <= 32 and layer.measure == "exp"
+    device = qml.device("lightning.qubit" if is_lightning else "default.qubit", wires=wires)
 
-
-def pennylane(weights: np.ndarray, device: str = "default.qubit") -> Pass:
-    wires = range(weights.shape[1])
-
-    @qml.qnode(qml.device(device, wires=wires), interface="torch")
-    def circuit(rows: torch.Tensor, weights: torch.Tensor) -> list:
-        qml.AngleEmbedding(rows, wires, rotation="Y")
-        qml.BasicEntanglerLayers(weights, wires)
+    @qml.qnode(device, interface="torch", device_vjp=is_lightning, shots=layer.backend.shots)
+    def circuit(rows: torch.Tensor, weights: torch.Tensor) -> Any:
+        for gate, angle in bound(layer, rows, weights):
+            (kinds.get(gate.name) or getattr(qml, gate.name.upper()))(*angle, wires=gate.qubits)
+        if layer.measure == "probs":
+            return qml.probs(wires)
         return [qml.expval(qml.Z(wire)) for wire in wires]
 
-    tensor = torch.tensor(weights, requires_grad=True)
-    return through_torch(lambda rows: torch.stack(circuit(rows, tensor)), tensor)
+    def embed(rows: torch.Tensor) -> torch.Tensor:
+        values = circuit(rows, layer.weights.view(-1))
+        return values if layer.measure == "probs" else torch.stack(values)
+
+    return through_torch(embed, layer)
 
 
-def tensorcircuit(weights: np.ndarray, *, use_torch: bool) -> Pass:
-    layers, n = weights.shape
+def tensorcircuit(layer: qgcore.QFE, rows: int) -> Pass:
     tc.set_backend("jax")
 
     def embed(row: jax.Array, weights: jax.Array) -> jax.Array:
-        circuit = tc.Circuit(n)
-        for qubit in range(n):
-            circuit.ry(qubit, theta=row[qubit])
-        for layer in range(layers):
-            for qubit in range(n):
-                circuit.rx(qubit, theta=weights[layer, qubit])
-            for qubit in range(n):
-                circuit.cnot(qubit, (qubit + 1) % n)
-        return jax.numpy.stack([circuit.expectation_ps(z=[qubit]).real for qubit in range(n)])
+        circuit = tc.Circuit(layer.n_qubits)
+        for gate, angle in bound(layer, row, weights):
+            getattr(circuit, gate.name)(*gate.qubits, **({"theta": angle[0]} if angle else {}))
+        if layer.measure == "probs":
+            return circuit.probability()
+        return jax.numpy.stack([circuit.expectation_ps(z=[q]).real for q in range(layer.n_qubits)])
 
-    batched = jax.vmap(embed, in_axes=(0, None))
-    if use_torch:
+    batched, weights = jax.vmap(embed, in_axes=(0, None)), layer.weights.detach().numpy().ravel()
+    if rows == 1:
         function = tc.interfaces.torch_interface(batched, jit=True)
-        tensor = torch.tensor(weights, requires_grad=True)
-        return through_torch(lambda rows: function(rows, tensor), tensor)
+        return through_torch(lambda rows: function(rows, layer.weights.view(-1)), layer)
+    if shots := layer.backend.shots:
+        forward = jax.jit(batched)
+
+        def sample(rows: np.ndarray) -> np.ndarray:
+            exact = np.asarray(forward(rows, weights), float)
+            return rng.multinomial(shots, exact / exact.sum(axis=1)[:, None]).mean(axis=0) / shots
+
+        return sample
     step = jax.jit(jax.value_and_grad(lambda w, rows: (batched(rows, w) ** 2).sum()))
     return lambda rows: np.asarray(step(weights, rows)[1])
 
@@ -97,36 +151,38 @@ def seconds_on_fresh_rows(one_pass: Pass, rows: np.ndarray) -> float:
     return median(times)
 
 
-def measure(source: str | int, n_qubits: int, layers: int) -> list[str]:
+def race(workload: Workload) -> Race:
+    source, n_qubits, layers, measure, ansatz, shots = workload
     if isinstance(source, str):
         features = qgcore.load_graphs(source).features[:, :n_qubits]
         rows = (features - features.mean(axis=0)) / features.std(axis=0)
     else:
         rows = rng.uniform(0, np.pi, (source, n_qubits)).astype(np.float32)
-    weights = rng.uniform(0, 2 * np.pi, (layers, n_qubits)).astype(np.float32)
-    # Lightning runs row by row, which wins only where rows are few.
-    device = "lightning.qubit" if len(rows) <= 32 else "default.qubit"
-    passes = [
-        ours(weights),
-        pennylane(weights, device),
-        tensorcircuit(weights, use_torch=len(rows) == 1),
+    torch.manual_seed(0)
+    layer = qgcore.QFE(n_qubits, layers, measure, qgcore.get_backend(shots=shots, seed=0), ansatz)
+    passes = {
+        "qgcore": through_torch(layer, layer),
+        "PennyLane": pennylane(layer, len(rows)),
+        "TensorCircuit-NG": tensorcircuit(layer, len(rows)),
+    }
+    expected, seconds = passes["qgcore"](rows), {}
+    tolerance = 5 / np.sqrt(shots * len(rows)) if shots else 2e-3 * np.abs(expected).max()
+    for name, one_pass in passes.items():
+        np.testing.assert_allclose(one_pass(rows), expected, atol=tolerance)
+        seconds[name] = seconds_on_fresh_rows(one_pass, rows)
+    words = [
+        f"QFE: {source if isinstance(source, str) else f'{source:,} row' + 's' * (source > 1)}",
+        f"{n_qubits} qubits × {layers}",
+        measure,
+        ansatz != "entangler" and str(ansatz),
+        shots and f"{shots:,} shots",
     ]
-    expected, seconds = passes[0](rows), []
-    for one_pass in passes:
-        np.testing.assert_allclose(one_pass(rows), expected, atol=2e-3 * np.abs(expected).max())
-        seconds.append(seconds_on_fresh_rows(one_pass, rows))
-    name = f"{source} " if isinstance(source, str) else ""
-    return [
-        f"{name}{len(rows):,} × {n_qubits}, {layers}",
-        duration(seconds[0]),
-        f"{duration(seconds[1])} ({device})",
-        duration(seconds[2]),
-        ratio(min(seconds[1:]), seconds[0]),
-    ]
+    return Race(", ".join(filter(None, words)), seconds.pop("qgcore"), seconds)
+
+
+def races(names: list[str] | None = None) -> Iterator[Race]:
+    return (race(WORKLOADS[name]) for name in names or WORKLOADS)
 
 
 if __name__ == "__main__":
-    print_table(
-        ["Rows × qubits, layers", "qgcore", "PennyLane", "TensorCircuit-NG", "Speed-up"],
-        (measure(*WORKLOADS[name]) for name in sys.argv[1:] or WORKLOADS),
-    )
+    print_races(races(sys.argv[1:]))

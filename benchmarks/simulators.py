@@ -3,7 +3,7 @@
 Each contender's circuit is built beforehand, and Qulacs gets the best of its optimiser's settings.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import pi
 
 import numpy as np
@@ -11,10 +11,10 @@ import pennylane as qml
 import qiskit
 import qulacs
 from qiskit_aer import AerSimulator
-from timing import duration, median_seconds, print_table, ratio
 
 import qgcore
 from qgcore.ir import GATES, Circuit, Gate, State, gate_matrix
+from timing import Race, median_seconds, print_races
 
 N = 20
 Simulate = Callable[[], np.ndarray]
@@ -112,23 +112,21 @@ def with_qulacs(gates: list[Gate]) -> list[Simulate]:
     return [lambda variant=variant: simulate(variant) for variant in variants]
 
 
-def measure(name: str, gates: list[Gate]) -> list[str]:
-    expected, seconds = native(gates)[0](), []
-    for contender in (native, aer, lightning, with_qulacs):
-        variants = contender(gates)
+def race(name: str, gates: list[Gate]) -> Race:
+    contenders = {"qgcore": native, "Aer": aer, "Lightning": lightning, "Qulacs": with_qulacs}
+    expected, seconds = native(gates)[0](), {}
+    for contender, build in contenders.items():
+        variants = build(gates)
         for simulate in variants:
             np.testing.assert_allclose(simulate(), expected, atol=1e-10)
-        seconds.append(min(median_seconds(v, budget=0.3, least=2, warm_ups=0) for v in variants))
-    return [
-        f"{name}, {len(gates)} gates",
-        *map(duration, seconds),
-        ratio(min(seconds[1:]), seconds[0]),
-    ]
+        seconds[contender] = min(median_seconds(v, budget=0.3, warm_ups=0) for v in variants)
+    return Race(f"{N} qubits: {name}, {len(gates)} gates", seconds.pop("qgcore"), seconds)
+
+
+def races() -> Iterator[Race]:
+    circuits = {"brickwork": brickwork(), "Fourier transform": fourier(), "random mix": mixed()}
+    return (race(name, gates) for name, gates in circuits.items())
 
 
 if __name__ == "__main__":
-    circuits = {"Brickwork": brickwork(), "Fourier transform": fourier(), "Random mix": mixed()}
-    print_table(
-        ["Circuit", "native", "Aer", "Lightning", "Qulacs", "Speed-up"],
-        (measure(*item) for item in circuits.items()),
-    )
+    print_races(races())

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from statistics import median
+from typing import NamedTuple
 
 
 def median_seconds(
@@ -34,3 +35,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
+
+
+class Race(NamedTuple):
+    """Seconds for one workload: ours, and each peer's in the same run."""
+
+    workload: str
+    ours: float
+    peers: dict[str, float]
+
+    @property
+    def speed_up(self) -> float:
+        return min(self.peers.values()) / self.ours
+
+
+def print_races(races: Iterable[Race]) -> list[Race]:
+    finished: list[Race] = []
+
+    def cells(race: Race) -> list[str]:
+        finished.append(race)
+        peers = sorted(race.peers.items(), key=lambda peer: peer[1])
+        times = ", ".join(f"{name} {duration(seconds)}" for name, seconds in peers)
+        return [race.workload, duration(race.ours), times, ratio(peers[0][1], race.ours)]
+
+    print_table(["Workload", "qgcore", "Peers, fastest first", "Speed-up"], map(cells, races))
+    return finished

@@ -28,13 +28,16 @@ from .qfe.recipe import Recipe as Recipe
 from .qfe.recipe import make_recipe as make_recipe
 from .qfe.saving import load_model as load_model
 from .qfe.training import train as train
+from .qgrnn import Experiment as Experiment
 from .qgrnn import IsingGraph as IsingGraph
 from .qgrnn import Snapshots as Snapshots
 from .qgrnn import hide as hide
+from .qgrnn import learn_from_counts as learn_from_counts
 from .qgrnn import learn_hamiltonian as learn_hamiltonian
 from .qgrnn import read_ising_graph as read_ising_graph
 from .qgrnn import reconstruct as reconstruct
 from .qgrnn import reveal as reveal
+from .qgrnn import run_experiment as run_experiment
 from .qgrnn import take_snapshots as take_snapshots
 from .study import load_study as load_study
 from .study import run_study as run_study
