@@ -1,0 +1,68 @@
+"""A study's numbers as CSV files, at full precision."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from qgcore.data import write_table
+from qgcore.study import Study
+
+Row = dict[str, Any]
+
+
+def write_tables(study: Study, shares: Mapping[str, Mapping[str, float]], folder: Path) -> None:
+    _write(folder / "scores.csv", _scores(study))
+    _write(folder / "comparisons.csv", _comparisons(study))
+    _write(folder / "selected.csv", _selected(study))
+    _write(folder / "trials.csv", _trials(study))
+    _write(folder / "importances.csv", ({"embedder": name, **row} for name, row in shares.items()))
+
+
+def _scores(study: Study) -> Iterator[Row]:
+    for utility, scores in study.utilities.items():
+        for name, score in scores.items():
+            yield {
+                "utility": utility,
+                "embedder": name,
+                **_estimate("accuracy", score.accuracy, score.interval),
+                **_estimate("parameters", score.parameters, score.parameters_interval),
+            }
+
+
+def _comparisons(study: Study) -> Iterator[Row]:
+    for comparison in study.verdict.comparisons:
+        yield {
+            "embedder": comparison.embedder,
+            "baseline": comparison.baseline,
+            **_estimate("difference", comparison.difference, comparison.interval),
+            "outcome": comparison.outcome,
+        }
+
+
+def _selected(study: Study) -> Iterator[Row]:
+    """A row for each retrained trial. The test accuracy is that of its whole ensemble."""
+    for utility, scores in study.utilities.items():
+        for name, score in scores.items():
+            for fold, tested in enumerate(score.folds, start=1):
+                where = {"utility": utility, "embedder": name, "fold": fold}
+                for trial in tested.trials:
+                    scored = {"test_accuracy": tested.accuracy, "parameters": trial.parameters}
+                    yield where | {"trial": trial.number} | scored | trial.settings
+
+
+def _trials(study: Study) -> Iterator[Row]:
+    scores = ("accuracy", "half_width", "loss", "parameters", "diverged", "seconds")
+    for search in study.searches:
+        for trial in search.ordered:
+            where = {"embedder": search.embedder, "fold": search.fold + 1, "trial": trial.number}
+            yield where | {name: getattr(trial, name) for name in scores} | trial.settings
+
+
+def _estimate(name: str, mean: float, interval: tuple[float, float]) -> Row:
+    return {name: mean, f"{name}_low": interval[0], f"{name}_high": interval[1]}
+
+
+def _write(path: Path, rows: Iterable[Row]) -> None:
+    if rows := list(rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        write_table(path, {name: [row.get(name, "") for row in rows] for name in names})

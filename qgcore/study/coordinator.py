@@ -1,0 +1,101 @@
+"""Hands out a study's unfinished work, and records what comes back."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, zip_longest
+from typing import Any
+
+from qgcore.data import GraphSet
+from qgcore.progress import report
+from qgcore.qfe.recipe import Recipe
+from qgcore.study.design import Design
+from qgcore.study.folder import Folder
+from qgcore.study.jobs import Fitter
+from qgcore.study.proposals import propose
+from qgcore.study.protocols import NO_EDGES
+from qgcore.study.records import Proposal, Search, Trial
+from qgcore.study.workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A proposal to try, or a finished trial to retrain."""
+
+    search: Search
+    subject: Proposal
+
+    def __str__(self) -> str:
+        return f"trial {self.subject.number} of {self.search.name}"
+
+
+@dataclass
+class Coordinator:
+    design: Design
+    graphs: GraphSet
+    workers: Workers
+    device: str
+
+    def find_circuits(self) -> list[str]:
+        """Build each embedder on a worker, so that none fails hours into the study."""
+        design = self.design
+
+        def prepare(embedder: str) -> Callable[[], bool]:
+            fitter = self._fitter(design.recipe_for(embedder, {}), design.seed)
+            return partial(fitter.has_circuits, self.graphs.subset(design.folds[0].train[:8]))
+
+        found = dict(self.workers.run(deque(design.embedders), prepare))
+        return [name for name in design.embedders if found[name]]
+
+    def finish(self, searches: list[Search], folder: Folder) -> None:
+        # Searches advance abreast, so that the pace so far foretells the time left.
+        rounds = zip_longest(*map(self._next_jobs, searches))
+        waiting = deque(filter(None, chain.from_iterable(rounds)))
+        unfinished = Counter(job.search for job in waiting)
+        self._report(searches, unfinished, done := 0.0)
+        for job, result in self.workers.run(waiting, self._prepare):
+            folder.record(self.design, job.search, result)
+            unfinished[job.search] -= 1
+            if not unfinished[job.search]:
+                waiting += (jobs := self._next_jobs(job.search))
+                unfinished[job.search] = len(jobs)
+            done += self.design.rules.trial_cost if isinstance(result, Trial) else 1
+            self._report(searches, unfinished, done)
+
+    def _next_jobs(self, search: Search) -> list[Job]:
+        subjects = propose(self.design, search) or self.design.lacks_retraining(search)
+        return [Job(search, subject) for subject in subjects]
+
+    def _prepare(self, job: Job) -> Callable[[], Any]:
+        design, search, subject = self.design, job.search, job.subject
+        graphs = self.graphs
+        if search.embedder == NO_EDGES:
+            graphs = replace(graphs, edges=graphs.edges[:, :0])
+        split = design.folds[search.fold]
+        training = graphs.subset(split.train)
+        recipe = design.recipe_for(search.embedder, subject.settings)
+        seed = design.seed_for(search.fold, subject.number)
+        if isinstance(subject, Trial):
+            unlabelled = replace(graphs.subset(split.test), labels=None)
+            return partial(self._fitter(recipe, seed).retrain, subject.number, training, unlabelled)
+        inner = design.rules.inner_splits(training, design.seed)
+        fitter = self._fitter(design.rules.trial_recipe(recipe, len(inner[0].train)), seed)
+        return partial(fitter.try_out, subject, training, [tuple(split) for split in inner])
+
+    def _fitter(self, recipe: Recipe, seed: int) -> Fitter:
+        design = self.design
+        return Fitter(recipe, seed, design.backend, design.shots, design.reuse, self.device)
+
+    def _report(self, searches: list[Search], unfinished: Counter[Search], done: float) -> None:
+        """Progress is counted in retrainings. Until a search is over, theirs is a guess."""
+        design = self.design
+        trials, planned = sum(len(s.trials) for s in searches), design.trials * len(searches)
+        retrainings = sum(
+            unfinished[s] if len(s.trials) == design.trials else design.ensemble for s in searches
+        )
+        left = (planned - trials) * design.rules.trial_cost + retrainings
+        detail = f"{trials:,} of {planned:,} trials"
+        if trials == planned:
+            detail += f", {retrainings:,} to retrain"
+        report(f"Studying {design.data['name']}", done, done + left, detail)

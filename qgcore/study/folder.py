@@ -1,0 +1,138 @@
+"""A study on disk: its design as JSON, and its finished work in an Optuna journal.
+
+Each trial or retraining is one line of the journal, written when it is over. A kill can
+therefore leave no trial half recorded, or marked as running for ever.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+
+from qgcore.errors import InputError
+from qgcore.storage import PathLike, check_format, staged
+from qgcore.study.design import Design
+from qgcore.study.proposals import from_optuna, quietly, to_optuna
+from qgcore.study.records import Retraining, Search, Trial
+
+FORMAT, VERSION = "qgcore study", 1
+DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
+_RETRAINED = "retrained trial "
+
+
+class Folder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        self.design_file = self.path / DESIGN_FILE
+        self.journal = self.path / JOURNAL_FILE
+
+    @property
+    def holds_study(self) -> bool:
+        return self.design_file.is_file()
+
+    @property
+    def is_vacant(self) -> bool:
+        """Whether it holds nothing but hidden files, such as those of a start that was killed."""
+        return not any(self.path.glob("[!.]*"))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Sole use of the folder. The system releases it however the process ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / LOCK_FILE).acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another study is running in {self.path}. Wait for it, or choose another folder."
+            ) from None
+        with held:
+            yield
+
+    def read_design(self) -> Design:
+        if not self.holds_study:
+            raise InputError(f"There is no study in {self.path}. Give the --out of `qg study`.")
+        with self._reading(self.design_file):
+            stored = json.loads(self.design_file.read_bytes())
+            check_format(stored, FORMAT, VERSION, self.design_file)
+            return Design(**stored["design"])
+
+    def write_design(self, design: Design) -> None:
+        with staged(self.design_file, force=True) as draft:
+            stored = {"format": FORMAT, "version": VERSION, "design": asdict(design)}
+            draft.write_text(json.dumps(stored))
+
+    def mend_journal(self) -> None:
+        """Clear what a kill during a write leaves: part of a line, and Optuna's own lock."""
+        self.journal.with_name(f"{JOURNAL_FILE}.lock").unlink(missing_ok=True)
+        if self.journal.exists():
+            os.truncate(self.journal, self.journal.read_bytes().rfind(b"\n") + 1)
+
+    def read_searches(self, design: Design) -> list[Search]:
+        """One for each fold and embedder, with the work that is on record."""
+        folds = range(len(design.splits))
+        searches = [Search(name, fold) for fold in folds for name in design.embedders]
+        if not self.journal.exists():
+            return searches
+        with self._reading(self.journal):
+            names = optuna.get_all_study_names(self._storage)
+            for search in searches:
+                if search.name in names:
+                    self._fill(search)
+        return searches
+
+    def record(self, design: Design, search: Search, result: Trial | Retraining) -> None:
+        """Put ``result`` on disk, and then in ``search``."""
+        with quietly():
+            study = self._optuna_study(design, search)
+        if isinstance(result, Trial):
+            study.add_trial(to_optuna(design, search, result))
+            search.trials[result.number] = result
+        else:
+            plain = asdict(result) | {"probabilities": result.probabilities.tolist()}
+            study.set_user_attr(f"{_RETRAINED}{result.number}", plain)
+            search.retrainings[result.number] = result
+
+    @cached_property
+    def _storage(self) -> JournalStorage:
+        return JournalStorage(JournalFileBackend(str(self.journal)))
+
+    def _optuna_study(self, design: Design, search: Search) -> optuna.Study:
+        if search.trials:
+            return optuna.load_study(study_name=search.name, storage=self._storage)
+        return optuna.create_study(
+            study_name=search.name,
+            storage=self._storage,
+            directions=list(design.rules.objectives.values()),
+            load_if_exists=True,
+        )
+
+    def _fill(self, search: Search) -> None:
+        study = optuna.load_study(study_name=search.name, storage=self._storage)
+        # The dashboard can add trials and notes of its own.
+        for stored in study.get_trials(deepcopy=False):
+            if "number" in stored.user_attrs:
+                search.trials[stored.user_attrs["number"]] = from_optuna(stored)
+        for key, plain in study.user_attrs.items():
+            if key.startswith(_RETRAINED):
+                plain["probabilities"] = np.array(plain["probabilities"])
+                search.retrainings[plain["number"]] = Retraining(**plain)
+
+    @contextmanager
+    def _reading(self, file: Path) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
+            raise InputError(
+                f"{file} is damaged ({error}). Restore it, or run the study in a new folder."
+            ) from error

@@ -1,0 +1,127 @@
+"""What runs on a worker. A job brings its own graphs, so workers need no shared disk.
+
+Torch is imported inside the functions, since the coordinator and a Dask scheduler do without it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from qgcore.backends import Backend, get_backend
+from qgcore.data import GraphSet
+from qgcore.qfe.recipe import Recipe
+from qgcore.study.records import Proposal, Retraining, Trial
+from qgcore.study.statistics import bootstrap
+
+if TYPE_CHECKING:
+    from qgcore.qfe.splits import Split
+
+LEAST_PROBABILITY = 1e-6
+
+# A fit seeds torch's one generator, so two threads of a Dask worker must take turns.
+_TORCH = Lock()
+
+
+class Fitted(NamedTuple):
+    probabilities: np.ndarray
+    parameters: int
+    diverged: bool
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """One way to train a model. Its methods are the jobs."""
+
+    recipe: Recipe
+    seed: int
+    backend: str
+    shots: int | None
+    reuse: bool | None
+    device: str
+
+    def has_circuits(self, graphs: GraphSet) -> bool:
+        """Also raises whatever would keep this model from being built on this worker."""
+        from qgcore.qfe.fitting import get_device, new_classifier
+
+        get_device(self.device)
+        with _one_thread():
+            return bool(new_classifier(graphs, self.recipe, self._backend()).circuits)
+
+    def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
+        """Score the recipe on inner ``splits`` of an outer training fold."""
+        accuracies, losses, diverged = [], [], 0
+        with _one_thread():
+            start = time.thread_time()
+            for split in splits:
+                training, held = map(graphs.subset, split)
+                fitted = self._fit(training, held, held if self.recipe.patience else None)
+                of_truth = fitted.probabilities[np.arange(len(held)), held.labels]
+                accuracies.append(float(np.mean(fitted.probabilities.argmax(1) == held.labels)))
+                losses.append(-np.log(of_truth.clip(LEAST_PROBABILITY)).mean())
+                diverged += fitted.diverged
+        _, low, high = bootstrap(accuracies)
+        return Trial(
+            **vars(proposal),
+            accuracies=accuracies,
+            half_width=(high - low) / 2,
+            loss=float(np.mean(losses)),
+            parameters=fitted.parameters,
+            diverged=diverged,
+            seconds=time.thread_time() - start,
+        )
+
+    def retrain(self, number: int, graphs: GraphSet, unlabelled: GraphSet) -> Retraining:
+        """Train on an outer training fold, and classify its test graphs."""
+        with _one_thread():
+            start = time.thread_time()
+            probabilities, _, diverged = self._fit(graphs, unlabelled)
+        return Retraining(number, probabilities.round(8), int(diverged), time.thread_time() - start)
+
+    def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
+        from qgcore.qfe.fitting import fit, new_classifier
+        from qgcore.qfe.trainer import DivergedError
+
+        backend = self._backend()
+        try:
+            model = fit(
+                graphs,
+                self.recipe,
+                validation=validation,
+                backend=backend,
+                seed=self.seed,
+                device=self.device,
+            )
+            probabilities = model.predict(asked).probabilities.astype(float)
+            if np.isfinite(probabilities).all():
+                return Fitted(probabilities, model.n_parameters, diverged=False)
+        except DivergedError:
+            model = new_classifier(graphs, self.recipe, backend)
+        n_classes = len(graphs.class_names)
+        guesses = np.full((len(asked), n_classes), 1 / n_classes)
+        return Fitted(guesses, model.n_parameters, diverged=True)
+
+    def _backend(self) -> Backend:
+        return get_backend(
+            self.backend, shots=self.shots, seed=self.seed, reuse=self.reuse, budget=0
+        )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """One thread suits these small models best, and gives the same sums on any number of cores."""
+    import torch
+
+    with _TORCH:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)

@@ -1,0 +1,138 @@
+"""From a user's arguments to a checked `Design`, before any work starts."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from optuna.distributions import distribution_to_json
+
+from qgcore import registry
+from qgcore.backends import get_backend
+from qgcore.data import GraphSet, load_graphs
+from qgcore.errors import InputError, check_choice, check_count
+from qgcore.qfe.recipe import make_recipe
+from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, training_labels
+from qgcore.storage import versions
+from qgcore.study.design import Design, fingerprint
+from qgcore.study.protocols import NO_EDGES, PROTOCOLS, Protocol
+
+MAX_TRIALS = 10_000
+
+
+def plan(
+    data: Any,
+    *,
+    protocol: str,
+    embedders: str | Iterable[str] | None,
+    trials: int | None,
+    folds: int | None,
+    splits: Any,
+    ensemble: int | None,
+    seed: int | None,
+    backend: str,
+    shots: int | None,
+    reuse: bool | None,
+    settings: dict[str, Any],
+) -> tuple[Design, GraphSet]:
+    """`run_study` explains the arguments. Only a worker can fill in ``with_circuits``."""
+    check_choice("protocol", protocol, PROTOCOLS)
+    rules = PROTOCOLS[protocol]
+    names = _embedder_names(rules.embedders if embedders is None else embedders)
+    check_count("trials", trials := rules.trials if trials is None else trials, most=MAX_TRIALS)
+    check_seed(seed := rules.seed if seed is None else seed)
+    check_count("ensemble", ensemble := rules.ensemble if ensemble is None else ensemble)
+    if protocol == "paper" and ensemble > 1:
+        raise InputError("The paper's protocol tests single models. Leave out the ensemble.")
+    if folds is not None and splits is not None:
+        raise InputError("Splits decide the folds, so give either folds or splits, not both.")
+    recipe = make_recipe(protocol, **settings).settings()
+    fixed = _fixed_settings(settings, recipe)
+    del recipe["embedder"]
+    _check_backend(backend, shots, reuse)
+
+    graphs = load_graphs(data)
+    labels = training_labels(graphs)
+    if splits is None:
+        outer = stratified_folds(graphs, rules.folds if folds is None else folds, seed)
+    else:
+        outer = read_splits(splits, len(graphs))
+    _check_inner_splits(graphs, outer, rules, seed)
+    design = Design(
+        data={
+            "name": graphs.name,
+            "source": os.fspath(data) if isinstance(data, str | os.PathLike) else None,
+            "graphs": len(graphs),
+            "nodes": graphs.n_nodes,
+            "features": graphs.n_features,
+            "classes": list(graphs.class_names),
+        },
+        fingerprint=fingerprint(graphs),
+        labels=labels.tolist(),
+        splits=[{"train": train.tolist(), "test": test.tolist()} for train, test in outer],
+        has_own_splits=splits is not None,
+        protocol=protocol,
+        embedders=names,
+        with_circuits=[],
+        trials=int(trials),
+        ensemble=int(ensemble),
+        seed=int(seed),
+        backend=backend,
+        shots=None if shots is None else int(shots),
+        reuse=reuse,
+        fixed=fixed,
+        recipe=recipe,
+        space={k: distribution_to_json(v) for k, v in rules.space.items() if k not in fixed},
+        versions=versions("torch", "optuna", "scikit-learn"),
+    )
+    return design, graphs
+
+
+def _embedder_names(embedders: str | Iterable[str]) -> list[str]:
+    given = embedders.replace(",", " ").split() if isinstance(embedders, str) else list(embedders)
+    if not given or not all(isinstance(name, str) for name in given):
+        raise InputError(
+            f"A study takes one or more embedders by name, not {embedders!r}. Register your own "
+            "under the entry-point group qgcore.embedders, so that every worker can find it."
+        )
+    for name in given:
+        check_choice("embedder", name, [*registry.installed("embedder"), NO_EDGES])
+    return list(dict.fromkeys(given))
+
+
+def _fixed_settings(settings: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    if "embedder" in settings:
+        raise InputError("A study compares several embedders. Name them as embedders=[...].")
+    fixed = {name: stored[name] for name, value in settings.items() if value is not None}
+    for name, value in fixed.items():
+        if value is None:
+            raise InputError(
+                f"A study stores its settings, so give {name} by name, not as an object."
+            )
+    return fixed
+
+
+def _check_backend(name: str, shots: int | None, reuse: bool | None) -> None:
+    if not isinstance(name, str):
+        raise InputError(f"Each worker makes its own backend, so give a name, not {name!r}.")
+    if get_backend(name, shots=shots, reuse=reuse, budget=0).capabilities.costs_money:
+        raise InputError(
+            f"{name} costs money, and a study would send it a job for every training step of "
+            "every trial. Study on a simulator, with --shots if you like, and take one trained "
+            "model to the device with `qg predict`."
+        )
+
+
+def _check_inner_splits(graphs: GraphSet, outer: list[Split], rules: Protocol, seed: int) -> None:
+    for number, split in enumerate(outer, start=1):
+        part = graphs.subset(split.train)
+        counts = np.bincount(training_labels(part), minlength=len(graphs.class_names))
+        try:
+            rules.inner_splits(part, seed)
+        except InputError as error:
+            rarest = np.where(counts, counts, len(part)).argmin()
+            raise InputError(
+                f"Fold {number} trains on {len(part)} graphs, {counts[rarest]} of them in class "
+                f"{graphs.class_names[rarest]!r}: too few to set some aside for tuning. "
+                "Add graphs, or remove that class."
+            ) from error

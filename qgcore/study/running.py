@@ -1,0 +1,105 @@
+"""Starting, resuming and extending a study."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from qgcore.errors import InputError
+from qgcore.storage import PathLike, check_writable
+from qgcore.study.coordinator import Coordinator
+from qgcore.study.design import Design
+from qgcore.study.folder import Folder
+from qgcore.study.planning import plan
+from qgcore.study.results import Study
+from qgcore.study.workers import get_workers
+
+
+def run_study(
+    data: Any,
+    out: PathLike,
+    *,
+    protocol: str = "default",
+    embedders: str | Iterable[str] | None = None,
+    trials: int | None = None,
+    folds: int | None = None,
+    splits: PathLike | Iterable[Any] | None = None,
+    ensemble: int | None = None,
+    seed: int | None = None,
+    backend: str = "native",
+    shots: int | None = None,
+    reuse: bool | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    force: bool = False,
+    **settings: Any,
+) -> Study:
+    """Tune and test each embedder on the same folds, keeping all finished work in ``out``.
+
+    The same call resumes an interrupted study, and more ``trials`` extend one. On a CPU the result
+    depends on neither that nor the workers. Arguments left as None follow the protocol.
+
+    Args:
+        data: Anything that `load_graphs` takes, with labels.
+        embedders: Registered names, and ``no-edges`` for a model that sees only the nodes.
+        trials: For each embedder and outer fold. A resumed study keeps its number by default,
+            and never drops below what it has run.
+        splits: Your own outer folds, as `train` takes them.
+        ensemble: How many of the best trials are retrained and averaged.
+        backend: The name of one that costs no money.
+        workers: Local processes or, with a scheduler, the most jobs at a time.
+        scheduler: The address of a Dask scheduler.
+        force: Use a folder that holds other files, and discard a different study there.
+        settings: Fields of `Recipe` to fix, such as ``hidden=32``. The search leaves them out.
+    """
+    folder = Folder(out)
+    check_writable(folder.path, force=force or folder.holds_study or folder.is_vacant)
+    if folder.path.is_file():
+        raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
+    pool = get_workers(workers, scheduler)
+    asked, graphs = plan(
+        data,
+        protocol=protocol,
+        embedders=embedders,
+        trials=trials,
+        folds=folds,
+        splits=splits,
+        ensemble=ensemble,
+        seed=seed,
+        backend=backend,
+        shots=shots,
+        reuse=reuse,
+        settings=settings,
+    )
+    with closing(pool):
+        if not _continued(folder, asked, force):
+            circuits = Coordinator(asked, graphs, pool, str(device)).find_circuits()
+            asked = replace(asked, with_circuits=circuits)
+        with folder.locked():
+            # Asked again, since another run may have started here meanwhile.
+            if not (design := _continued(folder, asked, force)):
+                folder.journal.unlink(missing_ok=True)
+                design = asked
+            folder.mend_journal()
+            searches = folder.read_searches(design)
+            reached = max(max(search.trials, default=-1) for search in searches) + 1
+            design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
+            folder.write_design(design)
+            Coordinator(design, graphs, pool, str(device)).finish(searches, folder)
+    return Study(folder.path, design, searches)
+
+
+def _continued(folder: Folder, asked: Design, force: bool) -> Design | None:
+    """The folder's design, if ``asked`` continues it. None if the folder is ours to start in."""
+    if not folder.holds_study:
+        return None
+    stored = folder.read_design()
+    if not (difference := stored.difference(asked)):
+        return stored
+    if not force:
+        raise InputError(
+            f"{folder.path} holds a study with {difference}. Repeat its settings to resume it, "
+            "choose another folder, or discard it with --force (force=True)."
+        )
+    return None
