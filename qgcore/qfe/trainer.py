@@ -24,6 +24,10 @@ MOST_VALUES_FOR_ONE_THREAD = 2**20
 """Up to this size, sharing one operation between threads costs more than it saves."""
 
 
+class DivergedError(RunError):
+    """The loss stopped being finite."""
+
+
 class Trainer:
     """Trains ``model`` by its recipe. If ``embedded``, the graphs' features are embeddings."""
 
@@ -80,7 +84,7 @@ class Trainer:
         if best:
             self.model.load_state_dict(best)
         elif patience or not isfinite(history[-1].loss):
-            raise RunError(
+            raise DivergedError(
                 f"Training diverged: the loss is not finite at epoch {len(history)}. "
                 f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
             )
