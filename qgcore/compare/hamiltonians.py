@@ -1,15 +1,16 @@
 """QGRNN as a workload: each backend learns the same known Hamiltonian."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from qgcore.backends import Backend
+from qgcore.backends import Backend, Cost
 from qgcore.compare.circuits import Answer, CircuitWorkload
-from qgcore.compare.workload import Agreement, Score, Workload
+from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
 from qgcore.errors import check_count
 from qgcore.ir import Fidelity, Prepare
-from qgcore.qgrnn import HamiltonianFit, IsingGraph, Trotter, learn_hamiltonian, take_snapshots
+from qgcore.qgrnn import CountsFit, HamiltonianFit, IsingGraph, Trotter, round_trip, run_experiment
 from qgcore.qgrnn.terms import MAX_NODES
 
 SNAPSHOT_TOLERANCE = 1e-4
@@ -18,11 +19,14 @@ GRADIENT_STEPS = 4
 
 class Learned(NamedTuple):
     fit: HamiltonianFit
-    slopes: Answer | None
+    fidelity: Answer | None
 
 
 class HamiltonianWorkload(Workload):
-    """Learns the fields and couplings of a random line of nodes."""
+    """Learns a random line of nodes: from snapshots or, on a backend with shots, from counts.
+
+    A line needs no routing on a device. The fit is not told that it is one.
+    """
 
     quantity = "learned coefficients"
 
@@ -30,25 +34,35 @@ class HamiltonianWorkload(Workload):
         check_count("qubits", qubits, least=2, most=MAX_NODES)
         complete = IsingGraph.random(qubits, density=1, seed=seed)
         neighbours = np.eye(qubits, k=1) + np.eye(qubits, k=-1)
-        self.graph, self._seed = IsingGraph(complete.fields, complete.couplings * neighbours), seed
-        self._snapshots = take_snapshots(self.graph, seed=seed)
+        self.graph = IsingGraph(complete.fields, complete.couplings * neighbours)
         ansatz = Trotter().build(qubits, GRADIENT_STEPS)
         operations = [Prepare(range(qubits)), *ansatz.operations]
         fidelity = ansatz.replace(operations=operations, measurement=Fidelity())
-        self._fidelity = CircuitWorkload(fidelity, seed=seed)
+        self._fidelity, self._seed = CircuitWorkload(fidelity, seed=seed), seed
         self.title = f"QGRNN on a line of {qubits} nodes"
         self.settings = {"qubits": qubits, "seed": seed}
 
     def run(self, backend: Backend) -> Learned:
-        fit = learn_hamiltonian(*self._snapshots, backend=backend, seed=self._seed)
-        return Learned(fit, self._fidelity.run(backend))
+        fit = round_trip(self.graph, backend, seed=self._seed)
+        return Learned(fit, None if backend.shots else self._fidelity.run(backend))
+
+    def worst_case(self, backend: Backend) -> object:
+        # A fit to snapshots refuses paid backends, and nobody knows its length beforehand.
+        return run_experiment(self.graph, backend, seed=self._seed) if backend.shots else Cost()
 
     def score(self, answer: Learned, backend: Backend) -> Score:
-        fit, slopes = answer
-        values = Agreement(_flat(fit), _flat(self.graph), SNAPSHOT_TOLERANCE)
-        gradient = slopes and self._fidelity.score(slopes, backend).gradient
-        return Score(values, gradient, notes={"route": "snapshots", "fit": fit.status})
+        fit, fidelity = answer
+        found, exact = (_flat(graph.fields, graph.couplings) for graph in (fit, self.graph))
+        errors, allowed = None, np.array(SNAPSHOT_TOLERANCE)
+        if isinstance(fit, CountsFit):
+            errors = _flat(fit.field_errors, fit.coupling_errors)
+            allowed = -ndtri(FALSE_ALARM / (2 * exact.size)) * errors
+        # Error bars are wide enough for anything when the counts were pure noise.
+        values = Agreement(found, exact, allowed if fit.converged else 0.0, errors)
+        gradient = self._fidelity.score(fidelity, backend).gradient if fidelity else None
+        source = "counts" if backend.shots else "snapshots"
+        return Score(values, gradient, notes={"learned_from": source, "fit": fit.status})
 
 
-def _flat(graph: Any) -> np.ndarray:
-    return np.concatenate([graph.fields, graph.couplings[np.triu_indices(len(graph.fields), 1)]])
+def _flat(fields: np.ndarray, couplings: np.ndarray) -> np.ndarray:
+    return np.concatenate([fields, couplings[np.triu_indices(len(fields), 1)]])

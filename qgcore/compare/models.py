@@ -73,9 +73,8 @@ class ModelWorkload(QFEWorkload):
             row_of_node[np.isin(graphs.graph_of_node, chosen)], return_inverse=True
         )
         super().__init__(model.circuits[0], distinct[used], gradient_rows=gradient_rows, seed=seed)
-        self.title = (
-            f"A classifier on {len(chosen):,} of the {len(graphs):,} graphs of {graphs.name}"
-        )
+        part = "" if len(chosen) == len(graphs) else f"{len(chosen):,} of "
+        self.title = f"A classifier on {part}the {len(graphs):,} graphs of {graphs.name}"
         self.settings |= {"data": graphs.name, "graphs": len(chosen)}
 
     def score(self, answer: Answer, backend: Backend) -> Score:

@@ -88,7 +88,7 @@ class Row:
         if self.signal is not None and not self.agrees:
             notes["signal_left"] = self.signal
         return self.problem or ", ".join(
-            f"{name.replace('_', ' ')} {format(value, '.3g' if isinstance(value, float) else '')}"
+            f"{name.replace('_', ' ')} {format(value, '.1%' if isinstance(value, float) else '')}"
             for name, value in notes.items()
         )
 
@@ -140,7 +140,7 @@ class Comparison:
 _VERDICTS = {
     "agrees": ("agrees with the exact answer", "agree with the exact answer"),
     "noisy": ("is measurably noisy", "are measurably noisy"),
-    "differs": ("gives a wrong answer", "give wrong answers"),
+    "differs": ("differs from the exact answer", "differ from the exact answer"),
     "failed": ("failed", "failed"),
     "unavailable": ("is unavailable", "are unavailable"),
 }

@@ -51,7 +51,7 @@ class Score:
     """The share of the exact values' contrast that is left. It shows a loss too even for any one
     value to show."""
     notes: dict[str, Any] = field(default_factory=dict)
-    """What else the workload found, such as a model's accuracy."""
+    """What else the workload found, in words or as shares, such as a model's accuracy."""
 
     def holds(self, tolerance: float = 0.0) -> bool:
         return all(p.holds(tolerance) for p in (self.values, self.gradient, self.signal) if p)

@@ -49,14 +49,10 @@ def comparison_page(comparison: Comparison) -> Page:
     )
     page.table(
         HEADER,
-        [
-            [row.name, Badge(row.status, _TONES.get(row.status, "neutral"))]
-            + (row.cells()[2:] or [row.problem])
-            for row in rows
-        ],
+        map(_cells, rows),
         numeric=range(2, len(HEADER)),
         caption=f"The largest error among the {workload.quantity}, and in the gradient. "
-        "σ is the standard error that shot noise alone would give.",
+        "In brackets, the most standard errors of shot noise by which any is out.",
     )
     if ran := [row for row in rows if row.score]:
         if noted := {row.name: row.remarks() for row in ran if row.remarks()}:
@@ -87,6 +83,11 @@ def comparison_page(comparison: Comparison) -> Page:
         }
     )
     return page
+
+
+def _cells(row: Row) -> list[object]:
+    badge = Badge(row.status, _TONES.get(row.status, "neutral"))
+    return [row.name, badge, *(row.cells()[2:] or [row.remarks()])]
 
 
 def _plot_totals(figure: Figure, rows: Sequence[Row]) -> None:

@@ -139,7 +139,7 @@ def prepared_qubits(subject: Subject) -> Iterator[Case]:
     yield case("|+i⟩", 1, [Prepare(0, np.array([1, 1j]) / np.sqrt(2))], Expectation("Y"))
     if subject.is_ideal:
         preparations = [Prepare((3, 0, 2)), Prepare(1, subject.states(1, 1)[0])]
-        operations = [*preparations, *layer("rx", subject.angles(4))]
+        operations: list[Operation] = [*preparations, *layer("rx", subject.angles(4))]
         yield case("random states", 4, operations, initial=subject.states(3, 3))
 
 
@@ -173,7 +173,7 @@ def every_gate(subject: Subject) -> Iterator[Case]:
 
 def repeated_blocks(subject: Subject) -> Iterator[Case]:
     block = Repeat([Gate("ry", 0, X[0]), Repeat([Gate("rx", 1, W[0])], 2)], 3)
-    operations = [block, Repeat([Gate("x", 0)], 0), Gate("cx", (0, 1))]
+    operations: list[Operation] = [block, Repeat([Gate("x", 0)], 0), Gate("cx", (0, 1))]
     yield case("3 × (RY, 2 × RX)", 2, operations, x=[[1.0], [0.1]], w=[0.5])
 
 
@@ -277,7 +277,7 @@ def shared_gradients(subject: Subject) -> Iterator[Case]:
     if subject.is_ideal:
         x, w = subject.angles(3, 2), subject.angles(2)
         block = Repeat([Gate("rzz", (0, 1), 2 * X[0]), *layer("rx", [W[0], 1 - W[0]])], 3)
-        operations = [Prepare((1, 0)), block, Gate("cry", (1, 0), X[0])]
+        operations: list[Operation] = [Prepare((1, 0)), block, Gate("cry", (1, 0), X[0])]
         given = {"initial": subject.states(3, 2), "target": subject.states(3, 2)}
         yield case("a repeated block's fidelity", 2, operations, Fidelity(), x=x, w=w, **given)
         yield from random_circuits(subject)

@@ -160,6 +160,27 @@ def test_an_error_on_a_paid_backend_ends_the_run():
         compare_backends(CIRCUIT, [paid(Crashes, budget=90)])
 
 
+def test_qgrnn_learns_from_snapshots_when_exact_and_from_counts_when_sampled():
+    sampled, workload = paid(ReferenceBackend, budget=90), make_workload("qgrnn")
+    cost = qgcore.dry_run(workload.worst_case, sampled)
+    snapshots, counts = (r.summary() for r in compare_backends(workload, ["native", sampled]).rows)
+    assert (snapshots["agrees"], snapshots["learned_from"]) == (True, "snapshots")
+    assert max(snapshots["max_error"], snapshots["gradient_error"]) < 1e-5
+    assert (counts["agrees"], counts["learned_from"], counts["jobs"]) == (True, "counts", 1)
+    assert 1e-3 < counts["max_error"] < 0.1
+    assert counts["qpu_seconds"] == pytest.approx(cost.qpu_seconds)
+
+
+def test_counts_of_pure_noise_do_not_agree_by_their_wide_error_bars():
+    class Flat(ReferenceBackend):
+        def run(self, requests):
+            return [np.full_like(p, 1 / p.shape[1]) for p in super().run(requests)]
+
+    comparison = compare_backends(make_workload("qgrnn", qubits=2), [Flat(shots=200, seed=0)])
+    assert comparison["Flat"].status == "differs"
+    json.dumps(comparison.summary(), allow_nan=False)
+
+
 @pytest.fixture(scope="module")
 def graphs():
     return qgcore.load_graphs("digits").subset(np.arange(60))
