@@ -4,9 +4,13 @@ A pass is forward and backward over all ENZYMES nodes at 4 qubits and 2 layers. 
 is timed on the first rows and scaled up, and each must give the gradient that `native` does.
 """
 
+import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import cirq
 import numpy as np
@@ -125,6 +129,14 @@ def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass, sample: int
     ]
 
 
+def reconstruct_a_row(name: str) -> list[str]:
+    """The whole command in a new process, so that the time includes loading the SDK."""
+    command = [Path(sys.executable).with_name("qg"), "reconstruct", "iris", "--rows", "1", "--json"]
+    start = time.perf_counter()
+    output = subprocess.run([*command, "--backend", name], capture_output=True, check=True).stdout
+    return [f"`{name}`", duration(time.perf_counter() - start), f"{json.loads(output)['mse']:.0e}"]
+
+
 if __name__ == "__main__":
     features = qgcore.load_graphs("ENZYMES").features[:, :QUBITS]
     angles = ((features - features.mean(axis=0)) / features.std(axis=0)).astype(np.float32)
@@ -136,4 +148,7 @@ if __name__ == "__main__":
     print_table(
         ["Backend", "qgcore", "Peer", "Its time", "Speed-up", "qgcore without row reuse"],
         (compare(angles, *peer) for peer in peers),
+    )
+    print_table(
+        ["Backend", "One Iris row", "MSE"], map(reconstruct_a_row, ["qiskit", "pennylane", "cirq"])
     )

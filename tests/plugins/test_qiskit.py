@@ -14,7 +14,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qgcore
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Prepare, Probabilities, State
-from qgcore_qiskit import from_qiskit, to_qiskit
+from qgcore_qiskit import aer, from_qiskit, to_qiskit
 
 
 def handwritten():
@@ -154,3 +154,13 @@ def test_a_matrix_product_state_reaches_sixty_qubits():
     circuit = Circuit(60, chain, Expectation(["X" * 60, "Z" + "I" * 58 + "Z", "Z" + "I" * 59]))
     found = qgcore.run(circuit, backend="qiskit:matrix_product_state")
     np.testing.assert_allclose(found, [[1, 1, 0]], atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["expectation", "probabilities", "state"])
+@pytest.mark.parametrize("n_gates", [0, 40])
+def test_rows_that_share_an_experiment_keep_their_own_answers(kind, n_gates):
+    rows = aer.FEWEST_PACKED_ROWS + 3
+    circuit, inputs, weights, _ = dense.random_problem(np.random.default_rng(0), 3, rows, kind, 40)
+    circuit = circuit.replace(operations=[Gate("h", 1), *list(circuit.gates())[:n_gates]])
+    found = qgcore.run(circuit, inputs, weights, backend="qiskit", reuse=False)
+    np.testing.assert_allclose(found, qgcore.run(circuit, inputs, weights), atol=1e-12)
