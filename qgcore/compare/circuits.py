@@ -74,9 +74,18 @@ class CircuitWorkload(Workload):
         has_gradient = (circuit.inputs or circuit.weights) and circuit.measurement != State()
         self._head = self.request.take(slice(gradient_rows if has_gradient else 0))
         # Worked out first, so that nothing is spent on a circuit too large to be judged.
-        self.exact = self._true_values()
+        work = _work(self.request) + 4 * len(circuit.inputs + circuit.weights) * _work(self._head)
+        is_small, native = work <= REFERENCE_WORK, get_backend("native")
+        self.exact = (
+            reference.simulate(self.request) if is_small else run_all([self.request], native)[0]
+        )
         self._signs = rng.choice([-1.0, 1.0], self.exact[: self._head.rows].shape)
-        self._exact_gradient = self._true_gradient() if self._head.rows else np.empty(0)
+        if self._head.rows:
+            self._exact_gradient = (
+                _flat(reference.differentiate(self._head, self._signs))
+                if is_small
+                else self._gradient(native)
+            )
         self._seed = seed
         self._ideal: dict[int, list[Answer]] = {}
         self.title = f"A circuit of {circuit.n_gates:,} gates on {circuit.n_qubits} qubits"
@@ -87,6 +96,7 @@ class CircuitWorkload(Workload):
             "rows": self.request.rows,
             "gradient_rows": self._head.rows,
             "seed": seed,
+            "exact_answer": "reference simulator" if is_small else "native",
         }
 
     def run(self, backend: Backend) -> Answer:
@@ -108,17 +118,6 @@ class CircuitWorkload(Workload):
                 slope = Agreement(self._signal(answer), np.ones(1), 0.0)
                 signal = _sampled(slope, list(map(self._signal, ideal)), shots * self.request.rows)
         return Score(values, gradient, signal)
-
-    def _true_values(self) -> np.ndarray:
-        if _work(self.request) <= REFERENCE_WORK:
-            return reference.simulate(self.request)
-        return run_all([self.request], "native")[0]
-
-    def _true_gradient(self) -> np.ndarray:
-        head = self._head
-        if _work(head) * 4 * (head.inputs.shape[1] + len(head.weights)) <= REFERENCE_WORK:
-            return _flat(reference.differentiate(head, self._signs))
-        return self._gradient(get_backend("native"))
 
     def _gradient(self, backend: Backend) -> np.ndarray:
         head = self._head
@@ -192,7 +191,8 @@ def _comparable(circuit: Circuit) -> Circuit:
 
 def _work(request: Request) -> int:
     # A step of NumPy costs about as much as a thousand amplitudes, however few it has.
-    return (request.circuit.n_gates + 1) * (1024 + (request.rows << request.circuit.n_qubits))
+    step = 1024 + (request.rows << request.circuit.n_qubits)
+    return (request.circuit.n_gates + 1) * step if request.rows else 0
 
 
 def _flat(gradient: Gradient) -> np.ndarray:

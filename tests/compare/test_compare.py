@@ -125,11 +125,13 @@ def test_states_agree_up_to_a_global_phase():
     assert (sampled.status, "no state vectors" in sampled.problem) == ("unavailable", True)
 
 
-@pytest.mark.parametrize("limit", [0, circuits.REFERENCE_WORK])
-def test_a_steep_circuit_agrees_whichever_simulator_is_exact(monkeypatch, limit):
+@pytest.mark.parametrize(("limit", "exact"), [(0, "native"), (2**25, "reference simulator")])
+def test_a_steep_circuit_agrees_whichever_simulator_is_exact(monkeypatch, limit, exact):
     monkeypatch.setattr(circuits, "REFERENCE_WORK", limit)
     steep = CIRCUIT.replace(operations=[Repeat([Gate("ry", 0, 40 * x), GATES[1]], 30)])
-    assert all(row.agrees for row in compare_backends(steep, ["native", ReferenceBackend()]).rows)
+    comparison = compare_backends(steep, ["native", ReferenceBackend()])
+    assert all(row.agrees for row in comparison.rows)
+    assert comparison.workload.settings["exact_answer"] == exact
 
 
 def test_backends_that_cannot_run_get_rows_that_say_why():
