@@ -129,24 +129,28 @@ class Running:
         if self.as_json:
             each = [{"name": backend.name, **asdict(cost)} for backend, cost in costs.items()]
             total = asdict(sum(costs.values(), Cost()))
+            # A twin quotes its device's price, which is no part of a real bill beside it.
+            if bills := [c.qpu_seconds for b, c in costs.items() if b.capabilities.costs_money]:
+                total["qpu_seconds"] = sum(bills)
             limits = {"budget": self._budget.seconds, "refusal": reason}
             print_json({"dry_run": True, **total, **limits, "backends": each})
             return
-        print_table(
-            ["Backend", "Circuits", "Shots", "Jobs", "Two-qubit depth", "Signal", "QPU seconds"],
-            [
-                (
-                    backend.name,
-                    *(f"{n:,}" for n in (cost.circuits, cost.shots, cost.jobs)),
-                    f"{cost.two_qubit_depth:,}",
-                    f"{cost.signal:.0%}",
-                    f"{cost.qpu_seconds:,.1f}",
-                )
-                for backend, cost in costs.items()
-            ],
-        )
+        rows = [
+            [title, *(format(getattr(cost, field), spec) for cost in costs.values())]
+            for title, field, spec in _COST_ROWS
+        ]
+        print_table(["", *(backend.name for backend in costs)], rows)
         say(f"It would be refused. {reason}" if reason else "Nothing was submitted.")
 
+
+_COST_ROWS = (
+    ("Circuits", "circuits", ","),
+    ("Shots", "shots", ","),
+    ("Jobs", "jobs", ","),
+    ("Two-qubit depth", "two_qubit_depth", ","),
+    ("Signal left", "signal", ".0%"),
+    ("QPU seconds", "qpu_seconds", ",.1f"),
+)
 
 _INTERRUPTED = (
     "Interrupted. Submitted jobs carry on: the same command reattaches to them, and "

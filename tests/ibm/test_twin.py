@@ -86,6 +86,20 @@ def test_routing_avoids_dead_couplers():
     assert surviving_signal(circuit, get_backend("fake_brisbane", layout=[84, 85])) > 0.1
 
 
+def test_a_gate_is_never_taken_for_better_than_its_qubits_coherence_allows():
+    from qiskit.quantum_info import average_gate_fidelity
+
+    reported = runtime.fake_provider.FakeBrisbane().target
+    judged = get_backend("fake_brisbane").chip.target["ecr"]
+    pair = max(judged, key=lambda pair: judged[pair].error / reported["ecr"][pair].error)
+    first, second = (
+        aer.noise.thermal_relaxation_error(q.t1, min(q.t2, 2 * q.t1), judged[pair].duration)
+        for q in (reported.qubit_properties[qubit] for qubit in pair)
+    )
+    assert judged[pair].error == pytest.approx(1 - average_gate_fidelity(first.tensor(second)))
+    assert judged[pair].error > 2 * reported["ecr"][pair].error
+
+
 def test_a_wide_chain_runs():
     gates = [Gate("x", 0), *(Gate("cx", (q, q + 1)) for q in range(23))]
     circuit = Circuit(24, gates, Expectation.each_qubit("Z", 24))
@@ -107,7 +121,7 @@ def test_the_clients_options_keep_the_answer_and_the_seed(option):
     assert (first == again).all()
 
 
-@pytest.mark.parametrize("name", ["fake_torino", "fake_fez", "fake_manila", "fake_fractional"])
+@pytest.mark.parametrize("name", ["fake_torino", "fake_fez", "fake_london", "fake_fractional"])
 def test_other_twins_run(name):
     circuit = Circuit(3, [Gate("x", 2), Gate("cx", (2, 0))], Probabilities([0, 1, 2]))
     assert run(circuit, backend=get_backend(name, seed=0))[0, 0b101] > 0.85

@@ -65,8 +65,10 @@ class Account:
             f"The noisy twin {twin if twin in SNAPSHOTS else 'fake_brisbane'} needs no account."
         )
         self.service = self._sign_in(name, instance) if service is None else service
-        if self.service.is_local:
-            raise InputError(f"That service only simulates. {self._alternative}")
+        if getattr(self.service, "is_local", True):
+            raise InputError(
+                f"service must be a QiskitRuntimeService that reaches IBM. {self._alternative}"
+            )
         self._secrets.append(self.service.active_account()["token"])
 
     def device(self, name: str) -> IBMBackend:

@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import pi, prod
+from math import exp, inf, pi, prod
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
-from qiskit.circuit import Parameter
-from qiskit.transpiler import Target, TranspilerError
+from qiskit.circuit import Parameter, SessionEquivalenceLibrary
+from qiskit.transpiler import InstructionProperties, Target, TranspilerError
+from qiskit.transpiler.passes import BasisTranslator
 
 from qgcore.backends import Request
 from qgcore.errors import InputError, RunError
@@ -21,7 +22,7 @@ MAX_GATES = 50_000
 
 BROKEN_GATE_ERROR = 0.5
 
-_INSTRUCTIONS = ("rz", "sx", "x", "cx", "cz", "ecr", "measure", "delay")
+_INSTRUCTIONS = ("rz", "sx", "x", "u1", "u2", "u3", "cx", "cz", "ecr", "measure", "delay")
 _PADDING = Parameter("padding")
 
 
@@ -51,6 +52,8 @@ class Chip:
     def __init__(self, name: str, target: Target) -> None:
         self.name = name
         self.target = restrict(target, range(target.num_qubits))
+        # The oldest snapshots have no rz or sx.
+        self._in_own_gates = BasisTranslator(SessionEquivalenceLibrary, [*self.target.keys()])
         self.compile = lru_cache(maxsize=256)(self._compile)
 
     def calibration(self, qubits: Sequence[int]) -> QuantumCircuit:
@@ -61,7 +64,7 @@ class Chip:
         circuit.rz(angle, qubits)
         circuit.sx(qubits)
         circuit.measure(qubits[::-1], register)
-        return circuit
+        return self._in_own_gates(circuit)
 
     def _compile(self, circuit: Circuit, layout: tuple[int, ...] | None) -> Compiled:
         if circuit.n_gates > MAX_GATES:
@@ -101,7 +104,7 @@ class Chip:
             # The client runs a circuit without parameters once, however many rows it has.
             padded = fitted.copy_empty_like()
             padded.rz(_PADDING, read[0])
-            fitted = padded.compose(fitted)
+            fitted = self._in_own_gates(padded).compose(fitted)
         return Compiled(
             fitted,
             read,
@@ -154,16 +157,28 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
         **vars(target.timing_constraints()),
     )
     for name in _INSTRUCTIONS:
-        # Routing ignores error rates, so it would send gates through a dead coupler.
-        working = {
-            tuple(number[qubit] for qubit in on): properties
-            for on, properties in target.get(name, {}).items()
-            if number.keys() >= set(on)
-            and (len(on) == 1 or (getattr(properties, "error", None) or 0) < BROKEN_GATE_ERROR)
-        }
+        working = {}
+        for on, properties in target.get(name, {}).items():
+            if not number.keys() >= set(on):
+                continue
+            if len(on) == 2 and properties:
+                error = max(properties.error or 0, _decay(target, on, properties.duration or 0))
+                if error >= BROKEN_GATE_ERROR:  # Routing ignores error rates, and would use it.
+                    continue
+                properties = InstructionProperties(properties.duration, error)
+            working[tuple(number[qubit] for qubit in on)] = properties
         if working:
             restricted.add_instruction(target.operation_from_name(name), working)
     return restricted
+
+
+def _decay(target: Target, pair: Sequence[int], seconds: float) -> float:
+    """The error that T1 and T2 alone cause a two-qubit gate. The reported one can be lower."""
+    fidelity = 1.0
+    for qubit in pair:
+        t1, t2 = target.qubit_properties[qubit].t1 or inf, target.qubit_properties[qubit].t2 or inf
+        fidelity *= (1 + exp(-seconds / t1) + 2 * exp(-seconds / min(t2, 2 * t1))) / 4
+    return 4 / 5 * (1 - fidelity)
 
 
 def _without_idle_qubits(circuit: Circuit) -> Circuit:

@@ -46,14 +46,15 @@ class Device(Backend):
 
     def __init__(
         self,
+        device: str | None = None,
         *,
-        shots: int | None,
-        seed: int | None,
-        reuse: bool | None,
-        mitigation: bool,
-        twirling: bool,
-        dynamical_decoupling: bool,
-        layout: int | Iterable[int] | None,
+        shots: int | None = None,
+        seed: int | None = None,
+        reuse: bool | None = None,
+        mitigation: bool = True,
+        twirling: bool = False,
+        dynamical_decoupling: bool = False,
+        layout: int | Iterable[int] | None = None,
     ) -> None:
         shots = DEFAULT_SHOTS if shots is None else shots
         super().__init__(shots=shots, seed=seed, reuse=reuse is None or reuse)
@@ -66,6 +67,7 @@ class Device(Backend):
         self.layout = (
             None if layout is None else tuple(layout if isinstance(layout, Iterable) else [layout])
         )
+        self._use(self._open(device))
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
         circuits = self._compile(requests)
@@ -77,6 +79,10 @@ class Device(Backend):
         for measured in sorted(self._measure(requests), key=lambda measured: measured.part.start):
             pieces[measured.part.request].append(measured)
         return [_join(own) for own in pieces]
+
+    @abstractmethod
+    def _open(self, device: str | None) -> Chip:
+        """The chip that a name such as ``"brisbane"`` stands for."""
 
     @abstractmethod
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:

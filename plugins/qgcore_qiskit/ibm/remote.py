@@ -48,7 +48,11 @@ class Hardware(Device):
         instance: str | None = None,
         service: QiskitRuntimeService | None = None,
     ) -> None:
+        self._wanted = "ibm" if device is None else f"ibm_{device}"
+        self._options = {"account": account, "instance": instance}
+        self._account = Account(self._wanted, account, instance, service)
         super().__init__(
+            device,
             shots=shots,
             seed=seed,
             reuse=reuse,
@@ -57,10 +61,6 @@ class Hardware(Device):
             dynamical_decoupling=dynamical_decoupling,
             layout=layout,
         )
-        self._wanted = "ibm" if device is None else f"ibm_{device}"
-        self._options = {"account": account, "instance": instance}
-        self._account = Account(self._wanted, account, instance, service)
-        self._connect(self._wanted)
 
     def pay(self, cost: Cost) -> None:
         """`run` pays job by job, once the journal has said which jobs exist already."""
@@ -71,9 +71,9 @@ class Hardware(Device):
     def cancel(self, job: Job) -> None:
         lifecycle.cancel(job, self._account)
 
-    def _connect(self, name: str) -> None:
-        device = self._device = self._account.device(name)
-        self._use(Chip(device.name, self._account.ask(lambda: device.target)))
+    def _open(self, device: str | None) -> Chip:
+        found = self._device = self._account.device("ibm" if device is None else f"ibm_{device}")
+        return Chip(found.name, self._account.ask(lambda: found.target))
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
         key = self._fingerprint(requests)
@@ -91,7 +91,8 @@ class Hardware(Device):
     def _reattach(self, job: Job) -> bool:
         """Whether an interrupted run's job can stand for its rows."""
         if job.device != self.name:
-            self._connect(job.device)  # Another device was the least busy then.
+            # Another device was the least busy then.
+            self._use(self._open(job.device.removeprefix("ibm_")))
         if job.id is None and not lifecycle.search(job, self._account):
             self.journal.drop(job)
             return False

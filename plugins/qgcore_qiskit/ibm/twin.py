@@ -1,6 +1,6 @@
 """Twins: a device's calibration snapshot, simulated by Aer on just the qubits in use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from qiskit import QuantumCircuit
@@ -25,31 +25,11 @@ CHUNK_AMPLITUDES = 2**13
 class Twin(Device):
     """A device's noisy twin, which needs no account. `Device` explains the options."""
 
-    def __init__(
-        self,
-        device: str | None = None,
-        *,
-        shots: int | None = None,
-        seed: int | None = None,
-        reuse: bool | None = None,
-        mitigation: bool = True,
-        twirling: bool = False,
-        dynamical_decoupling: bool = False,
-        layout: int | Iterable[int] | None = None,
-    ) -> None:
-        super().__init__(
-            shots=shots,
-            seed=seed,
-            reuse=reuse,
-            mitigation=mitigation,
-            twirling=twirling,
-            dynamical_decoupling=dynamical_decoupling,
-            layout=layout,
-        )
+    def _open(self, device: str | None) -> Chip:
         if device is None:
             raise InputError(f"Name a twin: {', '.join(SNAPSHOTS)}.")
         check_choice("twin", f"fake_{device}", SNAPSHOTS)
-        self._use(_chip(f"fake_{device}"))
+        return _chip(f"fake_{device}")
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
         task, total, done = f"Simulating {self.name}", sum(r.rows for r in requests), 0
@@ -118,7 +98,9 @@ def _simulator(name: str, qubits: tuple[int, ...], is_wide: bool) -> AerSimulato
         if qubit in _readout_errors(name):
             noise.add_readout_error(_readout_errors(name)[qubit], [index])
     method = "matrix_product_state" if is_wide else "automatic"
-    return AerSimulator(noise_model=noise, target=target, method=method)
+    # Merging gates with their noise pays far sooner than Aer's own threshold expects.
+    fusion = {"fusion_threshold": 1, "fusion_max_qubit": 2} if len(qubits) > 5 else {}
+    return AerSimulator(noise_model=noise, target=target, method=method, **fusion)
 
 
 def _compact(circuit: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
