@@ -5,7 +5,7 @@ from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
 from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
-from qgcore.backends.noise import NOISY_GATES, Noise
+from qgcore.backends.noise import NOISY_GATES, Noise, NoisySimulator
 from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Job",
     "JobStatus",
     "Noise",
+    "NoisySimulator",
     "Provider",
     "Pullback",
     "Request",
