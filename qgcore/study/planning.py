@@ -46,7 +46,8 @@ def plan(
         raise InputError("The paper's protocol tests single models. Leave out the ensemble.")
     if folds is not None and splits is not None:
         raise InputError("Splits decide the folds, so give either folds or splits, not both.")
-    recipe = make_recipe(protocol, **settings).settings()
+    settings = {name: value for name, value in settings.items() if value is not None}
+    recipe = make_recipe(protocol, **rules.settings | settings).settings()
     fixed = _fixed_settings(settings, recipe)
     del recipe["embedder"]
     _check_backend(backend, shots, reuse)
@@ -103,7 +104,7 @@ def _embedder_names(embedders: str | Iterable[str]) -> list[str]:
 def _fixed_settings(settings: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
     if "embedder" in settings:
         raise InputError("A study compares several embedders. Name them as embedders=[...].")
-    fixed = {name: stored[name] for name, value in settings.items() if value is not None}
+    fixed = {name: stored[name] for name in settings}
     for name, value in fixed.items():
         if value is None:
             raise InputError(

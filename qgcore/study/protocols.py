@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from math import ceil
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from optuna.distributions import (
@@ -33,6 +33,8 @@ class Protocol(ABC):
     ensemble: ClassVar[int]
     seed: ClassVar[int]
 
+    settings: ClassVar[dict[str, Any]] = {}
+    """Where the study departs from the protocol's `Recipe`."""
     space: ClassVar[dict[str, BaseDistribution]]
     """``circuit_layers`` comes last, so that embedders without it draw the same other values."""
     starts_from_recipe: ClassVar[bool]
@@ -73,13 +75,15 @@ class DefaultProtocol(Protocol):
     embedders = (*PAPER_EMBEDDERS, *CONTROLS)
     folds, trials, ensemble, seed = 10, 4, 2, 0
 
+    # Device noise would handicap a circuit, whose outputs cannot outgrow it as an MLP's can.
+    settings: ClassVar = {"embedding_noise": 0.0}
     space: ClassVar = {
         "conv": CategoricalDistribution(["sage", "graphconv"]),
         "layers": IntDistribution(1, 3),
-        "hidden": IntDistribution(48, 96, step=16),
-        "dropout": FloatDistribution(0, 0.3),
-        "lr": FloatDistribution(5e-3, 2e-2, log=True),
-        "feature_noise": FloatDistribution(0.1, 0.4),
+        "hidden": IntDistribution(48, 80, step=16),
+        "dropout": FloatDistribution(0, 0.15),
+        "lr": FloatDistribution(5e-3, 1.5e-2, log=True),
+        "feature_noise": FloatDistribution(0.1, 0.3),
         "circuit_layers": IntDistribution(1, 3),
     }
     starts_from_recipe = True
