@@ -76,7 +76,7 @@ def evolve(
                 f"{made['settings']:,} settings of {backend.shots:,} shots, {made['steps']} steps"
             )
         else:
-            if backend.name != "native" or steps or out.suffix.lower() == ".csv":
+            if running.backend != Running.backend or steps or out.suffix.lower() == ".csv":
                 raise InputError(
                     "Counts need --shots. For exact snapshots, drop --backend and --steps, and "
                     "write an .npz file."

@@ -61,7 +61,8 @@ def learn(
                 raise InputError("Transverse fields are learned from counts. Drop --transverse.")
             snapshots = qgrnn.Snapshots.load(file)
             fit = qgrnn.learn_hamiltonian(
-                *(snapshots.initial, snapshots.evolved, snapshots.times, backend),
+                *snapshots,
+                backend=backend,
                 edges=_edges(edges, snapshots.n_nodes),
                 protocol=protocol,
                 method=method,

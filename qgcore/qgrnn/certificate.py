@@ -29,7 +29,8 @@ class Certificate(NamedTuple):
 
 def infidelities(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
     """1 − F as (graphs, k), free of the cancellation that hides values below 1e-15."""
-    apart = _across(evolve(terms, points, batch.initial, batch.times), batch.evolved)
+    apart = evolve(terms, points, batch.initial, batch.times)
+    apart -= np.vecdot(batch.evolved, apart)[..., None] * batch.evolved
     return np.vecdot(apart, apart).real
 
 
@@ -51,7 +52,9 @@ def certify(
     for row in rows[batch.times[rows] > 1e-100][:MOST_SNAPSHOTS]:
         if not len(pending):
             break
-        metric[pending] += _metric(terms, points[pending], batch.at_rows([row]).of_graphs(pending))
+        metric[pending] += _metric(
+            terms, points[pending], batch.at_rows(slice(row, row + 1)).of_graphs(pending)
+        )
         misfit += misfits[:, row] + STATE_PRECISION**2
         exposure += batch.times[row] ** 2
         softest = np.linalg.eigvalsh(metric[pending])[:, 0] - 100 * NUDGE**2 * exposure
@@ -66,7 +69,7 @@ def certify(
 def _metric(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
     """Re⟨∂ψ|∂ψ⟩ without the global phase, for each graph's one snapshot."""
     nudge, width = NUDGE / batch.times[0], terms.size + 1
-    check_memory(48 * width << terms.n_nodes, "Checking the fit", "Name the edges with --edges.")
+    check_memory(24 * width << terms.n_nodes, "Checking the fit", "Name the edges with --edges.")
     size = max(1, CHUNK_AMPLITUDES // (width << terms.n_nodes))
     metrics = []
     for start in range(0, len(points), size):
@@ -76,12 +79,10 @@ def _metric(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
             initial = initial.repeat(width, axis=0)
         states = evolve(terms, moved.reshape(-1, terms.size), initial, batch.times)
         states = states.reshape(len(moved), width, -1)
-        changes = _across(states[:, 1:], states[:, :1]).view(float)
-        metrics.append(changes @ changes.mT / nudge**2)
+        unmoved, changes = states[:, :1], states[:, 1:]
+        changes -= unmoved
+        phases = np.vecdot(unmoved, changes)[..., None].view(float)
+        metrics.append(
+            (changes.view(float) @ changes.view(float).mT - phases @ phases.mT) / nudge**2
+        )
     return np.concatenate(metrics)
-
-
-def _across(states: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """The part of each state that is orthogonal to its reference."""
-    along = np.vecdot(references, states)[..., None] * references
-    return np.subtract(states, along, out=along)

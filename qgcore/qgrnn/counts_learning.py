@@ -22,13 +22,14 @@ FALSE_EDGE_RATE = 1e-3
 """The chance that a fit names any edge that is not there."""
 
 ROUNDS = 4
+HEAVY_NOISE = 0.25
 
 # A rival is within this log-likelihood of the best, yet this many standard errors away.
 RIVAL_LOSS, RIVAL_DISTANCE = 9.0, 5.0
 
-# An error bar means little once it spans this many radians in the longest time, or exceeds the
-# transverse field.
-MOST_ERROR_PHASE, MOST_ERROR = 0.15, 1.0
+# An error bar means little once it spans this many radians in the longest time, or exceeds a
+# typical coefficient.
+MOST_ERROR_PHASE = 0.15
 
 
 class _Estimate(NamedTuple):
@@ -72,7 +73,7 @@ def learn_from_counts(
     experiment, rng = Experiment.load(data), np.random.default_rng(seed)
     terms = Terms.of(experiment.n_nodes, edges, transverse)
     search = CountsSearch(Likelihood.of(experiment, terms, backend))
-    search.follow(np.r_[np.zeros(terms.n_diagonal), np.ones(terms.n_nodes)][None, : terms.size])
+    search.follow(search.unit * (np.arange(terms.size) >= terms.n_diagonal)[None])
     estimate = _estimate(search, rng)
     for attempt in range(ROUNDS):
         is_wide = not estimate.explains or (not attempt and _is_scant(search, estimate))
@@ -112,6 +113,7 @@ def _is_scant(search: CountsSearch, estimate: _Estimate) -> bool:
     bases = settings.prepare_bases, settings.measure_bases
     return bool(
         len(shots) < 40
+        or search.model.split(estimate.point)[1].max() > HEAVY_NOISE
         or np.median(shots) < 100
         or len(np.unique(settings.times)) < 5
         or estimate.errors.max() * search.longest > 0.02
@@ -127,7 +129,7 @@ def _look_around(
     if settings.steps.all() and settings.times.any():
         # Trotter steps alias exactly if their sizes are multiples of the smallest.
         shifted = aliases(terms, best, (settings.times / settings.steps)[settings.times > 0].min())
-        is_plausible = np.abs(shifted).max(axis=1) < max(10, 2 * np.abs(best).max())
+        is_plausible = np.abs(shifted).max(axis=1) < max(10 * search.unit, 2 * np.abs(best).max())
         twins = np.vstack([twins, shifted[is_plausible]])
     is_distant = (np.abs(twins - best) > RIVAL_DISTANCE * estimate.errors).any(axis=1)
     search.try_near(twins[is_distant], margin=np.inf if is_wide else 10 * RIVAL_LOSS)
@@ -138,7 +140,7 @@ def _look_around(
             search.try_near(aliases(terms, search.best, typical))
             if search.losses[0] > before - 1:
                 break
-        search.follow(terms.draw(rng, search.width))
+        search.follow(search.unit * terms.draw(rng, search.width))
 
 
 def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:
@@ -151,7 +153,6 @@ def _fit(search: CountsSearch, estimate: _Estimate, settings: dict) -> CountsFit
     terms = search.model.terms
     coefficients, rates = search.model.split(estimate.point)
     field_errors, coupling_errors, transverse_errors = terms.split(estimate.errors)
-    survival, flips = search.model.noise.split(rates[None])
     is_edge = _are_edges(terms, estimate)
     return CountsFit(
         *terms.split(coefficients),
@@ -163,8 +164,8 @@ def _fit(search: CountsSearch, estimate: _Estimate, settings: dict) -> CountsFit
         coupling_errors=coupling_errors,
         transverse_errors=transverse_errors * terms.transverse,
         p_value=estimate.p_value,
-        depolarising=float(1 - survival.mean()),
-        flip_rates=flips[0],
+        depolarising=search.model.noise.depolarising(rates),
+        flip_rates=search.model.noise.misreadings(rates),
     )
 
 
@@ -183,7 +184,7 @@ def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
             f"No Ising graph was found that explains the counts (p = {estimate.p_value:.1g}). "
             f"Check {' and '.join(doubts)}{cure}."
         )
-    if (is_open := errors > min(MOST_ERROR, MOST_ERROR_PHASE / search.longest)).any():
+    if (is_open := errors > min(search.unit, MOST_ERROR_PHASE / search.longest)).any():
         return "undetermined", (
             f"The counts leave {some(is_open)} open. Add shots, other bases or longer times, "
             "or name the edges."
@@ -192,7 +193,7 @@ def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
     is_disputed = (np.abs(rivals - estimate.point[: terms.size]) > RIVAL_DISTANCE * errors).any(0)
     if is_disputed.any():
         return "ambiguous", (
-            f"Another graph, with other signs or values of {some(is_disputed)}, explains the counts "
-            "as well. Prepare and measure every qubit in X, Y and Z, at several times."
+            f"Another graph, with other signs or values of {some(is_disputed)}, explains the "
+            "counts as well. Prepare and measure every qubit in X, Y and Z, at several times."
         )
     return "converged", f"The model explains the counts (p = {estimate.p_value:.2g})."

@@ -9,15 +9,13 @@ from qgcore.ir import Probabilities
 from qgcore.qgrnn.descent import Descent, minimize
 from qgcore.qgrnn.likelihood import Likelihood
 from qgcore.qgrnn.measuring import setting_circuit
+from qgcore.qgrnn.terms import TYPICAL_FREQUENCY
 from qgcore.qgrnn.trotter import Schedule
 
 FIRST_SETTINGS = 8
 WINDOW_GROWTH = 1.6
 ROUGH_ACCURACY = 0.1
 ROUGH_ITERATIONS, ITERATIONS = 25, 60
-
-# While it explores, the search assumes heavy noise, which smooths the likelihood.
-ROUGH_DEPOLARISING = 0.15
 
 # Priors, as radians turned in the longest time. The last merely keeps flat directions finite.
 ROUGH_PRIOR, PRIOR = 3.0, 100.0
@@ -36,7 +34,12 @@ class CountsSearch:
         self.points = np.empty((0, model.terms.size + model.noise.size))
         self.losses = np.empty(0)
         self.history: list[float] = []
-        circuit = setting_circuit(model.terms, Schedule(2, 8), Probabilities)
+        self.unit = 0.5 / self.longest if model.terms.transverse else 1.0
+        """A typical coefficient. If the transverse field does not set it, only the times can."""
+        phase = TYPICAL_FREQUENCY * self.unit * max(self.longest, 0.5 / self.unit)
+        circuit = setting_circuit(
+            model.terms, Schedule.for_accuracy(ROUGH_ACCURACY, phase), Probabilities
+        )
         seconds = len(model.shots) * model.backend.seconds_per_row(circuit)
         self.width = int(np.clip(STARTS_SECONDS / max(seconds, 1e-9), 1, MOST_STARTS))
         """How many starts a round can afford."""
@@ -52,7 +55,7 @@ class CountsSearch:
 
     def follow(self, starts: np.ndarray) -> None:
         """Carry coefficients from the shortest times to the longest, and polish the best."""
-        points = self._with_rough_noise(starts)
+        points = starts
         for count in self._windows():
             descent = self._descend_roughly(self.model.take(slice(count)), points)
             points = descent.points
@@ -60,19 +63,15 @@ class CountsSearch:
 
     def try_near(self, candidates: np.ndarray, *, margin: float = np.inf) -> None:
         """Descend from the likeliest candidates, if within ``margin`` of the best's own loss."""
-        points = self._with_rough_noise(np.vstack([self.best, candidates]))
-        losses = self.model.accurate_to(ROUGH_ACCURACY, points).losses(points)
+        points = np.vstack([self.best, candidates])
+        losses = self.model.accurate_to(ROUGH_ACCURACY, points).blurred_losses(points)
         order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
         if len(chosen := order[losses[order] < losses[0] + margin]):
             self._polish_best(self._descend_roughly(self.model, points[chosen]))
 
-    def _with_rough_noise(self, coefficients: np.ndarray) -> np.ndarray:
-        rates = self.model.noise.uniform(ROUGH_DEPOLARISING)
-        return np.hstack([coefficients, np.tile(rates, (len(coefficients), 1))])
-
     def _windows(self) -> Iterator[int]:
         times = self.model.settings.times
-        count = min(len(times), np.count_nonzero(times == 0) + FIRST_SETTINGS)
+        count = min(len(times), int(np.sum(times == 0)) + FIRST_SETTINGS)
         count = int(np.searchsorted(times, times[count - 1], side="right"))
         yield count
         while count < len(times):
@@ -81,44 +80,38 @@ class CountsSearch:
 
     def _descend_roughly(self, model: Likelihood, points: np.ndarray) -> Descent:
         longest, size = float(model.settings.times[-1]) or 1.0, model.terms.size
-        prior = max(ROUGH_PRIOR / self.longest, 5.0)
+        prior = max(ROUGH_PRIOR / self.longest, 5 * self.unit)
         model = replace(model, prior=prior).accurate_to(ROUGH_ACCURACY, points)
-        rates = points[:, size:]
-
-        def objective(coefficients: np.ndarray, some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            losses, gradients = model(np.hstack([coefficients, rates[some]]))
-            return losses, gradients[:, :size]
-
         # A shot in a random basis tells about t² of information on each coefficient.
         curvature = model.shots @ model.settings.times**2 + prior**-2
-        descent = minimize(
-            objective,
-            points[:, :size],
+        return minimize(
+            model.blurred,
+            points,
             curvature * np.eye(size),
             tolerance=max(0.3 / np.sqrt(curvature), 0.002 / longest),
             stride=0.4 / longest,
             iterations=ROUGH_ITERATIONS,
         )
-        return descent._replace(points=np.hstack([descent.points, rates]))
 
     def _polish_best(self, rough: Descent) -> None:
-        """Polish up to three that are new and have a chance, with the noise set free."""
+        """Polish up to three that are new and have a chance."""
         size, polished = self.model.terms.size, 0
         for index in np.argsort(rough.losses):
             point = rough.points[index]
             if polished == 3 or rough.losses[index] > 1.2 * rough.losses.min() + 30:
                 break
-            gaps = np.abs(self.points[:, :size] - point[:size]).max(axis=1)
+            gaps = np.abs(self.points[:, :size] - point).max(axis=1)
             if not (gaps < 0.05 / self.longest).any():
-                self._polish(point)
+                self.polish(point)
                 polished += 1
 
-    def _polish(self, point: np.ndarray) -> None:
+    def polish(self, point: np.ndarray) -> None:
+        """Descend from these coefficients with the noise set free, and keep the minimum."""
         model, size = self.finely(point[None]), self.model.terms.size
         lower, upper = model.noise.bounds()
         bounds = np.r_[np.full(size, -np.inf), lower], np.r_[np.full(size, np.inf), upper]
         stride = np.r_[np.full(size, 0.3 / self.longest), np.full(len(lower), 0.1)]
-        point = np.r_[point[:size], model.noise.uniform(0.03)]
+        point = np.r_[point, model.noise.uniform(0.03)]
         curvature = self.model.accurate_to(ROUGH_ACCURACY, point[None]).information(point)
         curvature += np.diag(np.r_[np.full(size, model.prior**-2), np.ones(len(lower))])
         descent = minimize(

@@ -2,13 +2,15 @@
 nothing, gets that weight as its field."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from qgcore.data import Table, read_table, write_table
 from qgcore.errors import InputError
-from qgcore.qgrnn.ising import IsingGraph
+from qgcore.qgrnn.ising import IsingGraph, coupling_of
 from qgcore.qgrnn.terms import Edge, check_nodes
 from qgcore.storage import PathLike
 
@@ -28,8 +30,8 @@ class _Rows(NamedTuple):
 def read_ising_graph(path: PathLike) -> IsingGraph:
     """Read an edge list, with or without a header. Without a weight column, couplings are 1.
 
-    Nodes become qubits in sorted order, with 2 before 10 and q2 before q10. A ``transverse`` column may
-    give a node's transverse field on its own row.
+    Nodes become qubits in sorted order, with 2 before 10 and q2 before q10. A ``transverse``
+    column may give a node's transverse field on its own row.
     """
     table, nodes, pairs = _read_rows(path)
     check_nodes(len(nodes))
@@ -38,13 +40,13 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
     column = table.find(*_WEIGHT) if table.has_header else table.find("3")
     if (strangers and not column) or table.find("field", "4"):
         raise InputError(
-            f"{table.name} has the columns {table.columns}. Use source, target and weight, and give "
-            "a node's field as a row that pairs it with itself."
+            f"{table.name} has the columns {table.columns}. Use source, target and weight, and "
+            "give a node's field as a row that pairs it with itself."
         )
     weights = table.numbers(column) if column else np.ones(len(table))
     matrix = np.zeros((len(nodes), len(nodes)))
-    # Filled backwards, so that a pair's first row stands and a later one is named as the fault.
-    matrix[*pairs[::-1].T] = weights[::-1]
+    distinct, first = np.unique(pairs, axis=0, return_index=True)
+    matrix[*distinct.T] = weights[first]
     if column:
         is_same = matrix[*pairs.T] == weights
         table.check(column, is_same, "contradicts an earlier row for the same nodes. Keep one.")
@@ -94,6 +96,10 @@ def read_edges(path: PathLike, n_nodes: int) -> list[Edge]:
 
 def _read_rows(path: PathLike) -> _Rows:
     table = read_table(path, header=None, expect=[*_SOURCE[:3], *_TARGET[:3], *_WEIGHT[:3]])
+    if any(
+        str(cell).startswith("{") for cell in [*table.columns, *table.cells[:1].to_numpy().flat]
+    ):
+        table = _from_networkx_file(path)
     if not len(table) or len(table.columns) < 2:
         raise InputError(f"{table.name} has no edges. Write 'source, target, weight' on each row.")
     first, second = table.columns[:2]
@@ -108,6 +114,19 @@ def _read_rows(path: PathLike) -> _Rows:
     place = {name: index for index, name in enumerate(nodes)}
     pairs = [(place[u], place[v or u]) for u, v in zip(sources, targets, strict=True)]
     return _Rows(table, nodes, np.sort(pairs, axis=1))
+
+
+def _from_networkx_file(path: PathLike) -> Table:
+    """What ``nx.write_edgelist`` writes by default: each edge with a dictionary of attributes."""
+    import networkx as nx
+
+    try:
+        graph = nx.read_edgelist(Path(path), create_using=nx.MultiGraph)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} has an edge that NetworkX cannot read: {error}") from error
+    rows = [(u, v, coupling_of(attributes)) for u, v, attributes in graph.edges(data=True)]
+    frame = pd.DataFrame(rows, columns=[_SOURCE[0], _TARGET[0], _WEIGHT[0]])
+    return Table.from_frame(frame, str(path), lambda row: f"edge {rows[row][:2]}")
 
 
 def _sorted(names: list[str]) -> list[str]:

@@ -93,9 +93,9 @@ class Experiment:
             _bits(table, bits, n),
             _bases(table, measure, n),
         )
-        keys = pd.DataFrame(np.column_stack([*columns, *_trotter_steps(table)])[counts > 0])
-        sources, distinct = pd.MultiIndex.from_frame(keys).factorize(sort=True)
-        times, *whole = distinct.to_frame().to_numpy().T
+        keys = np.column_stack([*columns, *_trotter_steps(table)])[counts > 0]
+        distinct, sources = np.unique(keys, axis=0, return_inverse=True)
+        times, *whole = distinct.T
         prepared, flipped, measured, steps, orders = np.array(whole, np.int64)
         words = _digits(prepared, 3, n), _digits(flipped, 2, n), _digits(measured, 3, n)
         seen = _bits(table, outcome, n)[counts > 0], counts[counts > 0]

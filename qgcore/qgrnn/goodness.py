@@ -19,9 +19,13 @@ FALSE_ALARM_RATE = 1e-4
 MOST_SAMPLES, LEAST_SAMPLES = 200, 40
 SAMPLE_CELLS = 2**24
 
-NOISE_DOUBT = 0.03
-"""A device's noise is never quite the model's. This share of its effect on each statistic is
-excused, so noiseless counts are excused nothing."""
+NOISE_DOUBT = 0.4
+"""Errors that depend on the basis or strike an edge happen in mid-circuit, and the model puts
+them at the end. This share of their effect on each statistic is excused: IBM's twins need 0.1 to
+0.35."""
+
+MOST_EXCUSED = 0.003
+"""Of deviance, for each shot and qubit. A false minimum cannot pass itself off as heavy noise."""
 
 
 class Goodness(NamedTuple):
@@ -31,7 +35,10 @@ class Goodness(NamedTuple):
 
 
 def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goodness:
-    ideal, noisy = (shares[0] for shares in model.predict(point[None]))
+    coefficients, rates = model.split(point[None])
+    ideal = model.ideal(coefficients)[0]
+    noisy = model.noise.apply(rates, ideal)[0][0]
+    plain = model.noise.apply(model.noise.evened(rates), ideal)[0][0]
     statistics = _Statistics(model, noisy * model.shots)
     count = int(np.clip(SAMPLE_CELLS // noisy.size, LEAST_SAMPLES, MOST_SAMPLES))
     shots, shares = model.shots.astype(np.int64), (noisy / noisy.sum(axis=0)).T.copy()
@@ -40,7 +47,8 @@ def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goo
     # The fit has taken about one unit of deviance for each parameter. What it took from the other
     # statistics is not given back, which errs towards fewer false alarms.
     observed = statistics(model.tallies) + np.array([model.terms.size, 0, 0])
-    excused = NOISE_DOUBT * statistics(ideal.clip(min=0) * model.shots)
+    excused = NOISE_DOUBT * statistics(plain * model.shots)
+    excused /= max(1, excused[0] / (MOST_EXCUSED * model.shots.sum() * model.terms.n_nodes))
     is_scattered = _p_value(observed, samples) < 0.01
     dispersion = (observed / samples.mean(axis=0).clip(min=1))[:2].max() if is_scattered else 1
     return Goodness(_p_value(observed - excused, samples), max(1.0, float(dispersion)))
@@ -66,7 +74,7 @@ class _Statistics:
             sums[: terms.n_nodes],
         )
 
-        # A stray term turns a prepared axis towards a measured one, by an angle that grows with time.
+        # A stray term turns a prepared axis towards a measured one, in proportion to the time.
         settings = model.settings
         axes = 3 * settings.prepare_bases.T + settings.measure_bases.T
         weights = (1 - 2 * settings.prepare_bits.T) * settings.times

@@ -115,7 +115,7 @@ def reveal(
     return message
 
 
-_DAMAGED = "No message passes its check: the carrier or the key has been altered. Get whole copies of both."
+_DAMAGED = "The message fails its check: the carrier or the key was altered. Get whole copies."
 
 
 def check_paths(carrier: PathLike, key: PathLike, *, force: bool = False) -> None:

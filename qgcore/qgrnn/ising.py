@@ -1,6 +1,6 @@
 """Ising graphs."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -80,9 +80,7 @@ class IsingGraph:
         nodes = sorted(graph) if all(isinstance(node, Real) for node in graph) else list(graph)
         weights: dict[frozenset[Hashable], Any] = {}
         given = [(u, u, data.get("field", data.get("weight"))) for u, data in graph.nodes(True)]
-        given += [
-            (u, v, d.get("coupling", d.get("weight", 1))) for u, v, d in graph.edges(data=True)
-        ]
+        given += [(u, v, coupling_of(d)) for u, v, d in graph.edges(data=True)]
         for u, v, weight in given:
             if weight is not None and weights.setdefault(frozenset((u, v)), weight) != weight:
                 raise InputError(f"The graph gives ({u!r}, {v!r}) two different weights. Keep one.")
@@ -124,6 +122,10 @@ class IsingGraph:
         terms, coefficients = self.as_vector()
         diagonal = np.diag(terms.energies(coefficients[None])[:, 0])
         return diagonal + transverse_part(tuple(self.transverse.tolist())).toarray()
+
+
+def coupling_of(attributes: Mapping[str, Any]) -> Any:
+    return attributes.get("coupling", attributes.get("weight", 1))
 
 
 def as_graph(graph: "IsingGraph | nx.Graph") -> IsingGraph:

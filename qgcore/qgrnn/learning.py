@@ -91,9 +91,9 @@ def learn_batch(
         (_follow_paper if protocol == "paper" else _escalate)(search, best, graphs, rng)
         histories = search.histories
 
-    settings = {"backend": backend.name, "shots": backend.shots, "protocol": protocol}
-    settings |= {"method": method, "tolerance": tolerance, "seed": seed}  # type: ignore[dict-item]
-    return [best.fit(graph, np.array(histories[graph]), settings, backend) for graph in graphs]
+    settings: dict = {"backend": backend.name, "shots": backend.shots, "protocol": protocol}
+    settings |= {"method": method, "tolerance": tolerance, "seed": seed}
+    return [best.fit(k, np.array(losses), settings, backend) for k, losses in enumerate(histories)]
 
 
 def check_simulator(backend: Backend) -> None:

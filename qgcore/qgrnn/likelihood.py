@@ -1,4 +1,4 @@
-"""The likelihood of counts. A point is a graph's coefficients, and then the rates of its `Noise`."""
+"""The likelihood of counts. A point is a graph's coefficients, and then its `Noise` rates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,14 +11,15 @@ from qgcore.errors import InputError
 from qgcore.execution import differentiate
 from qgcore.ir import Probabilities
 from qgcore.qgrnn.experiment import Experiment, Settings
-from qgcore.qgrnn.measuring import setting_circuit, setting_inputs
+from qgcore.qgrnn.measuring import check_size, setting_circuit, setting_inputs
 from qgcore.qgrnn.noise import Noise
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import Schedule
 
-MAX_CELLS = 2**24
+MAX_TIME = 100
 CHUNK_CELLS = 2**21
 NUDGE = 1e-6
+BLUR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +41,18 @@ class Likelihood:
     @classmethod
     def of(cls, experiment: Experiment, terms: Terms, backend: Backend) -> "Likelihood":
         rising = np.argsort(experiment.settings.times, kind="stable")
-        if len(rising) << terms.n_nodes > MAX_CELLS:
+        check_size(terms.n_nodes, len(rising))
+        if (longest := experiment.settings.times.max()) > MAX_TIME and not terms.transverse:
             raise InputError(
-                f"{len(rising):,} settings × 2**{terms.n_nodes} outcomes is past the limit of "
-                f"{MAX_CELLS:,} for a fit. Use fewer qubits or settings."
+                f"The time {longest:g} is past the limit of {MAX_TIME}, in units where the "
+                "transverse field is 1. Rescale the times, or learn that field with --transverse."
             )
         tallies = np.zeros((2**terms.n_nodes, len(rising)))
         np.add.at(tallies, (experiment.outcomes, experiment.sources), experiment.counts)
         settings = experiment.settings.take(rising)
-        return cls(terms, settings, tallies.take(rising, axis=1), Noise.of(settings), backend)
+        return cls(
+            terms, settings, tallies.take(rising, axis=1), Noise.of(terms, settings), backend
+        )
 
     def take(self, rows: slice) -> "Likelihood":
         parts = {"settings": self.settings.take(rows), "noise": self.noise.take(rows)}
@@ -73,23 +77,23 @@ class Likelihood:
             gradients.append(np.hstack([by_coefficients, by_rates]))
         return np.concatenate(losses), np.vstack(gradients)
 
-    def losses(self, points: np.ndarray) -> np.ndarray:
-        """The losses alone, at a third of the cost."""
-        return np.concatenate(
-            [
-                self._loss(self.split(part)[0], self.predict(part)[1])
-                for part in self._chunks(points)
-            ]
-        )
+    def blurred(self, coefficients: np.ndarray, _: object = None) -> tuple[np.ndarray, np.ndarray]:
+        """An `Objective` of the coefficients alone, under a fixed noise that smooths it."""
+        losses, gradients = [], []
+        for part in self._chunks(coefficients):
+            ideal, pullback = self.ideal(part)
+            noisy = _blur(ideal)
+            losses.append(self._loss(part, noisy))
+            gradients.append(pullback((BLUR - 1) * self.tallies / noisy) + part / self.prior**2)
+        return np.concatenate(losses), np.vstack(gradients)
+
+    def blurred_losses(self, coefficients: np.ndarray) -> np.ndarray:
+        """The same losses without their gradients, at a third of the cost."""
+        parts = self._chunks(coefficients)
+        return np.concatenate([self._loss(part, _blur(self.ideal(part)[0])) for part in parts])
 
     def split(self, points: np.ndarray) -> list[np.ndarray]:
         return np.split(points, [self.terms.size], axis=-1)
-
-    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's distributions without and with noise, as (points, 2**n, settings)."""
-        coefficients, rates = self.split(points)
-        ideal = self.ideal(coefficients)[0]
-        return ideal, self.noise.apply(rates, ideal)[0]
 
     def ideal(self, coefficients: np.ndarray) -> tuple[np.ndarray, Callable]:
         """The noiseless distributions, and their pullback to the coefficients."""
@@ -158,3 +162,7 @@ class Likelihood:
     def _chunks(self, points: np.ndarray) -> list[np.ndarray]:
         size = max(1, CHUNK_CELLS // self.tallies.size)
         return [points[start : start + size] for start in range(0, len(points), size)]
+
+
+def _blur(ideal: np.ndarray) -> np.ndarray:
+    return (1 - BLUR) * ideal + BLUR / ideal.shape[1]

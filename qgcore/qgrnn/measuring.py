@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
 SETTINGS = 60
-MAX_SETTINGS = 100_000
+MAX_NODES = 16
+MAX_CELLS = 2**24
 
 MOST_CHOSEN_STEPS = 16
 LEAST_SIGNAL_KEPT = 0.85
@@ -68,7 +69,8 @@ def run_experiments(
             f"An experiment needs shots, and {backend!r} has none. "
             "Pass get_backend(name, shots=1000), or --shots."
         )
-    check_count("The number of settings", count, most=MAX_SETTINGS)
+    check_count("The number of settings", count)
+    check_size(terms.n_nodes, count)
     rng = np.random.default_rng(seed)
     times = spread_times(count, max_time, rng)
     if steps is None:
@@ -77,7 +79,7 @@ def run_experiments(
     schedule = Schedule(2, steps)
     # Each qubit meets every eigenstate and basis equally often, in an order of its own.
     rounds = -(-count // 18), terms.n_nodes, 1
-    cases = np.hstack(rng.permuted(np.tile(np.arange(18), rounds), axis=2)).T[:count]
+    cases = np.concatenate(rng.permuted(np.tile(np.arange(18), rounds), axis=2).mT)[:count]
     ran = np.full(count, steps), np.full(count, schedule.order)
     settings = Settings(times, cases % 3, cases // 9, cases // 3 % 3, *ran)
 
@@ -95,6 +97,15 @@ def run_experiments(
         sources, outcomes, counts = np.array(seen, np.int64).reshape(-1, 3).T
         experiments.append(Experiment(settings, sources, outcomes, counts, origin))
     return experiments
+
+
+def check_size(n_nodes: int, n_settings: int) -> None:
+    """Refuse counts that would be too many to fit, before any is paid for."""
+    if n_nodes > MAX_NODES or n_settings << n_nodes > MAX_CELLS:
+        raise InputError(
+            f"{n_settings:,} settings of {n_nodes} qubits are past the limit for counts: "
+            f"{MAX_NODES} qubits, and settings × 2**qubits up to {MAX_CELLS:,}. Use fewer."
+        )
 
 
 @lru_cache(maxsize=256)

@@ -53,7 +53,7 @@ class Dictionary:
         words = unicodedata.normalize("NFC", sentence).split()
         if strangers := [word for word in words if word not in self._numbers]:
             raise InputError(
-                f"{strangers[0]!r} is not in the dictionary. Add it, or hide the message without one."
+                f"{strangers[0]!r} is not in the dictionary. Add it, or use no dictionary."
             )
         return np.array([self._numbers[word] for word in words], np.int64)
 

@@ -11,8 +11,9 @@ from qgcore.qgrnn import guesses
 from qgcore.qgrnn.certificate import infidelities
 from qgcore.qgrnn.descent import Descent, adam, minimize
 from qgcore.qgrnn.fidelity import FidelityLoss, fidelity_circuit
+from qgcore.qgrnn.lookalikes import aliases
 from qgcore.qgrnn.snapshots import COUNT, Batch
-from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.terms import TYPICAL_FREQUENCY, Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
 
 QUICK_SNAPSHOTS = 4
@@ -24,7 +25,7 @@ SAMPLED_ITERATIONS = 6
 # A fit that leaves this much infidelity at short times is not worth carrying to longer ones.
 HOPELESS_LOSS = 0.05
 
-MOST_RESTARTS = 64
+MOST_RESTARTS, MOST_HOPS, RANDOM_ROUNDS = 64, 12, 3
 RESTART_SECONDS = 0.02
 """What one evaluation of all the restarts may cost, by the backend's own estimate."""
 
@@ -80,14 +81,15 @@ class Search:
         own = self.batch.of_graphs(np.array([graph]))
         starts = np.vstack([guesses.from_energies(self.terms, own), np.zeros(self.terms.size)])
         # Equations that hardly constrain H can put it absurdly far away.
-        starts = starts[np.abs(starts).max(axis=1) * own.times[0] < 100]
-        for start in starts:
+        for start in starts[np.abs(starts).max(axis=1) * own.times[0] < 100]:
             yield self.thorough(np.array([graph]), start[None])
-        circuit = fidelity_circuit(self.terms, Schedule(2, 8), self.method)
+        typical = Schedule.for_accuracy(ROUGH_ACCURACY, TYPICAL_FREQUENCY * max(own.times[0], 0.2))
+        circuit = fidelity_circuit(self.terms, typical, self.method)
         affordable = RESTART_SECONDS / (QUICK_SNAPSHOTS * self.backend.seconds_per_row(circuit))
-        count = int(min(MOST_RESTARTS, affordable))
-        for _ in range(3 if count else 0):
-            yield self.thorough(np.full(count, graph), self.terms.draw(rng, count))
+        if count := int(min(MOST_RESTARTS, affordable)):
+            yield self.thorough(np.array([graph]), self._hop(graph, count)[None])
+            for _ in range(RANDOM_ROUNDS):
+                yield self.thorough(np.full(count, graph), self.terms.draw(rng, count))
 
     def paper(self, graphs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's Table 1: Adam from a random start, on first-order steps of at most 0.01."""
@@ -98,6 +100,21 @@ class Search:
         start = rng.uniform(-0.5, 0.5, (len(graphs), self.terms.size))
         descent = adam(loss, start, rate=PAPER_RATE, epochs=PAPER_EPOCHS)
         return self._recorded(graphs, descent).points
+
+    def _hop(self, graph: int, count: int) -> np.ndarray:
+        """If even the shortest time is long, its phases have wrapped: try each other winding."""
+        rows, lowest = next(self._windows()), np.inf
+        shortest = self.batch.of_graphs(np.array([graph])).at_rows(rows)
+        candidates = guesses.from_phases(self.terms, shortest)
+        for _ in range(self.terms.size):
+            losses = infidelities(self.terms, candidates, shortest.at_rows(slice(1)))[:, 0]
+            chosen = candidates[np.argsort(losses)[: min(count, MOST_HOPS)]]
+            descent = self._descend(np.full(len(chosen), graph), chosen, rows, ROUGH_ACCURACY)
+            if descent.losses.min() > lowest - 1e-3:
+                break
+            point, lowest = descent.points[descent.losses.argmin()], descent.losses.min()
+            candidates = aliases(self.terms, point, shortest.times[0])
+        return point
 
     def _windows(self) -> Iterator[np.ndarray]:
         """Snapshots up to a time that doubles, thinned out if they are many."""

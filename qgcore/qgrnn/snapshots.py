@@ -1,6 +1,6 @@
 """Snapshots: states before and after a graph has evolved them for a known time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
@@ -60,7 +60,7 @@ class Snapshots:
             )
         self.__dict__.update(initial=initial, evolved=evolved, times=times)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.initial, self.evolved, self.times))
 
     @property

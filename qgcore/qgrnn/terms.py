@@ -13,6 +13,11 @@ Edge = tuple[int, int]
 
 MAX_NODES = 20
 
+TYPICAL_FREQUENCY = 12.0
+"""The `Terms.frequency` of what `Terms.draw` gives, for estimates of cost."""
+
+WALSH = np.array([[1.0, 1], [1, -1]])
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -98,11 +103,20 @@ def walsh(values: np.ndarray) -> np.ndarray:
     >>> walsh(np.array([0.5, 0.5, 0, 0])).tolist()
     [1.0, 0.0, 1.0, 0.0]
     """
-    out = np.array(values, order="C")
-    for bit in range(len(out).bit_length() - 1):
-        low, high = out.reshape(2**bit, 2, -1).swapaxes(0, 1)
-        low[:], high[:] = low + high, low - high
-    return out
+    matrices = np.broadcast_to(WALSH, (1, len(values).bit_length() - 1, 2, 2))
+    return on_each_qubit(matrices, values[None])[0]
+
+
+def on_each_qubit(matrices: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Apply (batch, n, 2, 2) to (batch, 2**n, …), three qubits to a pass over the values."""
+    for first in range(0, matrices.shape[1], 3):
+        block, *others = matrices[:, first : first + 3].swapaxes(0, 1)
+        for other in others:
+            block = block[:, :, None, :, None] * other[:, None, :, None, :]
+            block = block.reshape(len(other), 2 * block.shape[1], -1)
+        rows = values.reshape(len(values), 2**first, block.shape[1], -1)
+        values = (block[:, None] @ rows).reshape(values.shape)
+    return values
 
 
 def check_nodes(n_nodes: int) -> None:

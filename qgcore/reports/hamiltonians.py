@@ -112,7 +112,7 @@ def _picture(graph: IsingGraph) -> np.ndarray:
 def _draw_network(axes: Axes, fit: HamiltonianFit, values: np.ndarray, errors: np.ndarray) -> None:
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(values)) / len(values)
     places = np.column_stack([np.cos(angles), np.sin(angles)])
-    centred = {"ha": "center", "va": "center"}
+    centred: dict = {"ha": "center", "va": "center"}
     for i, j in fit.edges:
         width = 0.5 + 3 * abs(values[i, j]) / np.abs(fit.couplings).max()
         axes.plot(*places[[i, j]].T, color=COLORS[int(values[i, j] > 0)], linewidth=width)
@@ -120,7 +120,7 @@ def _draw_network(axes: Axes, fit: HamiltonianFit, values: np.ndarray, errors: n
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             label = _with_error(values[i, j], errors[i, j])
             axes.annotate(label, 0.58 * places[i] + 0.42 * places[j], bbox=box, size=8, **centred)
-    axes.scatter(*places.T, s=420, color="white", edgecolors=INK, zorder=3)
+    axes.scatter(places[:, 0], places[:, 1], s=420, color="white", edgecolors=INK, zorder=3)
     for node, place in enumerate(places):
         axes.annotate(str(node), place, weight="bold", **centred)
         label = _with_error(values[node, node], errors[node, node])
