@@ -20,7 +20,7 @@ from platformdirs import user_state_path
 from qgcore.errors import InputError, RunError
 from qgcore.storage import check_format, staged, versions
 
-FORMAT, VERSION = "qgcore-job", 1
+FORMAT, VERSION = "qgcore job", 1
 
 JobStatus = Literal["unconfirmed", "queued", "running", "done", "failed", "cancelled"]
 
