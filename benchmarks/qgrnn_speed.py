@@ -24,7 +24,7 @@ from qgcore.qgrnn import (
     reveal,
     take_snapshots,
 )
-from timing import duration, median_seconds, print_table, ratio
+from timing import Race, duration, median_seconds, print_races, print_table
 
 STEPS = 25
 
@@ -59,7 +59,7 @@ def tensorcircuit_loss(snapshots):
     return lambda point: jax.block_until_ready(both(point, *arrays))
 
 
-def gradient_row(n):
+def race(n):
     snapshots = take_snapshots(IsingGraph.random(n, density=1, seed=0))
     guess, backend = IsingGraph.random(n, density=1, seed=1), get_backend()
     guess = IsingGraph(guess.fields / 4, guess.couplings / 4)
@@ -70,12 +70,18 @@ def gradient_row(n):
 
     for mine, theirs in zip(ours(), peer(point), strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-10)
-    theirs, mine = median_seconds(lambda: peer(point)), median_seconds(ours)
-    return n, duration(theirs), duration(mine), ratio(theirs, mine)
+    name = f"QGRNN: {n} nodes, {len(snapshots.times)} snapshots × {STEPS} steps"
+    return Race(
+        name, median_seconds(ours), {"TensorCircuit-NG": median_seconds(lambda: peer(point))}
+    )
+
+
+def races():
+    return map(race, (4, 6, 8, 10))
 
 
 def gradient():
-    print_table(["Nodes", "TensorCircuit-NG", "qgcore", "Ratio"], map(gradient_row, (4, 6, 10)))
+    print_races(races())
 
 
 def qg(*arguments):

@@ -61,8 +61,10 @@ def learn(
                 raise InputError("Transverse fields are learned from counts. Drop --transverse.")
             snapshots = qgrnn.Snapshots.load(file)
             fit = qgrnn.learn_hamiltonian(
-                *snapshots,
-                backend=backend,
+                snapshots.initial,
+                snapshots.evolved,
+                snapshots.times,
+                backend,
                 edges=_edges(edges, snapshots.n_nodes),
                 protocol=protocol,
                 method=method,

@@ -72,7 +72,10 @@ def run_experiments(
     check_count("The number of settings", count)
     check_size(terms.n_nodes, count)
     rng = np.random.default_rng(seed)
-    times = spread_times(count, max_time, rng)
+    # A shot tells more the longer it evolves, so only enough short times are kept to guide the fit.
+    # Four digits survive a spreadsheet.
+    times = np.sqrt(max_time * spread_times(count, max_time, rng))
+    times = np.array([float(f"{time:.4g}") for time in times])
     if steps is None:
         steps = _bearable_steps(terms, max_time * terms.frequency(coefficients), backend)
     check_count("steps", steps, most=MAX_STEPS)

@@ -37,7 +37,8 @@ def round_trip(
         transverse = graph.as_vector()[0].transverse
         experiment = run_experiment(graph, backend, seed=seed)
         return learn_from_counts(experiment, transverse=transverse, seed=seed)
-    return learn_hamiltonian(*take_snapshots(graph, seed=seed), backend=backend, seed=seed)
+    initial, evolved, times = take_snapshots(graph, seed=seed)
+    return learn_hamiltonian(initial, evolved, times, backend, seed=seed)
 
 
 def recover(
