@@ -2,7 +2,6 @@
 
 import os
 import platform
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,16 +13,14 @@ from qgcore.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_DRAFT_PREFIX = ".qgcore-draft-"
+
 
 def check_writable(path: PathLike, *, force: bool = False) -> None:
     """Refuse an output path that is taken or out of reach. Call it before the slow work."""
     path = Path(path)
-    is_empty_folder = path.is_dir() and not any(path.iterdir())
-    if path.exists() and not is_empty_folder and not force:
-        raise InputError(
-            f"{path} already exists. Choose another path, or replace it with --force (force=True)."
-        )
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    _check_free(path, force)
+    folder = path if path.is_dir() else next(p for p in path.absolute().parents if p.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
 
@@ -37,12 +34,15 @@ def staged(path: PathLike, *, force: bool = False) -> Iterator[Path]:
     """
     path = Path(path).resolve()
     check_writable(path, force=force)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-    try:
-        draft = scratch / path.name
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a device or a pipe. Name an ordinary file or folder.")
+    # A folder may be a mount point, which a rename from its parent could not enter.
+    home = path if path.is_dir() else path.parent
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=home) as scratch:
+        draft = Path(scratch, path.name)
         yield draft
-        check_writable(path, force=force)
+        _check_free(path, force)
         if path.exists() and path.is_dir() != draft.is_dir():
             kind = "folder" if draft.is_dir() else "file"
             raise InputError(f"{path} exists and is not a {kind}. Choose another path.")
@@ -51,8 +51,15 @@ def staged(path: PathLike, *, force: bool = False) -> Iterator[Path]:
                 file.replace(path / file.name)
         else:
             draft.replace(path)
-    finally:
-        shutil.rmtree(scratch)
+
+
+def _check_free(path: Path, force: bool) -> None:
+    if force or not path.exists():
+        return
+    if not path.is_dir() or any(not e.name.startswith(_DRAFT_PREFIX) for e in path.iterdir()):
+        raise InputError(
+            f"{path} already exists. Choose another path, or replace it with --force (force=True)."
+        )
 
 
 def versions(*distributions: str) -> dict[str, str]:

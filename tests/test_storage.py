@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from qgcore import InputError
@@ -37,3 +39,19 @@ def test_forcing_a_folder_keeps_the_users_other_files(tmp_path):
 def test_a_file_from_a_later_release_asks_for_an_upgrade():
     with pytest.raises(InputError, match="Upgrade"):
         check_format({"format": "model", "version": 2}, "model", 1, "m")
+
+
+def test_an_empty_folder_is_filled_from_within_since_it_may_be_a_mount_point(tmp_path):
+    with staged(tmp_path) as draft:
+        assert tmp_path in draft.parents
+        draft.mkdir()
+        (draft / "model").write_text("new")
+    assert [file.name for file in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_or_device_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="pipe"), staged(tmp_path / "pipe", force=True) as draft:
+        draft.write_text("result")
+    assert (tmp_path / "pipe").is_fifo()
