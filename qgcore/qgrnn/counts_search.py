@@ -12,8 +12,8 @@ from qgcore.qgrnn.measuring import setting_circuit
 from qgcore.qgrnn.terms import TYPICAL_FREQUENCY
 from qgcore.qgrnn.trotter import Schedule
 
-FIRST_SETTINGS = 8
-WINDOW_GROWTH = 1.6
+FIRST_SETTINGS = 5
+WINDOW_GROWTH = 1.4
 ROUGH_ACCURACY = 0.1
 ROUGH_ITERATIONS, ITERATIONS = 25, 60
 
@@ -128,3 +128,7 @@ class CountsSearch:
         losses = np.r_[self.losses, descent.losses]
         order = np.argsort(losses, kind="stable")
         self.points, self.losses = np.vstack([self.points, descent.points])[order], losses[order]
+        # On a long way the noise soaks up the misfit, and the curvature goes stale: begin afresh.
+        end = descent.points[0, :size]
+        if order[0] == len(order) - 1 and np.abs(end - point[:size]).max() > 0.25 / self.longest:
+            self.polish(end)

@@ -13,6 +13,8 @@ from qgcore.progress import report
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From points (some, size) and the problems that they belong to, to losses and gradients."""
 
+Bounds = tuple[np.ndarray, np.ndarray]
+
 ROUNDING = 1e-12
 
 
@@ -31,7 +33,7 @@ def minimize(
     tolerance: float | np.ndarray,
     stride: float | np.ndarray,
     iterations: int,
-    bounds: tuple[np.ndarray, np.ndarray] | None = None,
+    bounds: Bounds | None = None,
 ) -> Descent:
     """Damped BFGS, from ``start`` (problems, size) and a positive estimate of each Hessian.
 
@@ -52,8 +54,7 @@ def minimize(
     for iteration in range(iterations):
         report("Fitting, at the longest", iteration, iterations, f"loss {losses.max():.3g}")
         here, slopes = points[active], gradients[active]
-        pinned = ((here <= lower) & (slopes > 0)) | ((here >= upper) & (slopes < 0))
-        steps = _newton_steps(curvature[active], slopes, pinned)
+        steps = _newton_steps(curvature[active], slopes, here, bounds)
         steps *= (caution[active] / np.abs(steps / stride).max(axis=1).clip(min=1))[:, None]
         trials = np.clip(here + steps, lower, upper)
         is_done = (np.abs(steps) <= tolerance).all(axis=1)
@@ -91,13 +92,25 @@ def adam(objective: Objective, start: np.ndarray, *, rate: float, epochs: int) -
     return Descent(points, history[-1], np.array(history))
 
 
-def _newton_steps(curvature: np.ndarray, slopes: np.ndarray, pinned: np.ndarray) -> np.ndarray:
-    identity = np.eye(slopes.shape[1])
-    # The slight stiffening keeps a matrix regular where rounding has worn it down.
-    curvature = curvature * (1 + ROUNDING * identity)
-    if pinned.any():
-        curvature = np.where(pinned[:, None] | pinned[:, :, None], identity, curvature)
-    return -np.linalg.solve(curvature, (slopes * ~pinned)[..., None])[..., 0]
+def _newton_steps(
+    curvature: np.ndarray, slopes: np.ndarray, points: np.ndarray, bounds: Bounds | None
+) -> np.ndarray:
+    """To the lowest point of each quadratic model. Clipping a free step could lead uphill."""
+    if bounds is None:
+        # The slight stiffening keeps a matrix regular where rounding has worn it down.
+        stiffened = curvature * (1 + ROUNDING * np.eye(slopes.shape[1]))
+        return -np.linalg.solve(stiffened, slopes[..., None])[..., 0]
+    from scipy.optimize import lsq_linear
+
+    steps = []
+    for matrix, slope, point in zip(curvature, slopes, points, strict=True):
+        units = np.sqrt(np.abs(matrix.diagonal()))
+        values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
+        roots = np.sqrt(values.clip(min=ROUNDING))
+        system = roots[:, None] * vectors.T, -(slope / units) @ vectors / roots
+        room = [(bound - point) * units for bound in bounds]
+        steps.append(lsq_linear(*system, room, method="bvls").x / units)
+    return np.array(steps)
 
 
 def _updated(curvature: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> np.ndarray:

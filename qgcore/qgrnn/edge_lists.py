@@ -43,6 +43,9 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
             f"{table.name} has the columns {table.columns}. Use source, target and weight, and "
             "give a node's field as a row that pairs it with itself."
         )
+    is_own = pairs[:, 0] == pairs[:, 1]
+    if not column and is_own.any():
+        raise table.error(int(is_own.argmax()), "a node's field needs a value. Add the weights.")
     weights = table.numbers(column) if column else np.ones(len(table))
     matrix = np.zeros((len(nodes), len(nodes)))
     distinct, first = np.unique(pairs, axis=0, return_index=True)
@@ -51,7 +54,7 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
         is_same = matrix[*pairs.T] == weights
         table.check(column, is_same, "contradicts an earlier row for the same nodes. Keep one.")
 
-    transverse, is_own = np.ones(len(nodes)), pairs[:, 0] == pairs[:, 1]
+    transverse = np.ones(len(nodes))
     if column := table.find(_TRANSVERSE):
         transverse[pairs[is_own, 0]] = table.numbers(column, default=1)[is_own]
     upper = np.triu(matrix, 1)

@@ -74,7 +74,7 @@ def run_experiments(
     rng = np.random.default_rng(seed)
     # A shot tells more the longer it evolves, so only enough short times are kept to guide the fit.
     # Four digits survive a spreadsheet.
-    times = np.sqrt(max_time * spread_times(count, max_time, rng))
+    times = max_time * (spread_times(count, max_time, rng) / max_time) ** 0.75
     times = np.array([float(f"{time:.4g}") for time in times])
     if steps is None:
         steps = _bearable_steps(terms, max_time * terms.frequency(coefficients), backend)

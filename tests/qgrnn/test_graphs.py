@@ -76,6 +76,7 @@ def test_a_partial_list_of_edges_uses_qubit_numbers(tmp_path):
         ("0,1,0.5\n1,2,1\n1,0,0.7\n", "line 3.*contradicts"),
         ("source,target,weight\n0,1,0.5\n1,2,strong\n", "line 3.*not a number"),
         ("source,target,strength\n0,1,0.5\n", "has the columns"),
+        ("source,target\n0,1\n1,1\n", "line 3.*needs a value"),
         ("", "no edges"),
         ("".join(f"{i},{i + 1},1\n" for i in range(30)), "1 to 20 nodes"),
     ],
