@@ -15,6 +15,7 @@ def create(
     device: str | cirq.Sampler | None = None,
     depolarizing: float = 0.0,
     readout: float = 0.0,
+    free: bool = False,
     shots: int | None = None,
     seed: int | None = None,
     reuse: bool | None = None,
@@ -24,17 +25,25 @@ def create(
     Args:
         device: One of `DEVICES`, or a Cirq simulator or sampler that you have configured. The
             default is ``state_vector`` or, with noise, ``density_matrix``.
+        free: True says that a device charges nothing. Any but a known local simulator is
+            otherwise held to the budget.
     """
     noise = Noise(depolarizing, readout)
-    settings = {"shots": shots, "seed": seed, "reuse": noise.default_reuse(shots, reuse)}
+    settings = {"shots": shots, "seed": seed, "reuse": reuse}
     if isinstance(device, cirq.Sampler):
-        return SweepBackend(device, noise, **settings)
+        is_free = free is True or _is_local(device)
+        return SweepBackend(device, noise, costs_money=not is_free, **settings)
     if not isinstance(device, str | None):
         raise InputError(f"A Cirq device is a name or a cirq.Sampler, not {device!r}.")
     device = device or ("density_matrix" if noise else "state_vector")
     check_choice("Cirq device", device, DEVICES)
     if device == "sweep":
-        return SweepBackend(None, noise, **settings)
+        return SweepBackend(None, noise, costs_money=False, **settings)
     if noise and device == "state_vector":
         raise InputError("A state vector cannot hold noise. Use 'cirq:density_matrix'.")
     return BatchBackend(noise, is_mixed=device == "density_matrix", **settings)
+
+
+def _is_local(sampler: cirq.Sampler) -> bool:
+    package = type(sampler).__module__.partition(".")[0]
+    return isinstance(sampler, cirq.SimulatorBase) or package in ("cirq", "qsimcirq")

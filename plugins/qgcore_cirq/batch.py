@@ -11,7 +11,7 @@ import cirq
 import numpy as np
 from scipy.linalg import schur
 
-from qgcore.backends import NOISY_GATES, Backend, Capabilities, Noise, Request, check_memory
+from qgcore.backends import NOISY_GATES, Capabilities, Noise, NoisySimulator, Request, check_memory
 from qgcore.ir import GATES, Circuit, Gate, Probabilities, State
 from qgcore_cirq.translation import ROTATIONS, gate_operations
 
@@ -19,12 +19,12 @@ from qgcore_cirq.translation import ROTATIONS, gate_operations
 SLICE_AMPLITUDES = 2**16
 
 
-class BatchBackend(Backend):
+class BatchBackend(NoisySimulator):
     """State vectors on `cirq.Simulator`, or density matrices through `cirq.apply_channel`."""
 
     def __init__(self, noise: Noise, *, is_mixed: bool, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.noise, self.is_mixed = noise, is_mixed
+        super().__init__(noise, **settings)
+        self.is_mixed = is_mixed
         self.capabilities = Capabilities(
             measurements={Probabilities} if is_mixed else {Probabilities, State},
             gates=NOISY_GATES if noise else GATES.keys(),

@@ -111,7 +111,7 @@ def _fixed_name(gate: cirq.Gate | None) -> str | None:
     return next((name for name, fixed in FIXED_GATES.items() if gate == fixed), None)
 
 
-def _rotation(gate: cirq.Gate | None) -> tuple[str, Any] | None:
+def _rotation(gate: Any) -> tuple[str, Any] | None:
     """The IR's rotation that equals the gate up to a global phase, and its angle over π."""
     if isinstance(gate, cirq.ControlledGate):
         inner = gate.sub_gate

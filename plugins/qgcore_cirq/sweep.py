@@ -7,18 +7,29 @@ from typing import Any
 import cirq
 import numpy as np
 
-from qgcore.backends import NOISY_GATES, Answer, Backend, Capabilities, Noise, Request
+from qgcore.backends import (
+    NOISY_GATES,
+    Answer,
+    Capabilities,
+    Noise,
+    NoisySimulator,
+    Request,
+    check_memory,
+)
 from qgcore.ir import GATES, Circuit, Counts, Probabilities, State
 from qgcore_cirq.batch import marginal, measure_states
 from qgcore_cirq.translation import KEY, to_cirq
 
 
-class SweepBackend(Backend):
+class SweepBackend(NoisySimulator):
     """Runs on a sampler as it is configured, or on a new Cirq simulator if there is none."""
 
-    def __init__(self, sampler: cirq.Sampler | None, noise: Noise, **settings: Any) -> None:
-        super().__init__(**settings)
-        self._configured, self.noise = sampler, noise
+    def __init__(
+        self, sampler: cirq.Sampler | None, noise: Noise, *, costs_money: bool, **settings: Any
+    ) -> None:
+        super().__init__(noise, **settings)
+        check_memory(200 * (self.shots or 0), "Cirq's record of every shot", "Use fewer shots.")
+        self._configured = sampler
         sampler = self._sampler()
         is_noisy = bool(noise) or getattr(sampler, "noise", None) != cirq.NO_NOISE
         is_pure = isinstance(sampler, cirq.Simulator) and not is_noisy
@@ -33,6 +44,7 @@ class SweepBackend(Backend):
             preparations=not (self.shots or is_noisy),
             dense=isinstance(sampler, cirq.Simulator | cirq.DensityMatrixSimulator),
             noisy=is_noisy,
+            costs_money=costs_money,
         )
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:

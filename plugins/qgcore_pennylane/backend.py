@@ -9,9 +9,9 @@ from pennylane.devices import Device
 from qgcore.backends import (
     NOISY_GATES,
     Answer,
-    Backend,
     Capabilities,
     Noise,
+    NoisySimulator,
     Pullback,
     Request,
     check_memory,
@@ -25,18 +25,21 @@ STATE_VECTOR_DEVICES = frozenset(
     {"default.qubit", "reference.qubit", "lightning.qubit", "lightning.gpu", "lightning.kokkos"}
 )
 MIXED_DEVICE = "default.mixed"
+LOCAL_FAMILIES = ("default.", "lightning.", "reference.", "null.")
 
 # How many amplitudes or shots one tape may hold, over all its rows.
 SLICE_VALUES = 2**19
 MAX_GRAPH_BYTES = 2**30
 
 
-class PennyLaneBackend(Backend):
+class PennyLaneBackend(NoisySimulator):
     """Runs on a PennyLane device. `Noise` explains the rates, and `Backend` the rest.
 
     Args:
         device: A device's name, or one that you have configured, whose first wires are then the
             qubits. The default is ``default.qubit`` or, with noise, ``default.mixed``.
+        free: True says that a device charges nothing. Any but a known local simulator is
+            otherwise held to the budget.
     """
 
     def __init__(
@@ -45,11 +48,12 @@ class PennyLaneBackend(Backend):
         device: str | Device | None = None,
         depolarizing: float = 0.0,
         readout: float = 0.0,
+        free: bool = False,
         shots: int | None = None,
         seed: int | None = None,
         reuse: bool | None = None,
     ) -> None:
-        self.noise = noise = Noise(depolarizing, readout)
+        noise = Noise(depolarizing, readout)
         if device is None:
             device = MIXED_DEVICE if noise else "default.qubit"
         if isinstance(device, Device):
@@ -59,7 +63,7 @@ class PennyLaneBackend(Backend):
             kind, wires = device, None
         else:
             raise InputError(f"A PennyLane device is a name or a qml.device(…), not {device!r}.")
-        super().__init__(shots=shots, seed=seed, reuse=noise.default_reuse(shots, reuse))
+        super().__init__(noise, shots=shots, seed=seed, reuse=reuse)
         if noise and kind != MIXED_DEVICE:
             raise InputError(f"{kind} cannot simulate noise. Use 'pennylane:{MIXED_DEVICE}'.")
         if not shots and getattr(device, "c_dtype", None) == np.complex64:
@@ -69,7 +73,8 @@ class PennyLaneBackend(Backend):
             )
         self.device, self._kind = device, kind
 
-        is_pure = kind in STATE_VECTOR_DEVICES
+        # A transform, such as qml.add_noise, keeps the device's name but may change its answers.
+        is_pure = kind in STATE_VECTOR_DEVICES and not hasattr(device, "original_device")
         measurements: set[type] = {Probabilities, Counts}
         if not noise:
             measurements |= {Expectation, State} if is_pure else {Expectation}
@@ -79,8 +84,9 @@ class PennyLaneBackend(Backend):
             repeats=True,
             preparations=is_pure,
             max_qubits=len(wires) if wires else None,
-            dense=is_pure or kind == MIXED_DEVICE,
+            dense=kind in (*STATE_VECTOR_DEVICES, MIXED_DEVICE),
             noisy=bool(noise) or not (is_pure or device in (MIXED_DEVICE, "default.tensor")),
+            costs_money=not (free is True or kind.startswith(LOCAL_FAMILIES)),
         )
         self._runner(n_qubits=1)
 
@@ -91,7 +97,8 @@ class PennyLaneBackend(Backend):
             raise RunError(f"PennyLane's {self._kind} cannot run the circuit: {error}") from error
 
     def can_differentiate(self, circuit: Circuit) -> bool:
-        if not any(isinstance(g.angle, Parameter) for g in +circuit.gate_counts):
+        has_parameters = any(isinstance(gate.angle, Parameter) for gate in +circuit.gate_counts)
+        if self.capabilities.noisy or not has_parameters:
             return False
         if self._kind == "default.qubit":
             return gradients.graph_bytes_per_row(circuit) <= MAX_GRAPH_BYTES

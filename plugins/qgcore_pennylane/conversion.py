@@ -191,7 +191,7 @@ def _measurement(taken: Sequence[Any], index_of: Mapping[Hashable, int]) -> Meas
             return State()
         case [ProbabilityMP() | CountsMP() | SampleMP() as only] if only.obs is None:
             return Probabilities(index_of[wire] for wire in only.wires or index_of)
-    words = [m.obs.pauli_rep if isinstance(m, ExpectationMP) else None for m in taken]
+    words: list[Any] = [m.obs.pauli_rep if isinstance(m, ExpectationMP) else None for m in taken]
     if not words or not all(word and list(word.values()) == [1] for word in words):
         return None
     return Expectation("".join(word[wire] for wire in index_of) for (word,) in words)

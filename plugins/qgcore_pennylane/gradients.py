@@ -11,7 +11,7 @@ from qgcore_pennylane.tapes import Runner, numpy_values, split_values
 
 # Backpropagation keeps every gate's state. Past this size, the backward pass runs the rows again
 # in slices, so that memory does not grow with their number.
-GRAPH_BYTES = 2**27
+GRAPH_BYTES = 2**28
 
 
 def graph_bytes_per_row(circuit: Circuit) -> int:
@@ -26,7 +26,8 @@ def backpropagate(runner: Runner, request: Request) -> tuple[np.ndarray, Pullbac
 
     def pullback(cotangent: np.ndarray) -> Gradient:
         parts = [_trace(runner, request.take(rows))[1](cotangent[rows]) for rows in slices]
-        return Gradient(np.vstack([p.inputs for p in parts]), sum(p.weights for p in parts))
+        by_inputs, by_weights = zip(*parts, strict=True)
+        return Gradient(np.vstack(by_inputs), np.sum(by_weights, axis=0))
 
     parts = map(request.take, slices)
     return np.vstack([runner.exact(part, numpy_values(part)) for part in parts]), pullback

@@ -64,11 +64,8 @@ def to_pennylane(circuit: Circuit) -> Callable[..., Any]:
             )
         for operation in operations(circuit, [*columns, *flat], wires, Noise()):
             qml.apply(operation)
-        return (
-            measurements(circuit, wires)
-            if isinstance(circuit.measurement, Expectation)
-            else next(iter(measurements(circuit, wires)), None)
-        )
+        taken = measurements(circuit, wires)
+        return taken if isinstance(circuit.measurement, Expectation) else next(iter(taken), None)
 
     return quantum_function
 

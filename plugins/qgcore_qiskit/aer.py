@@ -8,16 +8,17 @@ import numpy as np
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, pauli_error
 
-from qgcore.backends import NOISY_GATES, Answer, Backend, Capabilities, Noise, Request, check_memory
-from qgcore.errors import InputError, RunError
-from qgcore.ir import (
-    GATES,
-    Circuit,
-    Counts,
-    Expectation,
-    Probabilities,
-    State,
+from qgcore.backends import (
+    NOISY_GATES,
+    Answer,
+    Capabilities,
+    Noise,
+    NoisySimulator,
+    Request,
+    check_memory,
 )
+from qgcore.errors import InputError, RunError
+from qgcore.ir import GATES, Circuit, Counts, Expectation, Probabilities, State
 from qgcore_qiskit.program import compile_program
 
 METHODS = ("statevector", "density_matrix", "matrix_product_state")
@@ -29,17 +30,18 @@ FEWEST_PACKED_ROWS = 256
 LARGEST_PACKED_WORK = 2**16
 
 
-class AerBackend(Backend):
+class AerBackend(NoisySimulator):
     """Runs on an `AerSimulator` that has no noise model of its own, by one of `METHODS`."""
 
     def __init__(self, simulator: AerSimulator, method: str, noise: Noise, **settings: Any) -> None:
-        super().__init__(**settings)
+        super().__init__(noise, **settings)
         if noise and method != "density_matrix" and not self.shots:
             raise InputError(
                 f"Aer's {method} method can only sample noise. Set shots, or use "
                 "'qiskit:density_matrix'."
             )
-        self.simulator, self.method, self.noise = simulator, method, noise
+        check_memory(64 * (self.shots or 0), "Aer's record of every shot", "Use fewer shots.")
+        self.simulator, self.method = simulator, method
         # A matrix product state loads amplitudes wrongly onto scattered qubits, so it gets gates.
         is_pure = method == "statevector" and not noise
         measurements: set[type] = {Probabilities, Counts}

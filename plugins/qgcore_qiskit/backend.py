@@ -8,12 +8,15 @@ from qgcore.errors import InputError, check_choice
 from qgcore_qiskit.aer import METHODS, AerBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
+LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_provider.")
+
 
 def create(
     *,
     device: str | BackendV2 | None = None,
     depolarizing: float = 0.0,
     readout: float = 0.0,
+    free: bool = False,
     shots: int | None = None,
     seed: int | None = None,
     reuse: bool | None = None,
@@ -23,9 +26,11 @@ def create(
     Args:
         device: One of Aer's `METHODS`, or an `AerSimulator` or other `BackendV2` that you have
             configured. The default is ``statevector`` or, with noise, ``density_matrix``.
+        free: True says that a device charges nothing. Any but a known local simulator is
+            otherwise held to the budget.
     """
     noise = Noise(depolarizing, readout)
-    settings = {"shots": shots, "seed": seed, "reuse": noise.default_reuse(shots, reuse)}
+    settings = {"shots": shots, "seed": seed, "reuse": reuse}
     if isinstance(device, str):
         check_choice("Aer method", device, METHODS)
     if isinstance(device, str | None):
@@ -46,7 +51,8 @@ def create(
         raise InputError(
             f"Qiskit's {device.name!r} runs as it is configured. Drop depolarizing and readout."
         )
-    return SamplerBackend(device, **settings)
+    is_free = free is True or type(device).__module__.startswith(LOCAL_PACKAGES)
+    return SamplerBackend(device, costs_money=not is_free, **settings)
 
 
 def _is_ideal_aer(device: BackendV2) -> bool:

@@ -68,7 +68,8 @@ class Program:
 def compile_program(circuit: Circuit, copies: int, readout: float) -> Program:
     # Aer binds a bare parameter in C++, but evaluates an expression in Python for every row.
     used = dict.fromkeys(g.angle for g in circuit.gate_counts if isinstance(g.angle, Parameter))
-    whole, meanings = QuantumCircuit(circuit.n_qubits), {}
+    whole = QuantumCircuit(circuit.n_qubits)
+    meanings: dict[str, tuple[Parameter, int]] = {}
     for copy in range(copies):
         bare = {angle: Parameter(f"{copy}.{index}") for index, angle in enumerate(used)}
         meanings |= {symbol.name: (angle, copy) for angle, symbol in bare.items()}

@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.primitives import BackendSamplerV2
 from qiskit.providers import BackendV2
 
-from qgcore.backends import Answer, Backend, Capabilities, Request
+from qgcore.backends import Answer, Backend, Capabilities, Request, check_memory
 from qgcore.ir import Circuit, Counts
 from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
 
@@ -17,11 +17,16 @@ KEPT_CIRCUITS = 32
 class SamplerBackend(Backend):
     """Transpiles each circuit once for a `BackendV2`, and samples it there."""
 
-    def __init__(self, device: BackendV2, **settings: Any) -> None:
+    def __init__(self, device: BackendV2, *, costs_money: bool, **settings: Any) -> None:
         super().__init__(**settings)
+        check_memory(200 * (self.shots or 0), "Qiskit's record of every shot", "Use fewer shots.")
         self.device = device
         self.capabilities = Capabilities(
-            measurements={Counts}, max_qubits=device.num_qubits, dense=False, noisy=True
+            measurements={Counts},
+            max_qubits=device.num_qubits,
+            dense=False,
+            noisy=True,
+            costs_money=costs_money,
         )
         self._transpiled: dict[Circuit, QuantumCircuit] = {}
 

@@ -1,14 +1,17 @@
 """A simple noise model that means the same on every simulator."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from itertools import chain
 from numbers import Real
 
 from qgcore.backends.base import Backend
 from qgcore.backends.cost import Cost
 from qgcore.backends.request import Request
 from qgcore.errors import InputError
-from qgcore.ir import GATES, Circuit
+from qgcore.ir import GATES, Circuit, Counts, Probabilities
 
 NOISY_GATES = frozenset(
     name
@@ -40,10 +43,6 @@ class Noise:
     def __bool__(self) -> bool:
         return bool(self.depolarizing or self.readout)
 
-    def default_reuse(self, shots: int | None, reuse: bool | None) -> bool | None:
-        """A backend's ``reuse``. These errors depend on no angle, so shared rows stay exact."""
-        return True if self and reuse is None and not shots else reuse
-
 
 class NoisySimulator(Backend):
     """A base for simulators that can apply `Noise`. `Backend` explains the other arguments."""
@@ -66,10 +65,23 @@ class NoisySimulator(Backend):
         self.noise = noise
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
-        signal = min(self._chance_of_no_error(request.circuit) for request in requests)
+        """The signal is what errors leave of ⟨Z⟩ on the worst-placed measured qubit."""
+        exposures = max(_exposures(request.circuit) for request in requests) if self.noise else 0
+        after_gates = max(0, 1 - 4 / 3 * self.noise.depolarizing) ** exposures
+        signal = after_gates * max(0, 1 - 2 * self.noise.readout)
         return replace(super().estimate(requests), signal=signal)
 
-    def _chance_of_no_error(self, circuit: Circuit) -> float:
-        exposures = sum(len(gate.qubits) * count for gate, count in circuit.gate_counts.items())
-        readings = len(getattr(circuit.measurement, "qubits", ()))
-        return (1 - self.noise.depolarizing) ** exposures * (1 - self.noise.readout) ** readings
+
+@lru_cache(maxsize=32)
+def _exposures(circuit: Circuit) -> int:
+    """The most chances of a gate error that can reach any one measured qubit."""
+    assert isinstance(circuit.measurement, Probabilities | Counts)
+    read = circuit.measurement.qubits
+    reaches = [frozenset({qubit}).intersection(read) for qubit in range(circuit.n_qubits)]
+    chances: Counter[int] = Counter()
+    for gate in reversed(list(circuit.gates())):
+        reached = [reaches[qubit] for qubit in gate.qubits]
+        chances.update(chain(*reached))
+        for qubit in gate.qubits:
+            reaches[qubit] = frozenset(chain(*reached))
+    return max(chances.values(), default=0)

@@ -108,7 +108,7 @@ def test_a_single_precision_simulator_runs_in_double(kind):
 
 
 def test_a_configured_sampler_is_sampled():
-    backend = qgcore.get_backend("cirq", device=cirq.CliffordSimulator(), shots=3)
+    backend = qgcore.get_backend("cirq", device=cirq.CliffordSimulator(), shots=3, budget=0)
     circuit = Circuit(40, [Gate("x", 39)], Counts((39, 0)))
     assert qgcore.run(circuit, backend=backend) == [{"10": 3}]
 

@@ -6,6 +6,7 @@ import pytest
 import dense
 import qgcore
 from qgcore.backends import NOISY_GATES
+from qgcore.execution import surviving_signal
 from qgcore.ir import (
     GATES,
     Circuit,
@@ -82,6 +83,14 @@ def test_the_rates_have_their_documented_effect(sdk):
     circuit = Circuit(1, [Gate("x", 0)], Expectation("Z"))
     found = qgcore.run(circuit, backend=qgcore.get_backend(sdk, depolarizing=0.3, readout=0.1))
     assert found.item() == pytest.approx(-(1 - 4 / 3 * 0.3) * (1 - 2 * 0.1))
+
+
+def test_the_estimated_signal_is_what_the_worst_placed_qubit_keeps(sdk):
+    gates = [Gate("x", 0), Gate("cx", (0, 1)), Gate("z", 0), Gate("z", 1), Gate("x", 2)]
+    circuit = Circuit(3, gates, Expectation(["IZI", "IIZ"]))
+    backend = qgcore.get_backend(sdk, depolarizing=0.5, readout=0.1)
+    kept = abs(qgcore.run(circuit, backend=backend)).min()
+    assert surviving_signal(circuit, backend) == pytest.approx(kept)
 
 
 def test_shared_rows_and_shifted_gradients_stay_exact_under_noise(sdk):

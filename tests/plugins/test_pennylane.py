@@ -6,7 +6,7 @@ import dense
 qml = pytest.importorskip("pennylane")
 
 import qgcore  # noqa: E402
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Prepare, Probabilities, State  # noqa: E402
+from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State  # noqa: E402
 from qgcore_pennylane import from_pennylane, gradients, to_pennylane  # noqa: E402
 
 
@@ -129,3 +129,12 @@ def test_a_single_precision_device_is_refused():
     device = qml.device("lightning.qubit", wires=1, c_dtype=np.complex64)
     with pytest.raises(qgcore.InputError, match="single precision"):
         qgcore.get_backend("pennylane", device=device)
+
+
+def test_a_transformed_device_is_differentiated_with_its_transform():
+    device = qml.noise.insert(qml.device("lightning.qubit", wires=1), qml.RX, 0.3, "end")
+    circuit = Circuit(1, [Gate("rx", 0, Parameter("w"))], Expectation("Z"), weights=["w"])
+    backend = qgcore.get_backend("pennylane", device=device)
+    values, pullback = qgcore.differentiate(circuit, weights=[0.5], backend=backend)
+    assert values.item() == pytest.approx(np.cos(0.8))
+    assert pullback([[1]]).weights.item() == pytest.approx(-np.sin(0.8))

@@ -133,7 +133,7 @@ def test_a_configured_noise_model_is_sampled():
     model = NoiseModel()
     model.add_readout_error(ReadoutError([[0, 1], [1, 0]]), [1])
     device = AerSimulator(noise_model=model)
-    backend = qgcore.get_backend("qiskit", device=device, shots=9)
+    backend = qgcore.get_backend("qiskit", device=device, shots=9, budget=0)
     assert qgcore.run(Circuit(3, [Gate("x", 0)], Counts(range(3))), backend=backend) == [{"110": 9}]
     with pytest.raises(qgcore.InputError, match="number of shots"):
         qgcore.run(
