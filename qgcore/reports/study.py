@@ -165,10 +165,10 @@ class _Report:
                 figures.draw_scores(figure, scores, paper)
 
     def beside_the_paper(self) -> None:
-        rows = []
-        for utility, paper in self.paper.items():
-            is_first = not rows
-            scores = self.study.utilities.get(utility, self.study.scores if is_first else {})
+        rows: list[tuple[str, ...]] = []
+        # The default protocol's one utility stands beside the paper's first.
+        pairs = zip(self.paper.items(), self.study.utilities.values(), strict=False)
+        for (utility, paper), scores in pairs:
             ours = {name: s for name, s in scores.items() if name in PAPER_EMBEDDERS}
             accuracies = [score.accuracy for score in ours.values()]
             sizes = [score.parameters for score in ours.values()]

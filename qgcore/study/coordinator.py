@@ -81,7 +81,7 @@ class Coordinator:
             return partial(self._fitter(recipe, seed).retrain, subject.number, training, unlabelled)
         inner = design.rules.inner_splits(training, design.seed)
         fitter = self._fitter(design.rules.trial_recipe(recipe, len(inner[0].train)), seed)
-        return partial(fitter.try_out, subject, training, [tuple(split) for split in inner])
+        return partial(fitter.try_out, subject, training, inner)
 
     def _fitter(self, recipe: Recipe, seed: int) -> Fitter:
         design = self.design

@@ -109,8 +109,14 @@ class Design:
     def command(self, out: str, splits_file: str) -> str:
         """The shell command that runs this study, or Python where the command cannot."""
         rules, n_folds = self.rules, len(self.splits)
-        usual = {"protocol": "default", "embedders": list(rules.embedders), "backend": "native"}
-        usual |= {"ensemble": rules.ensemble, "shots": None, "reuse": None}
+        usual = {
+            "protocol": "default",
+            "embedders": list(rules.embedders),
+            "ensemble": rules.ensemble,
+            "backend": "native",
+            "shots": None,
+            "reuse": None,
+        }
         given = {name: getattr(self, name) for name in usual if getattr(self, name) != usual[name]}
         given |= {"splits": splits_file} if self.has_own_splits else {"folds": n_folds}
         given |= {"trials": self.trials, "seed": self.seed, **self.fixed, "out": out}
@@ -129,7 +135,7 @@ class Design:
 
 def fingerprint(graphs: GraphSet) -> str:
     """A hash of all that a model sees, so that the same graphs may move or be renamed."""
-    arrays = [graphs.features, graphs.edges, graphs.node_offsets, np.asarray(graphs.labels)]
+    arrays = [*map(np.asarray, (graphs.features, graphs.edges, graphs.node_offsets, graphs.labels))]
     digest = hashlib.sha256(json.dumps([array.shape for array in arrays]).encode())
     for array in arrays:
         digest.update(array.tobytes())

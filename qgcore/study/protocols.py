@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from math import ceil
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from optuna.distributions import (
@@ -40,7 +40,7 @@ class Protocol(ABC):
     starts_from_recipe: ClassVar[bool]
     generation: ClassVar[int]
     """So many trials are proposed together, from the results of all before them."""
-    objectives: ClassVar[dict[str, str]]
+    objectives: ClassVar[dict[str, Literal["minimize", "maximize"]]]
     """Attributes of a `Trial`, each with its direction. The first one chooses among embedders."""
     trial_cost: ClassVar[float]
     """About how many retrainings take as long as a trial."""

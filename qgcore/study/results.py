@@ -139,7 +139,8 @@ class Study:
 
     @property
     def _work(self) -> list[Trial | Retraining]:
-        return [w for s in self.searches for w in (*s.trials.values(), *s.retrainings.values())]
+        trials = [trial for search in self.searches for trial in search.trials.values()]
+        return [*trials, *(r for search in self.searches for r in search.retrainings.values())]
 
     def _test(self, search: Search, trials: list[Trial]) -> Tested:
         votes = np.sum([search.retrainings[t.number].probabilities for t in trials], axis=0)

@@ -1,0 +1,135 @@
+"""Checks of `qg study`, and the projected cost of the paper's whole protocol."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import psutil
+
+import qgcore
+from qgcore.progress import watching
+from qgcore.reports.published import published
+from qgcore.reports.study import cautions
+from qgcore.study.proposals import propose
+from qgcore.study.records import Search
+from timing import print_table
+
+DRAWS = 40
+
+
+def scaling(out):
+    """The whole command, with its start and its report, on one worker and on two."""
+    command = [Path(sys.executable).with_name("qg"), "study", "ENZYMES", "--seed=1000"]
+    command += ["--embedders=qfe-probs,none", "--folds=5", "--trials=6", "--epochs=24"]
+    seconds = []
+    for workers in (1, 2):
+        start = time.perf_counter()
+        options = [f"--workers={workers}", f"--out={out / str(workers)}"]
+        subprocess.run([*command, *options], check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    one, two = seconds
+    print_table(
+        ["One worker", "Two workers", "Speed-up"],
+        [(f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×")],
+    )
+
+
+def memory(out):
+    """Resident memory over 200 trials on one worker."""
+    coordinator, rows = psutil.Process(), {}
+
+    def sample(task, done, total, detail):
+        if (trials := int(detail.split()[0])) in (25, 50, 100, 150, 200):
+            worker = max(child.memory_info().rss for child in coordinator.children())
+            sizes = [f"{size / 2**20:.0f} MiB" for size in (coordinator.memory_info().rss, worker)]
+            rows.setdefault(trials, [trials, *sizes])
+
+    with watching(sample):
+        qgcore.run_study(
+            "ENZYMES", out, embedders="qfe-probs", folds=2, trials=100, epochs=6, workers=1
+        )
+    print_table(["Trials", "Coordinator", "Worker"], rows.values())
+
+
+def shuffled(out):
+    """ENZYMES with its labels shuffled, where chance is one in six."""
+    graphs = qgcore.load_graphs("ENZYMES")
+    graphs = replace(graphs, labels=np.random.default_rng(0).permutation(graphs.labels))
+    study = qgcore.run_study(graphs, out, trials=1, folds=5, epochs=15)
+    print_table(
+        ["Embedder", "Accuracy"], [(name, f"{s.accuracy:.3f}") for name, s in study.scores.items()]
+    )
+    print(study.verdict, {comparison.outcome for comparison in study.verdict.comparisons})
+
+
+def paper(folder):
+    """A study's accuracies and sizes, in the rows of the paper's figures."""
+    study = qgcore.load_study(folder)
+    rows = []
+    for utility, there in published(study.design.data).items():
+        scores = study.utilities[utility].values()
+        sizes = [score.parameters / 1000 for score in scores]
+        rows.append(
+            [
+                f"{study.design.data['name']}, {utility}",
+                *(f"{score.accuracy:.2f}" for score in scores),
+                f"{min(sizes):.0f}–{max(sizes):.0f}k",
+                "{:.2f}–{:.2f}".format(*there.accuracy),
+                "{}–{}k".format(*(size // 1000 for size in there.parameters)),
+            ]
+        )
+    print_table(["", *study.scores, "Parameters", "The paper", "Its parameters"], rows)
+    print(study.verdict, *cautions(study), sep="\n")
+
+
+def projection(folder):
+    """Scale a short paper study up to 200 trials.
+
+    Its few trials may have drawn small networks or large ones. So their time is multiplied by that
+    of an epoch of many random draws, over that of an epoch of theirs.
+    """
+    study = qgcore.load_study(folder)
+    design = study.design
+    graphs = qgcore.load_graphs(design.data["source"]).subset(design.folds[0].train)
+    training, validation = map(graphs.subset, design.rules.inner_splits(graphs, design.seed)[0])
+
+    def epoch_seconds(proposal):
+        recipe = design.recipe_for("qfe-exp", proposal.settings | {"epochs": 2, "tries": 1})
+        start = time.process_time()
+        qgcore.fit(training, recipe, validation=validation)
+        return time.process_time() - start
+
+    tried = [trial for search in study.of("qfe-exp") for trial in search.ordered]
+    drawn = propose(replace(design, trials=DRAWS), Search("qfe-exp", 0))
+    epoch_seconds(tried[0])
+    factor = fmean(map(epoch_seconds, drawn)) / fmean(map(epoch_seconds, tried))
+    trial = fmean(trial.seconds for search in study.searches for trial in search.ordered)
+    retraining = fmean(r.seconds for search in study.searches for r in search.retrainings.values())
+    each = design.rules.trials * trial + len(study.utilities) * retraining
+    print_table(
+        ["This study", "Its mean trial", "A random trial", "200 trials"],
+        [
+            (
+                f"{study.core_seconds / 60:.0f} core-minutes",
+                f"{trial:.0f} s",
+                f"{factor * trial:.0f} s",
+                f"{factor * each * len(study.searches) / 3600:.0f} core-hours",
+            )
+        ],
+    )
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (scaling, memory, shuffled, paper, projection)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("folder", nargs="?", type=Path, help="for paper and projection")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        checks[options.check](options.folder or Path(scratch))
