@@ -17,8 +17,8 @@ def sampled_accuracy(training, seed):
     accuracies = []
     backend = qgcore.get_backend("native", shots=SHOTS, seed=seed, reuse=True)
     for fold in training.folds:
-        fold.model.backend = backend
-        accuracies.append(fold.model.predict(training.graphs.subset(fold.split.test)).accuracy)
+        held_out = training.graphs.subset(fold.split.test)
+        accuracies.append(fold.model.predict(held_out, backend=backend).accuracy)
     return fmean(accuracies)
 
 

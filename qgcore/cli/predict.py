@@ -62,7 +62,9 @@ def predict(
         counts = Counter(classes)
         print_table(["Prediction", "Graphs"], [(c, counts[c]) for c in prediction.class_names])
     if prediction.accuracy is not None:
-        say(f"Accuracy  {prediction.accuracy:.3f} on these {len(classes):,} graphs")
+        is_seen = graphs.name == classifier.origin.get("data")
+        caveat = f" (the model was trained on {graphs.name})" if is_seen else ""
+        say(f"Accuracy  {prediction.accuracy:.3f} on these {len(classes):,} graphs{caveat}")
     if usage.circuits:
         sampling = f"{backend.shots:,} shots each" if backend.shots else "exact"
         sharing = f", shared between nodes ({usage.reuse})" if usage.reuse else ""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from qgcore.backends import Backend, check_memory, get_backend
 from qgcore.data import Encoding, GraphSet, load_graphs, write_table
 from qgcore.data.graphs import feature_names
-from qgcore.errors import InputError
+from qgcore.errors import InputError, RunError
 from qgcore.qfe.batch import Batch
 from qgcore.qfe.embedders import make_embedder
 from qgcore.qfe.layer import QFE
@@ -126,7 +126,7 @@ class GraphClassifier(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Log-probabilities, (graphs, classes)."""
-        return self.classify(self.embedder(self.angles(batch.features)), batch)
+        return self.classify(self.embed_nodes(batch.features), batch)
 
     def angles(self, features: Tensor) -> Tensor:
         """The embedder's inputs for raw node features."""
@@ -134,6 +134,16 @@ class GraphClassifier(nn.Module):
         if self.training and self.recipe.feature_noise:
             x = x.add(torch.randn_like(x), alpha=self.recipe.feature_noise)
         return self.projection(x)
+
+    def embed_nodes(self, features: Tensor) -> Tensor:
+        """The embeddings of raw node features, inside autograd."""
+        embeddings = self.embedder(self.angles(features))
+        if embeddings.shape != (expected := (len(features), self.embedder.out_features)):
+            raise RunError(
+                f"The embedder {type(self.embedder).__name__} returned shape "
+                f"{tuple(embeddings.shape)}, not {expected}. Correct its forward or out_features."
+            )
+        return embeddings
 
     def classify(self, embeddings: Tensor, batch: Batch) -> Tensor:
         """The classical rest of `forward`."""
@@ -164,13 +174,17 @@ class GraphClassifier(nn.Module):
 
         A ``backend`` stands in for the model's own during this call.
         """
-        features, own = self.batch(self.read(data)).features, self.backend
+        features = self.batch(self.read(data)).features
+        own = [(layer, layer.backend) for layer in self.circuits]
+        stand_in = None if backend is None else get_backend(backend)
         try:
-            self.backend = backend or own
+            for layer, usual in own:
+                layer.backend = stand_in or usual
             with self.evaluating():
-                return self.embedder(self.angles(features)).numpy(force=True)
+                return self.embed_nodes(features).numpy(force=True)
         finally:
-            self.backend = own
+            for layer, usual in own:
+                layer.backend = usual
 
     def predict(
         self,

@@ -73,6 +73,7 @@ def refit(
     check_seed(seed)
     graphs = model.embedded(model.read(data), embeddings)
     tuned = deepcopy(model)
+    tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)
     with _seeded(seed, model.preprocessing.axes.device):
         Trainer(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
@@ -106,10 +107,9 @@ def get_device(device: str | torch.device) -> torch.device:
     except (RuntimeError, TypeError) as error:
         raise InputError(f"Unknown device {device!r}. Use cpu, cuda or cuda:N.") from error
     accelerator = torch.accelerator.current_accelerator(check_available=True)
-    is_present = accelerator is not None and accelerator.type == found.type
-    if found.type == "cpu" or (
-        is_present and (found.index or 0) < torch.accelerator.device_count()
-    ):
+    is_known = accelerator and accelerator.type == found.type
+    present = torch.accelerator.device_count() if is_known else 0
+    if found.type == "cpu" or (found.index or 0) < present:
         return found
     raise InputError(
         f"Device {str(device)!r} is not available: torch {torch.__version__} finds no such GPU. "
@@ -119,7 +119,9 @@ def get_device(device: str | torch.device) -> torch.device:
 
 @contextmanager
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    devices = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(devices), torch.enable_grad():
-        torch.manual_seed(seed)
-        yield
+    is_cpu = device.type == "cpu"
+    with torch.random.fork_rng([] if is_cpu else [device], device_type=device.type):
+        # torch.manual_seed reaches every GPU too, which a fit on the CPU should leave alone.
+        (torch.default_generator if is_cpu else torch).manual_seed(int(seed))
+        with torch.enable_grad():
+            yield

@@ -55,7 +55,7 @@ class ResidualNetwork(nn.Module):
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in self.convs)
         pooled = 2 * hidden * len(recipe.pooling.split("+")) + 1
-        # Units of the head have no neighbours to stand in for them, yet overfit first.
+        # The head has a row for each graph, not each node, so it drops out twice over.
         head_dropout = 1 - (1 - recipe.dropout) ** 2
         self.head = nn.Sequential(
             nn.BatchNorm1d(pooled),

@@ -9,6 +9,7 @@ WIDEST_SPAN = 8
 """A feature spans at most this many units of scale, so that rare categories do not dominate."""
 WHITENING_FLOOR = 0.1
 """Added to each principal variance, so that directions with none are not blown up."""
+MOST_FEATURES_FOR_EXACT_PCA = 1_000
 ANGLE_CENTRE = 1.0
 ANGLE_SPREAD = 0.4
 
@@ -73,6 +74,12 @@ class Projection(nn.Linear):
 
 def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The leading axes as columns, signed as scikit-learn signs them, and their variances."""
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
+    if centred.shape[1] > MOST_FEATURES_FOR_EXACT_PCA and count <= len(centred):
+        from sklearn.utils.extmath import randomized_svd
+
+        _, singular, rows = randomized_svd(centred, count, random_state=0)
+        variances, axes = singular**2 / len(centred), rows.T
+    else:
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+        variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)]), variances

@@ -19,6 +19,7 @@ from qgcore.qfe.classifier import Epoch, GraphClassifier
 from qgcore.qfe.pieces import VALUES_IN_A_PIECE, SplitBatch, one_thread
 from qgcore.qfe.recipe import CONVOLUTIONS, PaperRecipe
 
+TASK = "Training"
 WARM_UP_FRACTION = 0.2
 MOST_VALUES_FOR_ONE_THREAD = 2**20
 """Up to this size, sharing one operation between threads costs more than it saves."""
@@ -73,19 +74,21 @@ class Trainer:
         patience = self.recipe.patience
         best, best_loss, best_number = None, inf, 0
         for number in range(1, self.epochs + 1):
-            report("Training", number - 1, self.epochs, f"epoch {number} of {self.epochs}")
-            history.append(epoch := self.epoch())
+            report(TASK, number - 1, self.epochs, f"epoch {number} of {self.epochs}")
+            if not (epoch := self._finite_epoch()):
+                break
+            history.append(epoch)
             if patience and epoch.validation_loss is not None and epoch.validation_loss < best_loss:
                 best_loss, best_number = epoch.validation_loss, number
                 best = {name: value.clone() for name, value in self.model.state_dict().items()}
-            if not isfinite(epoch.loss) or (patience and number - best_number >= patience):
+            if patience and number - best_number >= patience:
                 break
-        report("Training", self.epochs, self.epochs)
+        report(TASK, self.epochs, self.epochs)
         if best:
             self.model.load_state_dict(best)
-        elif patience or not isfinite(history[-1].loss):
+        elif len(history) < self.epochs:
             raise DivergedError(
-                f"Training diverged: the loss is not finite at epoch {len(history)}. "
+                f"Training diverged: the loss is not finite at epoch {len(history) + 1}. "
                 f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
             )
 
@@ -98,6 +101,20 @@ class Trainer:
                 with self.model.evaluating():
                     scores += _scores([(self._predict(batch), batch.labels)])
         return Epoch(*scores)
+
+    def _finite_epoch(self) -> Epoch | None:
+        try:
+            epoch = self.epoch()
+        except InputError:
+            # A circuit refuses NaN as its caller's mistake, which here it is not.
+            if self._has_finite_weights():
+                raise
+            return None
+        is_finite = isfinite(epoch.loss + (epoch.validation_loss or 0))
+        return epoch if is_finite and self._has_finite_weights() else None
+
+    def _has_finite_weights(self) -> bool:
+        return bool(torch.nn.utils.parameters_to_vector(self.model.parameters()).isfinite().all())
 
     def _step(self, batch: Batch) -> Tensor:
         def loss(predicted: Tensor, part: Batch) -> Tensor:
@@ -123,8 +140,7 @@ class Trainer:
         return self.model.classify(self._embed(batch), batch)
 
     def _embed(self, batch: Batch) -> Tensor:
-        x = batch.features
-        return x if self.embedded else self.model.embedder(self.model.angles(x))
+        return batch.features if self.embedded else self.model.embed_nodes(batch.features)
 
     def _batch(self, graphs: GraphSet) -> Batch:
         if self.splits_batches:

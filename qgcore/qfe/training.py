@@ -1,6 +1,8 @@
 """Cross-validation, and the model that comes out of it."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from statistics import NormalDist, fmean
@@ -13,12 +15,13 @@ from qgcore.backends import Backend, Cost
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.progress import report
+from qgcore.progress import report, watching
 from qgcore.qfe.classifier import GraphClassifier, Prediction
 from qgcore.qfe.cost import embedding_cost, fit_cost
 from qgcore.qfe.fitting import fit, get_device, seeded_backend
 from qgcore.qfe.recipe import Recipe, make_recipe
 from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, with_validation
+from qgcore.qfe.trainer import TASK
 from qgcore.storage import PathLike
 
 FOLDS = 5
@@ -114,9 +117,9 @@ class Plan:
         folds: list[Fold] = []
         for done, (indices, split) in enumerate(zip_longest(sets, self.splits)):
             stage = f"fold {done + 1} of {len(self.splits)}" if split else "the model to keep"
-            report(task, done, len(sets), stage)
             part = self.graphs.subset(indices)
-            model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
+            with _as_stage(task, done, len(sets), stage):
+                model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
             model.origin["held_out"] = np.delete(np.arange(len(self.graphs)), indices).tolist()
             if split:
                 folds.append(Fold(split, model, model.predict(self.graphs.subset(split.test))))
@@ -174,3 +177,16 @@ def train(
     check_worst_case(plan.cost, backend)
     with backend:
         return plan.run(backend)
+
+
+def _as_stage(whole: str, index: int, count: int, stage: str) -> AbstractContextManager[None]:
+    """Report one fit as part of ``whole``, so that the time left is that of the whole run."""
+    outside = copy_context()
+
+    def relay(task: str, done: float, total: float | None, detail: str) -> None:
+        if task != TASK or not total:
+            outside.run(report, task, done, total, detail)
+        elif done < total:
+            outside.run(report, whole, index + done / total, count, f"{stage}, {detail}")
+
+    return watching(relay)

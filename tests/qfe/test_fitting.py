@@ -8,10 +8,13 @@ from sklearn.decomposition import PCA
 from torch_geometric import nn as pyg
 
 import qgcore
-from qgcore import InputError, RunError, make_recipe
+from qgcore import InputError, make_recipe
+from qgcore.backends import Backend, Capabilities, Cost
 from qgcore.data import load_graphs
 from qgcore.qfe import fitting
-from qgcore.qfe.fitting import Trainer, new_classifier
+from qgcore.qfe.fitting import new_classifier
+from qgcore.qfe.trainer import DivergedError, Trainer
+from qgcore.qfe.training import plan_training
 
 QUICK = {"hidden": 8, "epochs": 15, "batch_size": 10}
 
@@ -54,7 +57,10 @@ def test_paper_protocol_has_the_papers_sizes(toy_tables, features, classes, sett
         assert model.n_parameters == expected + count
 
 
-def test_paper_features_are_raw_or_cut_by_pca(toy, toy_tables):
+@pytest.mark.parametrize("exact_up_to", [1000, 5])
+def test_paper_features_are_raw_or_cut_by_pca(toy, toy_tables, monkeypatch, exact_up_to):
+    monkeypatch.setattr("qgcore.qfe.preprocessing.MOST_FEATURES_FOR_EXACT_PCA", exact_up_to)
+
     def inputs(graphs):
         return new_classifier(graphs, make_recipe("paper", embedder="none"), "native").embed(graphs)
 
@@ -148,6 +154,13 @@ def test_refit_adapts_the_network_alone_and_runs_no_circuit(toy, toy_model):
     assert toy_model.backend.usage.circuits == circuits
 
 
+def test_a_backend_given_to_predict_serves_that_call_alone(toy, toy_model):
+    own, other = toy_model.backend, qgcore.get_backend("native", shots=10)
+    toy_model.predict(toy, backend=other)
+    toy_model.predict(toy)
+    assert (other.usage.jobs, toy_model.circuits[0].backend) == (1, own)
+
+
 def test_labels_are_matched_by_name(toy, toy_model):
     cold = load_graphs(toy.subset(slice(0, None, 2)), labels=["cold"] * 20)
     assert toy_model.predict(cold).accuracy >= 0.9
@@ -166,10 +179,43 @@ def test_a_step_keeps_every_tensor_on_the_models_device(toy, protocol, conv):
     assert {weights.grad.device.type for weights in model.parameters()} == {"meta"}
 
 
-def test_divergence_is_an_error(toy):
-    recipe = make_recipe("paper", embedder="none", lr=1e30, conv="graphconv", epochs=5)
-    with pytest.raises(RunError, match="diverged"):
+@pytest.mark.parametrize("protocol", ["default", "paper"])
+@pytest.mark.parametrize("embedder", ["none", "qfe-exp"])
+def test_divergence_is_an_error(toy, protocol, embedder):
+    recipe = make_recipe(protocol, embedder=embedder, lr=1e30, conv="graphconv", epochs=5)
+    with pytest.raises(DivergedError, match="learning rate below"):
         qgcore.fit(toy, recipe)
+
+
+def test_an_embedder_that_breaks_its_contract_is_named(toy):
+    class Short(qgcore.Embedder):
+        def forward(self, x):
+            return x[1:]
+
+    with pytest.raises(qgcore.RunError, match="embedder Short returned shape"):
+        qgcore.fit(toy, make_recipe(embedder=Short))
+
+
+def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy):
+    class Paid(Backend):
+        capabilities = Capabilities(costs_money=True)
+
+        def run(self, requests):
+            return qgcore.get_backend("native").run(requests)
+
+        def estimate(self, requests):
+            return Cost(circuits=sum(r.rows for r in requests), jobs=1, qpu_seconds=1.0)
+
+    settings = {"qubits": 2, "epochs": 2, "batch_size": 10, "patience": 5}
+    plan = plan_training(toy, make_recipe(**settings), folds=2)
+    cost = qgcore.dry_run(plan.cost, backend := Paid(reuse=True))
+    backend.budget = qgcore.Budget(cost.qpu_seconds - 1)
+    with pytest.raises(InputError, match="budget"):
+        qgcore.train(toy, folds=2, backend=backend, **settings)
+    assert backend.usage.jobs == 0
+    backend.budget = qgcore.Budget(cost.qpu_seconds)
+    qgcore.train(toy, folds=2, backend=backend, **settings)
+    assert (backend.usage.jobs, backend.usage.circuits) == (cost.jobs, cost.circuits)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 import qgcore
 from qgcore import InputError
 from qgcore.data import load_graphs
+from qgcore.progress import watching
 
 QUICK = {"hidden": 4, "epochs": 2}
 SPLIT = {"train": list(range(30)), "test": list(range(30, 40))}
@@ -22,6 +23,15 @@ def test_folds_are_stratified_and_the_interval_is_wilsons(toy):
     expected = binomtest(round(40 * training.accuracy), 40).proportion_ci(method="wilson")
     assert training.interval == pytest.approx(tuple(expected))
     assert training.model.origin["graphs"] == 40
+
+
+def test_progress_is_one_task_that_rises_to_its_end(toy):
+    reports = []
+    with watching(lambda task, done, total, detail: reports.append((task, done / total))):
+        qgcore.train(toy, folds=2, **QUICK)
+    tasks, fractions = zip(*reports, strict=True)
+    assert len(set(tasks)) == 1
+    assert fractions == pytest.approx(np.arange(7) / 6)
 
 
 @pytest.mark.parametrize("protocol", ["default", "paper"])
