@@ -111,7 +111,7 @@ def train(
     width = "qubits" if result.model.circuits else "inputs"
     say(
         f"{summary['data']}: {summary['graphs']:,} graphs, {summary['nodes']:,} nodes, "
-        f"{summary['features']} features, {len(summary['classes'])} classes\n"
+        f"{summary['features']} features, {len(result.graphs.class_names)} classes\n"
         f"Embedder  {result.model.recipe.embedder} on {summary['qubits']} {width}, "
         f"{summary['parameters']:,} parameters in all\n"
         f"Accuracy  {result.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"

@@ -1,6 +1,6 @@
 """Running a large batch as pieces that fit the processor's cache, one piece to a thread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
@@ -55,7 +55,7 @@ class SplitBatch(Batch):
         classify: Callable[[Tensor, Batch], Tensor],
         x: Tensor,
         loss: Callable[[Tensor, Batch], Tensor],
-        weights: list[Tensor],
+        weights: Sequence[Tensor],
     ) -> Tensor:
         """Backpropagate the pieces' total ``loss`` to ``weights`` and through ``x``.
 
