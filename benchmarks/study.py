@@ -46,15 +46,15 @@ def memory(out):
 
     def sample(task, done, total, detail):
         if (trials := int(detail.split()[0])) in (25, 50, 100, 150, 200):
-            worker = max(child.memory_info().rss for child in coordinator.children())
-            sizes = [f"{size / 2**20:.0f} MiB" for size in (coordinator.memory_info().rss, worker)]
-            rows.setdefault(trials, [trials, *sizes])
+            worker = max(coordinator.children(), key=lambda child: child.memory_info().rss)
+            sizes = [f"{p.memory_info().rss / 2**20:.0f} MiB" for p in (coordinator, worker)]
+            rows.setdefault(trials, [trials, *sizes, worker.pid])
 
     with watching(sample):
         qgcore.run_study(
             "ENZYMES", out, embedders="qfe-probs", folds=2, trials=100, epochs=6, workers=1
         )
-    print_table(["Trials", "Coordinator", "Worker"], rows.values())
+    print_table(["Trials", "Coordinator", "Worker", "Its process"], rows.values())
 
 
 def shuffled(out):

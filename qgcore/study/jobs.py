@@ -58,7 +58,7 @@ class Fitter:
         """Score the recipe on inner ``splits`` of an outer training fold."""
         accuracies, losses, diverged = [], [], 0
         with _one_thread():
-            start = time.thread_time()
+            start = time.process_time()
             for split in splits:
                 training, held = map(graphs.subset, split)
                 fitted = self._fit(training, held, held if self.recipe.patience else None)
@@ -74,15 +74,15 @@ class Fitter:
             loss=float(np.mean(losses)),
             parameters=fitted.parameters,
             diverged=diverged,
-            seconds=time.thread_time() - start,
+            seconds=time.process_time() - start,
         )
 
     def retrain(self, number: int, graphs: GraphSet, unlabelled: GraphSet) -> Retraining:
         """Train on an outer training fold, and classify its test graphs."""
         with _one_thread():
-            start = time.thread_time()
+            start = time.process_time()
             probabilities, _, diverged = self._fit(graphs, unlabelled)
-        return Retraining(number, probabilities.round(8), int(diverged), time.thread_time() - start)
+        return Retraining(number, probabilities.round(8), int(diverged), time.process_time() - start)
 
     def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
         from qgcore.qfe.fitting import fit, new_classifier

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
@@ -84,6 +85,8 @@ class LocalWorkers(Workers):
     def __init__(self, count: int | None = None) -> None:
         self.count = count or max(1, min(loky.cpu_count(), memory_limit() // BYTES_PER_WORKER))
         self._pool: Any = None
+        # Loky replaces a worker that a large trial has left 300 MB bigger, and nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
 
     def capacity(self) -> int:
         return self.count + 1
