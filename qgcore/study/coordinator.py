@@ -53,15 +53,14 @@ class Coordinator:
         rounds = zip_longest(*map(self._next_jobs, searches))
         waiting = deque(filter(None, chain.from_iterable(rounds)))
         unfinished = Counter(job.search for job in waiting)
-        self._report(searches, unfinished, done := 0.0)
+        self._report(searches, unfinished)
         for job, result in self.workers.run(waiting, self._prepare):
             folder.record(self.design, job.search, result)
             unfinished[job.search] -= 1
             if not unfinished[job.search]:
                 waiting += (jobs := self._next_jobs(job.search))
                 unfinished[job.search] = len(jobs)
-            done += self.design.rules.trial_cost if isinstance(result, Trial) else 1
-            self._report(searches, unfinished, done)
+            self._report(searches, unfinished)
 
     def _next_jobs(self, search: Search) -> list[Job]:
         subjects = propose(self.design, search) or self.design.lacks_retraining(search)
@@ -87,15 +86,15 @@ class Coordinator:
         design = self.design
         return Fitter(recipe, seed, design.backend, design.shots, design.reuse, self.device)
 
-    def _report(self, searches: list[Search], unfinished: Counter[Search], done: float) -> None:
+    def _report(self, searches: list[Search], unfinished: Counter[Search]) -> None:
         """Progress is counted in retrainings. Until a search is over, theirs is a guess."""
-        design = self.design
+        design, cost = self.design, self.design.rules.trial_cost
         trials, planned = sum(len(s.trials) for s in searches), design.trials * len(searches)
-        retrainings = sum(
-            unfinished[s] if len(s.trials) == design.trials else design.ensemble for s in searches
-        )
-        left = (planned - trials) * design.rules.trial_cost + retrainings
+        retrained = sum(len(search.retrainings) for search in searches)
+        guess = min(design.ensemble, design.trials)
+        left = sum(unfinished[s] if len(s.trials) == design.trials else guess for s in searches)
         detail = f"{trials:,} of {planned:,} trials"
         if trials == planned:
-            detail += f", {retrainings:,} to retrain"
-        report(f"Studying {design.data['name']}", done, done + left, detail)
+            detail += f", {left:,} to retrain"
+        done, total = trials * cost + retrained, planned * cost + (retrained + left)
+        report(f"Studying {design.data['name']}", done, total, detail)

@@ -51,13 +51,13 @@ class Fitter:
         from qgcore.qfe.fitting import get_device, new_classifier
 
         get_device(self.device)
-        with _one_thread():
+        with _turn():
             return bool(new_classifier(graphs, self.recipe, self._backend()).circuits)
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
         """Score the recipe on inner ``splits`` of an outer training fold."""
         accuracies, losses, diverged = [], [], 0
-        with _one_thread():
+        with _turn():
             start = time.process_time()
             for split in splits:
                 training, held = map(graphs.subset, split)
@@ -79,10 +79,12 @@ class Fitter:
 
     def retrain(self, number: int, graphs: GraphSet, unlabelled: GraphSet) -> Retraining:
         """Train on an outer training fold, and classify its test graphs."""
-        with _one_thread():
+        with _turn():
             start = time.process_time()
             probabilities, _, diverged = self._fit(graphs, unlabelled)
-        return Retraining(number, probabilities.round(8), int(diverged), time.process_time() - start)
+        return Retraining(
+            number, probabilities.round(8), int(diverged), time.process_time() - start
+        )
 
     def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
         from qgcore.qfe.fitting import fit, new_classifier
@@ -114,14 +116,9 @@ class Fitter:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def _turn() -> Iterator[None]:
     """One thread suits these small models best, and gives the same sums on any number of cores."""
-    import torch
+    from qgcore.qfe.pieces import one_thread
 
-    with _TORCH:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    with _TORCH, one_thread():
+        yield

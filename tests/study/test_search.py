@@ -124,6 +124,13 @@ def test_progress_ends_at_its_total(graphs, tmp_path):
     assert seen[-1][0] == seen[-1][1]
 
 
+def test_the_total_holds_still_so_that_the_time_left_can_be_told(graphs, tmp_path):
+    totals = set()
+    with watching(lambda task, done, total, detail: totals.add(total)):
+        run_study(graphs, tmp_path, trials=5, **SMALL)
+    assert len(totals) == 1
+
+
 def test_optuna_reads_the_storage(graphs, tmp_path):
     study = run_study(graphs, tmp_path, protocol="paper", trials=3, **SMALL)
     storage = optuna.storages.JournalStorage(JournalFileBackend(str(tmp_path / "optuna.log")))
