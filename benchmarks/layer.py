@@ -166,7 +166,9 @@ def race(workload: Workload) -> Race:
         "TensorCircuit-NG": tensorcircuit(layer, len(rows)),
     }
     expected, seconds = passes["qgcore"](rows), {}
-    tolerance = 5 / np.sqrt(shots * len(rows)) if shots else 2e-3 * np.abs(expected).max()
+    # At 20 qubits the gradient is near 1e-7, so single precision's rounding is a share of it.
+    rounding = 2e-3 * np.abs(expected).max() + 2e-9
+    tolerance = 5 / np.sqrt(shots * len(rows)) if shots else rounding
     for name, one_pass in passes.items():
         np.testing.assert_allclose(one_pass(rows), expected, atol=tolerance)
         seconds[name] = seconds_on_fresh_rows(one_pass, rows)

@@ -9,8 +9,9 @@ import numpy as np
 
 from qgcore.ir import Angle, Circuit, Expectation, Parameter, Probabilities
 from qgcore_native.layout import Layout
-from qgcore_native.readout import Outcomes
+from qgcore_native.readout import STRIPE_BITS, Outcomes
 from qgcore_native.rotations import Frame, Pauli, Rotation, reduce_circuit
+from qgcore_native.sweeps import combinations
 
 _PAULI_FIELDS = ["flips", "signs", "lane_flips", "lane_signs", "turns"]
 _STEP_FIELDS = ["angle", "table", "reach", "tile_signs", "below_pivot", *_PAULI_FIELDS]
@@ -173,11 +174,10 @@ def _angle_map(angles: Sequence[Angle], names: Sequence[str]) -> AngleMap:
 
 
 def _outcomes(basis: list[int], layout: Layout) -> Outcomes:
-    in_lanes = [0]
-    for vector in basis[: layout.lane_bits]:
-        in_lanes += [outcome ^ vector for outcome in in_lanes]
+    of_lanes, of_stripe, rest = np.split(basis, layout.lane_bits + np.array([0, STRIPE_BITS]))
     return Outcomes(
-        np.array(basis[layout.lane_bits :], np.int64),
-        np.array(in_lanes * layout.rows_per_block, np.int64),
+        np.tile(combinations(of_lanes), layout.rows_per_block).astype(np.uintp),
+        combinations(of_stripe).astype(np.uintp),
+        rest.astype(np.uintp),
         layout.lane_bits,
     )

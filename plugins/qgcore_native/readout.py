@@ -1,6 +1,6 @@
 """Kernels between packed states and what callers see, each with its transpose for gradients."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,14 +8,16 @@ from qgcore_native.packs import dot, fixed_signs, inlined, kernel, mix, moved, r
 from qgcore_native.simd import filled, load, signed, store
 
 # Packs that stay in the first-level cache while every observable visits them.
-STRIPE = 128
+STRIPE_BITS = 7
+STRIPE = 2**STRIPE_BITS
 
 
 class Outcomes(NamedTuple):
-    """Where each stored amplitude belongs: in which row of its block, and at which outcome."""
+    """An outcome is the XOR of its lane's, its place's in a stripe, and its stripe's."""
 
-    pack_basis: np.ndarray
-    lane_outcomes: np.ndarray
+    of_lane: np.ndarray
+    in_stripe: np.ndarray
+    stripe_basis: np.ndarray
     lane_bits: int
 
 
@@ -71,63 +73,65 @@ def add_pauli_products(
 
 @kernel
 def add_probabilities(outcomes: Outcomes, states: np.ndarray, out: np.ndarray) -> None:
-    for block in range(len(states)):
-        for k in range(states.shape[1]):
-            pack, base = states[block, k], _pack_outcome(outcomes, k)
-            for lane in range(_used_lanes(outcomes, block, out)):
-                out[_place(outcomes, block, base, lane)] += pack[0, lane] ** 2 + pack[1, lane] ** 2
+    for index in range(_count_runs(outcomes, states, out)):
+        row, block, start, lane, base = _run(outcomes, states, out, index)
+        for k, outcome in enumerate(outcomes.in_stripe):
+            pack = states[block, start + np.uintp(k)]
+            out[row, base ^ outcome] += pack[0, lane] ** 2 + pack[1, lane] ** 2
 
 
 @kernel
 def scale_by_outcome(
     outcomes: Outcomes, states: np.ndarray, factors: np.ndarray, adjoints: np.ndarray
 ) -> None:
-    for block in range(len(states)):
-        for k in range(states.shape[1]):
-            pack, scaled, base = states[block, k], adjoints[block, k], _pack_outcome(outcomes, k)
-            for lane in range(_used_lanes(outcomes, block, factors)):
-                factor = factors[_place(outcomes, block, base, lane)]
-                scaled[0, lane], scaled[1, lane] = factor * pack[0, lane], factor * pack[1, lane]
+    for index in range(_count_runs(outcomes, states, factors)):
+        row, block, start, lane, base = _run(outcomes, states, factors, index)
+        for k, outcome in enumerate(outcomes.in_stripe):
+            pack, scaled = states[block, start + np.uintp(k)], adjoints[block, start + np.uintp(k)]
+            factor = factors[row, base ^ outcome]
+            scaled[0, lane], scaled[1, lane] = factor * pack[0, lane], factor * pack[1, lane]
 
 
 @kernel
 def unpack_amplitudes(outcomes: Outcomes, states: np.ndarray, out: np.ndarray) -> None:
-    for block in range(len(states)):
-        for k in range(states.shape[1]):
-            pack, base = states[block, k], _pack_outcome(outcomes, k)
-            for lane in range(_used_lanes(outcomes, block, out)):
-                out[_place(outcomes, block, base, lane)] = complex(pack[0, lane], pack[1, lane])
+    for index in range(_count_runs(outcomes, states, out)):
+        row, block, start, lane, base = _run(outcomes, states, out, index)
+        for k, outcome in enumerate(outcomes.in_stripe):
+            pack = states[block, start + np.uintp(k)]
+            out[row, base ^ outcome] = complex(pack[0, lane], pack[1, lane])
 
 
 @kernel
 def pack_amplitudes(outcomes: Outcomes, amplitudes: np.ndarray, states: np.ndarray) -> None:
-    for block in range(len(states)):
-        for k in range(states.shape[1]):
-            pack, base = states[block, k], _pack_outcome(outcomes, k)
-            for lane in range(_used_lanes(outcomes, block, amplitudes)):
-                amplitude = amplitudes[_place(outcomes, block, base, lane)]
-                pack[0, lane], pack[1, lane] = amplitude.real, amplitude.imag
+    for index in range(_count_runs(outcomes, states, amplitudes)):
+        row, block, start, lane, base = _run(outcomes, states, amplitudes, index)
+        for k, outcome in enumerate(outcomes.in_stripe):
+            pack, amplitude = states[block, start + np.uintp(k)], amplitudes[row, base ^ outcome]
+            pack[0, lane], pack[1, lane] = amplitude.real, amplitude.imag
+
+
+# The four kernels above work in runs, each one lane of one stripe. A run stays within one row;
+# visiting a pack's rows in turn instead would send them all to the same set of the cache.
 
 
 @inlined
-def _pack_outcome(outcomes: Outcomes, k: int) -> int:
-    outcome = 0
-    for bit in range(len(outcomes.pack_basis)):
-        outcome ^= outcomes.pack_basis[bit] * (k >> bit & 1)
-    return outcome
+def _count_runs(outcomes: Outcomes, states: np.ndarray, rows: np.ndarray) -> int:
+    return (len(rows) << outcomes.lane_bits) * (states.shape[1] // len(outcomes.in_stripe))
 
 
 @inlined
-def _used_lanes(outcomes: Outcomes, block: int, rows: np.ndarray) -> int:
-    lanes = len(outcomes.lane_outcomes)
-    return min(lanes, (len(rows) << outcomes.lane_bits) - block * lanes)
+def _run(outcomes: Outcomes, states: np.ndarray, rows: np.ndarray, index: int) -> tuple[Any, ...]:
+    """A run's row, block, first pack, lane and first outcome.
 
-
-@inlined
-def _place(outcomes: Outcomes, block: int, base: int, lane: int) -> tuple[int, int]:
-    # Unsigned indices spare Numba its check for negative ones.
-    row = (block * len(outcomes.lane_outcomes) + lane) >> outcomes.lane_bits
-    return np.uintp(row), np.uintp(base ^ outcomes.lane_outcomes[np.uintp(lane)])  # type: ignore[return-value]
+    They are unsigned, which spares Numba its check for negative indices.
+    """
+    stripe, place = divmod(index, len(rows) << outcomes.lane_bits)
+    block, lane = divmod(place, len(outcomes.of_lane))
+    base = outcomes.of_lane[lane]
+    for bit, toggled in enumerate(outcomes.stripe_basis):
+        base ^= toggled if stripe >> bit & 1 else np.uintp(0)
+    row, start = place >> outcomes.lane_bits, stripe * len(outcomes.in_stripe)
+    return np.uintp(row), np.uintp(block), np.uintp(start), np.uintp(lane), base
 
 
 @kernel

@@ -9,7 +9,7 @@ from qgcore.backends import Gradient, Request
 from qgcore.ir import Expectation, Probabilities
 from qgcore_native import readout
 from qgcore_native.program import Program, Segment
-from qgcore_native.sweeps import Angles, Tiles, list_combinations, sweep_backwards, sweep_forwards
+from qgcore_native.sweeps import Angles, Tiles, combinations, sweep_backwards, sweep_forwards
 from qgcore_native.threads import parallel_map
 
 # Threads share a state from this size, in a fixed number of parts so that sums, and so results,
@@ -152,7 +152,7 @@ class Simulation:
     def _over_tiles(
         self, segment: Segment, sweep: Callable[[np.ndarray, Tiles, int, int], None]
     ) -> None:
-        starts, offsets = _combinations(segment.start_basis), _combinations(segment.tile_basis)
+        starts, offsets = combinations(segment.start_basis), combinations(segment.tile_basis)
         buffered = len(offsets) if self._layout.is_tiled else 0
         shares = starts.reshape(min(self._parts, len(starts)), -1)
         parallel_map(
@@ -165,9 +165,3 @@ class Simulation:
         size = packs // self._parts
         firsts = range(0, packs, size)
         return parallel_map(lambda first: function(first, first + size), firsts, self._threads)
-
-
-def _combinations(basis: np.ndarray) -> np.ndarray:
-    out = np.empty(2 ** len(basis), np.int64)
-    list_combinations(basis, out)
-    return out

@@ -172,9 +172,15 @@ def _scatter(buffer: np.ndarray, start: int, offsets: np.ndarray, state: np.ndar
         write(state, start ^ offsets[k], read(buffer, k))
 
 
+def combinations(basis: np.ndarray) -> np.ndarray:
+    """Entry k is the XOR of the basis vectors that the bits of k select."""
+    out = np.empty(2 ** len(basis), np.int64)
+    _combine(basis, out)
+    return out
+
+
 @kernel
-def list_combinations(basis: np.ndarray, out: np.ndarray) -> None:
-    """``out[k]`` is the XOR of the basis vectors that the bits of k select."""
+def _combine(basis: np.ndarray, out: np.ndarray) -> None:
     out[0] = 0
     for bit in range(len(basis)):
         for k in range(1 << bit):

@@ -1,6 +1,8 @@
-"""Estimates from counts. Where a backend calibrated its readout, they undo its errors."""
+"""Drawing counts, and estimating from them with any calibrated readout errors undone."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -8,9 +10,25 @@ from qgcore.backends import CalibratedCounts
 
 CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts
 
+DRAWS_PER_PART = 2**16
+
 
 def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
     return answer.counts if isinstance(answer, CalibratedCounts) else answer
+
+
+def draw(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    """Tallies of ``shots`` samples from each row. Threads share a large table, in fixed parts."""
+
+    def tally(rows: np.ndarray, stream: np.random.Generator) -> np.ndarray:
+        rows = rows.astype(float).clip(min=0)
+        return stream.multinomial(shots, rows / rows.sum(axis=1, keepdims=True))
+
+    parts = min(len(probabilities), probabilities.size // DRAWS_PER_PART)
+    if parts < 2:
+        return tally(probabilities, rng)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.vstack([*pool.map(tally, np.array_split(probabilities, parts), rng.spawn(parts))])
 
 
 def as_counts(tallies: np.ndarray) -> list[dict[str, int]]:

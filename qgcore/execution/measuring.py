@@ -64,9 +64,8 @@ def _gives_counts(backend: Backend) -> bool:
 
 def _sample(probabilities: np.ndarray, backend: Backend) -> np.ndarray:
     assert backend.shots is not None
-    probabilities = probabilities.astype(float).clip(min=0)
     backend.usage.shots += backend.shots * len(probabilities)
-    return backend.rng.multinomial(backend.shots, probabilities / probabilities.sum(1)[:, None])
+    return counts.draw(probabilities, backend.shots, backend.rng)
 
 
 def _measuring(request: Request, measurement: Measurement) -> Request:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import dense
 from plain_backends import Answering, CountsOnly, ProbabilitiesOnly
@@ -128,3 +129,11 @@ def test_bad_input_is_refused_with_its_cause(call, message):
 def test_a_malformed_answer_blames_the_plugin(answer, message):
     with pytest.raises(RunError, match=f"{message}.*Answering"):
         run(TURN, [[0.0]], backend=Answering(answer, shots=4))
+
+
+def test_a_table_that_threads_sample_is_seeded_and_has_independent_rows():
+    rows = np.full((200_000, 1), np.pi / 2)
+    first, again = (run(TURN, rows, backend=get_backend(shots=100, seed=0)) for _ in range(2))
+    np.testing.assert_array_equal(first, again)
+    assert first.std() == pytest.approx(0.1, rel=0.01)
+    assert len({tuple(window) for window in sliding_window_view(first[:, 0], 12)}) > 199_900
