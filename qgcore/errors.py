@@ -1,4 +1,4 @@
-"""The errors that qgcore raises on purpose. Each message gives the fault, the value and the cure."""
+"""The errors that qgcore raises on purpose. Each gives the fault, the value and the cure."""
 
 from collections.abc import Collection
 from difflib import get_close_matches

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import qgcore
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
@@ -35,3 +37,9 @@ def test_relative_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)[`(]", (ROOT / "docs/api.md").read_text("utf-8")))
+    assert set(qgcore.__all__) <= listed
+    assert all(hasattr(qgcore, name) for name in qgcore.__all__)
