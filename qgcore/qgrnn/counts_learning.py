@@ -21,7 +21,7 @@ from qgcore.storage import PathLike
 FALSE_EDGE_RATE = 1e-3
 """The chance that a fit names any edge that is not there."""
 
-ROUNDS = 4
+FIRST_STARTS, FEW_HOPS, ROUNDS = 4, 3, 4
 HEAVY_NOISE = 0.25
 
 # A rival is within this log-likelihood of the best, yet this many standard errors away.
@@ -73,8 +73,14 @@ def learn_from_counts(
     experiment, rng = Experiment.load(data), np.random.default_rng(seed)
     terms = Terms.of(experiment.n_nodes, edges, transverse)
     search = CountsSearch(Likelihood.of(experiment, terms, backend))
-    search.follow(search.unit * (np.arange(terms.size) >= terms.n_diagonal)[None])
+    no_graph = np.arange(terms.size) >= terms.n_diagonal
+    others = terms.draw(rng, min(search.width, FIRST_STARTS) - 1)
+    search.follow(search.unit * np.vstack([no_graph, others]))
     estimate = _estimate(search, rng)
+    if not estimate.explains and experiment.settings.times.any():
+        # Most false minima are a turn or two away from the true one.
+        search.hop(FEW_HOPS)
+        estimate = _estimate(search, rng)
     for attempt in range(ROUNDS):
         is_wide = not estimate.explains or (not attempt and _is_scant(search, estimate))
         before = search.losses[0]
@@ -134,12 +140,7 @@ def _look_around(
     is_distant = (np.abs(twins - best) > RIVAL_DISTANCE * estimate.errors).any(axis=1)
     search.try_near(twins[is_distant], margin=np.inf if is_wide else 10 * RIVAL_LOSS)
     if is_wide and settings.times.any():
-        typical = float(np.median(settings.times[settings.times > 0]))
-        for _ in range(terms.n_nodes):
-            before = search.losses[0]
-            search.try_near(aliases(terms, search.best, typical))
-            if search.losses[0] > before - 1:
-                break
+        search.hop(max(search.width, FEW_HOPS))
         search.follow(search.unit * terms.draw(rng, search.width))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from qgcore.ir import Probabilities
 from qgcore.qgrnn.descent import Descent, minimize
 from qgcore.qgrnn.likelihood import Likelihood
+from qgcore.qgrnn.lookalikes import aliases
 from qgcore.qgrnn.measuring import setting_circuit
 from qgcore.qgrnn.terms import TYPICAL_FREQUENCY
 from qgcore.qgrnn.trotter import Schedule
@@ -34,6 +35,7 @@ class CountsSearch:
         self.points = np.empty((0, model.terms.size + model.noise.size))
         self.losses = np.empty(0)
         self.history: list[float] = []
+        self._lowest_rough = np.inf
         self.unit = 0.5 / self.longest if model.terms.transverse else 1.0
         """A typical coefficient. If the transverse field does not set it, only the times can."""
         phase = TYPICAL_FREQUENCY * self.unit * max(self.longest, 0.5 / self.unit)
@@ -61,13 +63,33 @@ class CountsSearch:
             points = descent.points
         self._polish_best(descent)
 
-    def try_near(self, candidates: np.ndarray, *, margin: float = np.inf) -> None:
+    def try_near(self, candidates: np.ndarray, *, margin: float) -> None:
         """Descend from the likeliest candidates, if within ``margin`` of the best's own loss."""
         points = np.vstack([self.best, candidates])
-        losses = self.model.accurate_to(ROUGH_ACCURACY, points).blurred_losses(points)
+        losses = self._rough_losses(points)
         order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
         if len(chosen := order[losses[order] < losses[0] + margin]):
             self._polish_best(self._descend_roughly(self.model, points[chosen]))
+
+    def hop(self, count: int) -> None:
+        """Move from the best to the likeliest of ``count`` aliases, for as long as that helps."""
+        times, point = self.model.settings.times, self.best
+        typical, lowest = np.median(times[times > 0]), self._rough_losses(point[None])[0]
+        for _ in range(self.model.terms.size):
+            candidates = aliases(self.model.terms, point, typical)
+            chosen = candidates[np.argsort(self._rough_losses(candidates))[:count]]
+            descent = self._descend_roughly(self.model, chosen)
+            if descent.losses.min() > lowest - 1:
+                break
+            point, lowest = descent.points[descent.losses.argmin()], descent.losses.min()
+        self._polish_best(
+            descent._replace(
+                points=np.vstack([point, descent.points]), losses=np.r_[lowest, descent.losses]
+            )
+        )
+
+    def _rough_losses(self, points: np.ndarray) -> np.ndarray:
+        return self.model.accurate_to(ROUGH_ACCURACY, points).blurred_losses(points)
 
     def _windows(self) -> Iterator[int]:
         times = self.model.settings.times
@@ -96,9 +118,10 @@ class CountsSearch:
     def _polish_best(self, rough: Descent) -> None:
         """Polish up to three that are new and have a chance."""
         size, polished = self.model.terms.size, 0
+        self._lowest_rough = min(self._lowest_rough, rough.losses.min())
         for index in np.argsort(rough.losses):
             point = rough.points[index]
-            if polished == 3 or rough.losses[index] > 1.2 * rough.losses.min() + 30:
+            if polished == 3 or rough.losses[index] > 1.2 * self._lowest_rough + 30:
                 break
             gaps = np.abs(self.points[:, :size] - point).max(axis=1)
             if not (gaps < 0.05 / self.longest).any():
