@@ -33,20 +33,16 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Classify graphs (QFE)": [train.train, predict.predict, study.study, report.report],
-    "Learn Hamiltonians (QGRNN)": [
-        evolve.evolve,
-        learn.learn,
-        reconstruct.reconstruct,
-        hiding.hide,
-        hiding.reveal,
-    ],
-    "Backends": [backends.backends, compare.compare, jobs.jobs],
-}
-for panel, commands in _COMMANDS.items():
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+_add("Classify graphs (QFE)", train.train, predict.predict, study.study, report.report)
+_add("Learn Hamiltonians (QGRNN)", evolve.evolve, learn.learn, reconstruct.reconstruct)
+_add("Hide messages", hiding.hide, hiding.reveal)
+_add("Backends", backends.backends, compare.compare, jobs.jobs)
 app.add_typer(plugin.app, name="plugin", rich_help_panel="Backends")
 
 
