@@ -92,7 +92,8 @@ def projection(folder):
     """Scale a short paper study up to 200 trials.
 
     Its few trials may have drawn small networks or large ones. So their time is multiplied by that
-    of an epoch of many random draws, over that of an epoch of theirs.
+    of an epoch of many random draws, over that of an epoch of theirs. A study with fewer outer
+    folds is scaled up to five, each with four fifths of the graphs.
     """
     study = qgcore.load_study(folder)
     design = study.design
@@ -111,6 +112,8 @@ def projection(folder):
     factor = fmean(map(epoch_seconds, drawn)) / fmean(map(epoch_seconds, tried))
     trial = fmean(trial.seconds for search in study.searches for trial in search.ordered)
     retraining = fmean(r.seconds for search in study.searches for r in search.retrainings.values())
+    factor *= (1 - 1 / design.rules.folds) * design.data["graphs"] / len(graphs)
+    searches = design.rules.folds * len(design.embedders)
     each = design.rules.trials * trial + len(study.utilities) * retraining
     print_table(
         ["This study", "Its mean trial", "A random trial", "200 trials"],
@@ -119,7 +122,7 @@ def projection(folder):
                 f"{study.core_seconds / 60:.0f} core-minutes",
                 f"{trial:.0f} s",
                 f"{factor * trial:.0f} s",
-                f"{factor * each * len(study.searches) / 3600:.0f} core-hours",
+                f"{factor * each * searches / 3600:.0f} core-hours",
             )
         ],
     )

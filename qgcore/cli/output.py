@@ -55,18 +55,19 @@ def progress_bars() -> Iterator[None]:
         speed_estimate_period=600,
     )
     ids: dict[str, TaskID] = {}
+    announced: set[str] = set()
     last_line = time.monotonic()
 
     def show(task: str, done: float, total: float | None, detail: str) -> None:
         nonlocal last_line
-        is_new = task not in ids
-        if is_new:
+        if task not in ids:
             ids[task] = bars.add_task(task, total=total, detail=detail)
         bars.update(ids[task], completed=done, total=total, detail=detail)
         is_due = time.monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES
         if total is not None and done >= total:
             bars.remove_task(ids.pop(task))
-        elif bars.disable and (is_due or (is_new and total is None)):
+        elif bars.disable and (is_due or (total is None and task not in announced)):
+            announced.add(task)
             left = next(bar.time_remaining for bar in bars.tasks if bar.id == ids[task])
             parts = [total and f"{done / total:.0%}", left and f"{timedelta(seconds=left)} left"]
             say(", ".join(str(part) for part in (task, *parts, detail) if part), stderr=True)
