@@ -99,11 +99,7 @@ class _Batch:
             simulation = self._kept.pop(rows.start, None) or self._simulate(rows)
             return simulation.pull_back(cotangent[rows])
 
-        parts = parallel_map(sweep, self._chunks, self._across_chunks)
-        if len(parts) == 1:
-            return parts[0]
-        by_inputs, by_weights = zip(*parts, strict=True)
-        return Gradient(np.concatenate(by_inputs), np.sum(by_weights, axis=0))
+        return Gradient.of_chunks(parallel_map(sweep, self._chunks, self._across_chunks))
 
     def _simulate(self, rows: slice) -> Simulation:
         return Simulation(self._program, self._request.take(rows), self._within_chunk)

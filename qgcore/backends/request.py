@@ -81,6 +81,14 @@ class Gradient(NamedTuple):
     inputs: np.ndarray
     weights: np.ndarray
 
+    @classmethod
+    def of_chunks(cls, parts: Sequence["Gradient"]) -> "Gradient":
+        """The gradient of a whole request, from those of its consecutive chunks of rows."""
+        if len(parts) == 1:
+            return parts[0]
+        by_inputs, by_weights = zip(*parts, strict=True)
+        return cls(np.concatenate(by_inputs), np.sum(by_weights, axis=0))
+
 
 Pullback = Callable[[np.ndarray], Gradient]
 """Takes ∂loss/∂values to the loss's gradient. For a state, it takes ∂loss/∂re + i·∂loss/∂im."""

@@ -1,6 +1,5 @@
 """``qg study``"""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ from typer import Option
 from qgcore.cli.options import AsJson, BackendName, Reuse, Shots
 from qgcore.cli.output import progress_bars, say
 from qgcore.cli.report import show_study
-from qgcore.cli.train import Graphs
+from qgcore.cli.train import Graphs, folder_name
 
 
 def _fixed(summary: str) -> Any:
@@ -67,7 +66,7 @@ def study(
     """Find out whether a quantum embedding helps on your graphs. Repeat the command to resume."""
     from qgcore.study import run_study
 
-    name = re.sub(r"[^\w-]+", "-", Path(data).stem).strip("-") or "graphs"
+    name = folder_name(data) or "graphs"
     out = out or Path("runs", f"{name}-{protocol}-study")
     try:
         with progress_bars():

@@ -121,7 +121,12 @@ def train(
     )
 
 
+def folder_name(data: str) -> str:
+    """The data's name as part of a folder's. It is empty if nothing of it is usable."""
+    return re.sub(r"[^\w-]+", "-", Path(data).stem).strip("-")
+
+
 def _new_folder(data: str) -> Path:
-    name = re.sub(r"[^\w-]+", "-", Path(data).stem).strip("-") or "run"
+    name = folder_name(data) or "run"
     candidates = (Path("runs", f"{name}-{number}") for number in count(1))
     return next(folder for folder in candidates if not folder.exists())

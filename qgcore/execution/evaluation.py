@@ -51,8 +51,7 @@ def evaluate_with_own_gradient(request: Request, backend: Backend) -> Evaluation
 
     def pullback(cotangent: np.ndarray) -> Gradient:
         parts = [back(own) for back, own in zip(pullbacks, np.split(cotangent, ends), strict=True)]
-        by_inputs, by_weights = zip(*parts, strict=True)
-        return Gradient(np.concatenate(by_inputs), np.sum(by_weights, axis=0))
+        return Gradient.of_chunks(parts)
 
     return _join(answers, request), pullback
 

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 
         def finish(evaluations: Iterator[Evaluation]) -> Evaluation:
             answer, pullback = self.finish(evaluations)
-            if backward is None or pullback is no_pullback:
+            if backward is None:
                 return forward(answer), no_pullback
             return forward(answer), lambda cotangent: pullback(backward(answer, cotangent))
 
