@@ -4,7 +4,7 @@ import cirq
 
 from qgcore.backends import Backend, Noise
 from qgcore.errors import InputError, check_choice
-from qgcore_cirq.batch import BatchBackend
+from qgcore_cirq.batch import DensityMatrixBackend, StateVectorBackend
 from qgcore_cirq.sweep import SweepBackend
 
 DEVICES = ("state_vector", "density_matrix", "sweep")
@@ -39,9 +39,11 @@ def create(
     check_choice("Cirq device", device, DEVICES)
     if device == "sweep":
         return SweepBackend(None, noise, costs_money=False, **settings)
-    if noise and device == "state_vector":
+    if device == "density_matrix":
+        return DensityMatrixBackend(noise, **settings)
+    if noise:
         raise InputError("A state vector cannot hold noise. Use 'cirq:density_matrix'.")
-    return BatchBackend(noise, is_mixed=device == "density_matrix", **settings)
+    return StateVectorBackend(shots=shots, seed=seed, reuse=reuse)
 
 
 def _is_local(sampler: cirq.Sampler) -> bool:

@@ -1,9 +1,10 @@
 """Simulates all of a request's rows in one pass of Cirq, whose sweeps start afresh for each.
 
-The row number is one more qudit, and a gate whose angle varies is controlled by it.
+The row number is one more qudit, and a gate whose angle varies is controlled by it. That qudit is
+the last axis, so that each gate's inner loop runs over the rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,22 +12,56 @@ import cirq
 import numpy as np
 from scipy.linalg import schur
 
-from qgcore.backends import NOISY_GATES, Capabilities, Noise, NoisySimulator, Request, check_memory
-from qgcore.ir import GATES, Circuit, Gate, Probabilities, State
-from qgcore_cirq.translation import ROTATIONS, gate_operations
+from qgcore.backends import (
+    NOISY_GATES,
+    Capabilities,
+    Channel,
+    Evolve,
+    Noise,
+    NoisySimulator,
+    Request,
+    StateVectorSimulator,
+    check_memory,
+    marginal,
+)
+from qgcore.ir import GATES, Circuit, Gate, Probabilities
+from qgcore_cirq.translation import ROTATIONS, to_gate
 
-# Each gate is a few passes over a slice of the rows, which should stay in the processor's cache.
-SLICE_AMPLITUDES = 2**16
+# Each gate is a few passes over a chunk of the rows, which should stay in the processor's cache.
+CHUNK_ENTRIES = 2**16
 
 
-class BatchBackend(NoisySimulator):
-    """State vectors on `cirq.Simulator`, or density matrices through `cirq.apply_channel`."""
+class StateVectorBackend(StateVectorSimulator):
+    """State vectors, through `cirq.apply_unitary`."""
 
-    def __init__(self, noise: Noise, *, is_mixed: bool, **settings: Any) -> None:
+    def bind(self, request: Request) -> Evolve:
+        n_qubits, translate = (
+            request.circuit.n_qubits,
+            cache(lambda gate: _over_rows(gate, request)),
+        )
+
+        def evolve(states: np.ndarray, gates: Iterable[Gate]) -> np.ndarray:
+            tensor = states.reshape(len(states), *[2] * n_qubits, request.rows)
+            buffer = np.empty_like(tensor)
+            for gate in gates:
+                own = translate(gate)
+                axes = _axes(own, gate.qubits, first=1, row=1 + n_qubits)
+                result = cirq.apply_unitary(own, cirq.ApplyUnitaryArgs(tensor, buffer, axes))
+                tensor, buffer = result, tensor if result is buffer else buffer
+            return tensor.reshape(states.shape)
+
+        return evolve
+
+    def seconds_per_row(self, circuit: Circuit) -> float:
+        return 3e-7 + circuit.n_gates * 2e-9 * 2.0 ** min(circuit.n_qubits, 60)
+
+
+class DensityMatrixBackend(NoisySimulator):
+    """Density matrices, through `cirq.apply_channel`."""
+
+    def __init__(self, noise: Noise, **settings: Any) -> None:
         super().__init__(noise, **settings)
-        self.is_mixed = is_mixed
         self.capabilities = Capabilities(
-            measurements={Probabilities} if is_mixed else {Probabilities, State},
             gates=NOISY_GATES if noise else GATES.keys(),
             repeats=True,
             preparations=not noise,
@@ -37,82 +72,45 @@ class BatchBackend(NoisySimulator):
         return [self._answer(request) for request in requests]
 
     def seconds_per_row(self, circuit: Circuit) -> float:
-        per_amplitude = 4e-8 if self.noise.depolarizing else 4e-9
-        return 1e-6 + circuit.n_gates * per_amplitude * 2.0 ** min(self._index_bits(circuit), 60)
-
-    def _index_bits(self, circuit: Circuit) -> int:
-        return circuit.n_qubits * (2 if self.is_mixed else 1)
+        per_entry = 4e-8 if self.noise.depolarizing else 4e-9
+        return 1e-6 + circuit.n_gates * per_entry * 4.0 ** min(circuit.n_qubits, 30)
 
     def _answer(self, request: Request) -> np.ndarray:
-        bits = self._index_bits(request.circuit)
-        check_memory(5 * 16 << bits, f"Cirq's {request.circuit.n_qubits} qubits", "Use fewer.")
-        size = max(1, SLICE_AMPLITUDES >> bits)
-        slices = (request.take(slice(row, row + size)) for row in range(0, request.rows, size))
-        return np.concatenate([self._measure(part) for part in slices])
+        n_qubits, measurement = request.circuit.n_qubits, request.circuit.measurement
+        assert isinstance(measurement, Probabilities)
+        check_memory(5 * 16 << 2 * n_qubits, f"A density matrix of {n_qubits} qubits", "Use fewer.")
+        chunks = request.chunks(CHUNK_ENTRIES >> 2 * n_qubits)
+        return marginal(np.hstack([self._populations(c) for c in chunks]), measurement.qubits)
 
-    def _measure(self, request: Request) -> np.ndarray:
-        if self.is_mixed:
-            return marginal(_final_populations(request, self.noise), request.circuit)
-        return measure_states(_final_states(request), request.circuit)
-
-
-def measure_states(states: np.ndarray, circuit: Circuit) -> np.ndarray:
-    is_whole = isinstance(circuit.measurement, State)
-    return states if is_whole else marginal(states.real**2 + states.imag**2, circuit)
-
-
-def marginal(populations: np.ndarray, circuit: Circuit) -> np.ndarray:
-    """From the probabilities of all qubits, (rows, 2**n), to those of the measured ones."""
-    assert isinstance(circuit.measurement, Probabilities)
-    qubits, rows = circuit.measurement.qubits, len(populations)
-    tensor = populations.reshape(rows, *[2] * circuit.n_qubits)
-    ordered = np.moveaxis(tensor, np.add(qubits, 1), range(1, len(qubits) + 1))
-    return ordered.reshape(rows, 2 ** len(qubits), -1).sum(axis=2)
-
-
-def _final_states(request: Request) -> np.ndarray:
-    row = cirq.NamedQid("row", dimension=request.rows)
-    circuit = cirq.Circuit.from_moments(
-        *map(cirq.Moment.from_ops, _operations(request, Noise(), row))
-    )
-    # With the row last, each gate's inner loop runs over the rows.
-    order = [*cirq.LineQubit.range(request.circuit.n_qubits), row]
-    norm = np.sqrt(request.rows)
-    initial = request.initial_states().T.ravel() / norm
-    simulator = cirq.Simulator(dtype=np.complex128, split_untangled_states=False)
-    result = simulator.simulate(circuit, qubit_order=order, initial_state=initial)
-    return norm * result.final_state_vector.reshape(-1, request.rows).T
-
-
-def _final_populations(request: Request, noise: Noise) -> np.ndarray:
-    n_qubits, row = request.circuit.n_qubits, cirq.NamedQid("row", dimension=request.rows)
-    states = request.initial_states().T
-    density = np.ascontiguousarray(states[:, None] * states.conj(), complex)
-    density = density.reshape(*[2] * (2 * n_qubits), request.rows)
-    buffers = [np.empty_like(density) for _ in range(3)]
-    for operation in _operations(request, noise, row):
-        # Rows never interfere, so both sides of the density matrix share the row's one axis.
-        left, right = (
-            [2 * n_qubits if qubit == row else side + qubit.x for qubit in operation.qubits]
-            for side in (0, n_qubits)
+    def _populations(self, request: Request) -> np.ndarray:
+        n_qubits, translate = (
+            request.circuit.n_qubits,
+            cache(lambda step: _over_rows(step, request)),
         )
-        result = cirq.apply_channel(
-            operation, cirq.ApplyChannelArgs(density, *buffers, left, right)
-        )
-        buffers = [density if buffer is result else buffer for buffer in buffers]
-        density = result
-    return density.reshape(2**n_qubits, 2**n_qubits, -1).diagonal().real
+        states = request.initial_states().T
+        density = np.ascontiguousarray(states[:, None] * states.conj(), complex)
+        density = density.reshape(*[2] * (2 * n_qubits), request.rows)
+        buffers = [np.empty_like(density) for _ in range(3)]
+        for step in self.noise.steps(request.circuit):
+            own = translate(step)
+            # Rows never interfere, so both sides of the density matrix share the row's one axis.
+            sides = (_axes(own, step.qubits, first, row=2 * n_qubits) for first in (0, n_qubits))
+            result = cirq.apply_channel(own, cirq.ApplyChannelArgs(density, *buffers, *sides))
+            buffers = [density if buffer is result else buffer for buffer in buffers]
+            density = result
+        return density.reshape(2**n_qubits, 2**n_qubits, -1).diagonal().real.T.copy()
 
 
-def _operations(request: Request, noise: Noise, row: cirq.Qid) -> list[cirq.Operation]:
-    def rotation(gate: Gate, qubits: list[cirq.Qid]) -> cirq.Operation:
-        assert gate.angle is not None
-        angle = request.angle(gate.angle)
-        if angle.ndim:
-            return RowRotation(gate.name, angle).on(*qubits, row)
-        return ROTATIONS[gate.name](float(angle)).on(*qubits)
+def _over_rows(step: Gate | Channel, request: Request) -> cirq.Gate:
+    if isinstance(step, Channel) or step.angle is None:
+        return to_gate(step)
+    angle = request.angle(step.angle)
+    return RowRotation(step.name, angle) if angle.ndim else to_gate(step, float(angle))
 
-    return list(gate_operations(request.circuit, noise, rotation))
+
+def _axes(gate: cirq.Gate, qubits: Sequence[int], first: int, row: int) -> list[int]:
+    """Where a tensor holds the gate's qudits, given the axes of qubit 0 and of the row."""
+    return [first + qubit for qubit in qubits] + [row] * isinstance(gate, RowRotation)
 
 
 class RowRotation(cirq.Gate):

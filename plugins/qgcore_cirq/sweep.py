@@ -15,9 +15,9 @@ from qgcore.backends import (
     NoisySimulator,
     Request,
     check_memory,
+    marginal,
 )
 from qgcore.ir import GATES, Circuit, Counts, Probabilities, State
-from qgcore_cirq.batch import marginal, measure_states
 from qgcore_cirq.translation import KEY, to_cirq
 
 
@@ -80,10 +80,16 @@ class SweepBackend(NoisySimulator):
             simulator.simulate(program, resolver, initial_state=start(initial_state=state))
             for resolver, state in zip(_resolvers(request), request.initial_states(), strict=True)
         ]
-        if is_mixed:
-            populations = [result.final_density_matrix.diagonal().real for result in results]
-            return marginal(np.array(populations), circuit)
-        return measure_states(np.array([row.final_state_vector for row in results]), circuit)
+        if isinstance(circuit.measurement, State):
+            return np.array([result.final_state_vector for result in results])
+        assert isinstance(circuit.measurement, Probabilities)
+        populations = [
+            row.final_density_matrix.diagonal().real
+            if is_mixed
+            else abs(row.final_state_vector) ** 2
+            for row in results
+        ]
+        return marginal(np.column_stack(populations), circuit.measurement.qubits)
 
 
 @lru_cache(maxsize=32)

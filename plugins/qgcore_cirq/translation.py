@@ -1,16 +1,15 @@
 """From the IR to Cirq."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from math import pi
 from typing import Any
 
 import cirq
-import numpy as np
 import sympy
 
-from qgcore.backends import Noise
-from qgcore.errors import InputError
-from qgcore.ir import Circuit, Counts, Gate, Parameter, Probabilities
+from qgcore.backends import Channel, Noise
+from qgcore.ir import Angle, Circuit, Counts, Gate, Parameter, Probabilities
 
 KEY = "c"
 """The key that `to_cirq` measures into."""
@@ -49,6 +48,8 @@ ROTATIONS: dict[str, Callable[[Any], cirq.Gate]] = {
     "crz": lambda angle: cirq.ControlledGate(cirq.rz(angle)),
 }
 
+_CHANNELS = {"depolarizing": cirq.depolarize, "readout": cirq.bit_flip}
+
 
 def to_cirq(circuit: Circuit, noise: Noise | None = None) -> cirq.Circuit:
     """The circuit on Cirq's line qubits, with parameters as SymPy symbols of the same names.
@@ -57,16 +58,17 @@ def to_cirq(circuit: Circuit, noise: Noise | None = None) -> cirq.Circuit:
     are left off. Idle qubits get an identity, without which Cirq would forget them.
     """
     qubits = cirq.LineQubit.range(circuit.n_qubits)
-    operations = []
-    for preparation in circuit.preparations:
-        if isinstance(preparation.state, str):
-            raise InputError(
-                f"A Cirq circuit has no run-time states, such as {preparation.state!r}. "
-                "Give that Prepare its amplitudes."
-            )
-        channel = cirq.StatePreparationChannel(np.array(preparation.state))
-        operations.append(channel.on(*(qubits[qubit] for qubit in preparation.qubits)))
-    operations += gate_operations(circuit, noise or Noise(), _symbolic)
+
+    @cache
+    def translate(step: Gate | Channel) -> cirq.Operation:
+        angle = _symbolic(step.angle) if isinstance(step, Gate) else None
+        return to_gate(step, angle).on(*(qubits[qubit] for qubit in step.qubits))
+
+    operations = [
+        cirq.StatePreparationChannel(step.amplitudes()).on(*(qubits[q] for q in step.qubits))
+        for step in circuit.preparations
+    ]
+    operations += map(translate, (noise or Noise()).steps(circuit))
     busy = {qubit for operation in operations for qubit in operation.qubits}
     translated = cirq.Circuit(cirq.I.on_each(q for q in qubits if q not in busy), operations)
     if isinstance(circuit.measurement, Probabilities | Counts):
@@ -75,27 +77,15 @@ def to_cirq(circuit: Circuit, noise: Noise | None = None) -> cirq.Circuit:
     return translated
 
 
-def gate_operations(
-    circuit: Circuit, noise: Noise, rotation: Callable[[Gate, list[cirq.Qid]], cirq.Operation]
-) -> Iterator[cirq.Operation]:
-    """The gates with their errors, then the readout errors. ``rotation`` makes each rotation."""
-    translated = {}
-    for gate in circuit.gate_counts:
-        qubits = [cirq.LineQubit(qubit) for qubit in gate.qubits]
-        is_fixed = gate.angle is None
-        translated[gate] = [FIXED_GATES[gate.name](*qubits) if is_fixed else rotation(gate, qubits)]
-        if noise.depolarizing:
-            translated[gate] += cirq.depolarize(noise.depolarizing).on_each(qubits)
-    for gate in circuit.gates():
-        yield from translated[gate]
-    if noise.readout and isinstance(circuit.measurement, Probabilities | Counts):
-        read = map(cirq.LineQubit, circuit.measurement.qubits)
-        yield from cirq.bit_flip(noise.readout).on_each(read)
+def to_gate(step: Gate | Channel, angle: Any = None) -> cirq.Gate:
+    """Cirq's gate, on no qubits yet. A rotation turns by ``angle``: a number or an expression."""
+    if isinstance(step, Channel):
+        return _CHANNELS[step.name](step.rate)
+    return FIXED_GATES[step.name] if angle is None else ROTATIONS[step.name](angle)
 
 
-def _symbolic(gate: Gate, qubits: list[cirq.Qid]) -> cirq.Operation:
-    angle: Any = gate.angle
-    if isinstance(angle, Parameter):
-        symbol = sympy.Symbol(angle.name)
-        angle = (symbol if angle.scale == 1 else angle.scale * symbol) + angle.offset
-    return ROTATIONS[gate.name](angle).on(*qubits)
+def _symbolic(angle: Angle | None) -> Any:
+    if not isinstance(angle, Parameter):
+        return angle
+    symbol = sympy.Symbol(angle.name)
+    return (symbol if angle.scale == 1 else angle.scale * symbol) + angle.offset

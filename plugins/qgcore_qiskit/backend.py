@@ -6,6 +6,7 @@ from qiskit_aer import AerSimulator
 from qgcore.backends import Backend, Noise
 from qgcore.errors import InputError, check_choice
 from qgcore_qiskit.aer import METHODS, AerBackend
+from qgcore_qiskit.batch import StateVectorBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
 LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_provider.")
@@ -33,6 +34,8 @@ def create(
     settings = {"shots": shots, "seed": seed, "reuse": reuse}
     if isinstance(device, str):
         check_choice("Aer method", device, METHODS)
+    if device in (None, "statevector") and not (noise or shots):
+        return StateVectorBackend(shots=shots, seed=seed, reuse=reuse)
     if isinstance(device, str | None):
         # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
         device = AerSimulator(

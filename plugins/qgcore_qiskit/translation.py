@@ -6,14 +6,13 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qgcore.backends import Request
-from qgcore.errors import InputError
 from qgcore.ir import Circuit, Counts, Parameter, Probabilities
 
 REGISTER = "c"
 """The classical register that `to_qiskit` measures into."""
 
 # The IR's gates have Qiskit's names and matrices, global phase included.
-_GATE_CLASSES = {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
+GATE_CLASSES = {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
 
 
 def to_qiskit(circuit: Circuit) -> QuantumCircuit:
@@ -25,19 +24,14 @@ def to_qiskit(circuit: Circuit) -> QuantumCircuit:
     symbols = {name: qiskit.circuit.Parameter(name) for name in circuit.inputs + circuit.weights}
     translated = QuantumCircuit(circuit.n_qubits)
     for preparation in circuit.preparations:
-        if isinstance(preparation.state, str):
-            raise InputError(
-                f"A Qiskit circuit has no run-time states, such as {preparation.state!r}. "
-                "Give that Prepare its amplitudes."
-            )
-        translated.prepare_state(list(preparation.state), preparation.qubits[::-1])
+        translated.prepare_state(preparation.amplitudes(), preparation.qubits[::-1])
     for gate in circuit.gates():
         angle = gate.angle
         if isinstance(angle, Parameter):
             scaled = symbols[angle.name] if angle.scale == 1 else angle.scale * symbols[angle.name]
             angle = scaled + angle.offset if angle.offset else scaled
         arguments = () if angle is None else (angle,)
-        translated.append(_GATE_CLASSES[gate.name](*arguments), gate.qubits, copy=False)
+        translated.append(GATE_CLASSES[gate.name](*arguments), gate.qubits, copy=False)
     if isinstance(circuit.measurement, Probabilities | Counts):
         qubits = circuit.measurement.qubits
         register = ClassicalRegister(len(qubits), REGISTER)

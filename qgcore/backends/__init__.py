@@ -5,8 +5,9 @@ from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
 from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
-from qgcore.backends.noise import NOISY_GATES, Noise, NoisySimulator
+from qgcore.backends.noise import NOISY_GATES, Channel, Noise, NoisySimulator
 from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
+from qgcore.backends.statevector import Evolve, StateVectorSimulator, marginal
 
 __all__ = [
     "NOISY_GATES",
@@ -18,7 +19,9 @@ __all__ = [
     "Budget",
     "CalibratedCounts",
     "Capabilities",
+    "Channel",
     "Cost",
+    "Evolve",
     "Gradient",
     "Job",
     "JobStatus",
@@ -27,9 +30,11 @@ __all__ = [
     "Provider",
     "Pullback",
     "Request",
+    "StateVectorSimulator",
     "Usage",
     "check_memory",
     "get_backend",
     "list_backends",
+    "marginal",
     "read_jobs",
 ]

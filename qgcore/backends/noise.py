@@ -1,17 +1,18 @@
 """A simple noise model that means the same on every simulator."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from numbers import Real
+from typing import Literal, NamedTuple
 
 from qgcore.backends.base import Backend
 from qgcore.backends.cost import Cost
 from qgcore.backends.request import Request
 from qgcore.errors import InputError
-from qgcore.ir import GATES, Circuit, Counts, Probabilities
+from qgcore.ir import GATES, Circuit, Counts, Gate, Probabilities
 
 NOISY_GATES = frozenset(
     name
@@ -20,6 +21,14 @@ NOISY_GATES = frozenset(
 )
 """The gates that `Noise` acts on. A backend with noise declares just these, and no preparations,
 so that every backend, and parameter shift too, puts the errors in the same places."""
+
+
+class Channel(NamedTuple):
+    """One of `Noise`'s errors, where it strikes."""
+
+    name: Literal["depolarizing", "readout"]
+    qubits: tuple[int]
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,15 @@ class Noise:
 
     def __bool__(self) -> bool:
         return bool(self.depolarizing or self.readout)
+
+    def steps(self, circuit: Circuit) -> Iterator[Gate | Channel]:
+        """Each gate and then its errors, and last the errors of the readout."""
+        for gate in circuit.gates():
+            yield gate
+            if self.depolarizing:
+                yield from (Channel("depolarizing", (q,), self.depolarizing) for q in gate.qubits)
+        if self.readout and isinstance(circuit.measurement, Probabilities | Counts):
+            yield from (Channel("readout", (q,), self.readout) for q in circuit.measurement.qubits)
 
 
 class NoisySimulator(Backend):

@@ -32,7 +32,9 @@ def evaluate(requests: Sequence[Request], backend: Backend) -> list[Any]:
     ]
 
 
-def evaluate_with_own_gradient(request: Request, backend: Backend) -> Evaluation | None:
+def evaluate_with_own_gradient(
+    request: Request, backend: Backend, wanted: frozenset[str]
+) -> Evaluation | None:
     """The answer and the backend's own pullback, or None if it has none for this request."""
     if backend.shots or not request.rows:
         return None
@@ -42,7 +44,7 @@ def evaluate_with_own_gradient(request: Request, backend: Backend) -> Evaluation
         if not all(backend.can_differentiate(part.circuit) for part in plan.requests):
             return None
         evaluations.append(
-            plan.finish(submit_for_gradient(part, backend) for part in plan.requests)
+            plan.finish(submit_for_gradient(part, backend, wanted) for part in plan.requests)
         )
     answers, pullbacks = zip(*evaluations, strict=True)
     if len(pullbacks) == 1:

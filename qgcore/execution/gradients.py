@@ -45,7 +45,7 @@ def evaluate_with_pullback(
 ) -> Evaluation:
     """The answer and its pullback, which runs the displaced circuits only when it is called."""
     if method in ("auto", "backend"):
-        if evaluation := evaluate_with_own_gradient(request, backend):
+        if evaluation := evaluate_with_own_gradient(request, backend, wanted):
             return evaluation
         if method == "backend":
             raise InputError(f"{backend!r} cannot differentiate this circuit. Use gradient='auto'.")

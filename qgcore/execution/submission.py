@@ -32,8 +32,10 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     ]
 
 
-def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
+def submit_for_gradient(request: Request, backend: Backend, wanted: frozenset[str]) -> Evaluation:
     """Run the request through the backend's own differentiation."""
+    if wanted != request.wrt:
+        request = Request(request.circuit, request.inputs, request.weights, request.states, wanted)
     if backend.rehearsal is not None:
 
         def rehearsed_pullback(cotangent: np.ndarray) -> Gradient:

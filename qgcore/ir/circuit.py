@@ -47,6 +47,15 @@ class Prepare:
         object.__setattr__(self, "qubits", qubits)
         object.__setattr__(self, "state", state)
 
+    def amplitudes(self) -> np.ndarray:
+        """The state, for exporting it to a format that has no states given at run time."""
+        if isinstance(self.state, str):
+            raise InputError(
+                f"An exported circuit has no run-time states, such as {self.state!r}. "
+                "Give that Prepare its amplitudes."
+            )
+        return np.array(self.state)
+
 
 @dataclass(frozen=True, slots=True, init=False)
 class Repeat:

@@ -81,7 +81,7 @@ def test_what_the_ir_cannot_hold_is_refused(step, message):
 
 
 def test_rows_in_several_slices_keep_their_order(monkeypatch):
-    monkeypatch.setattr(batch, "SLICE_AMPLITUDES", 16)
+    monkeypatch.setattr(batch.StateVectorBackend, "chunk_amplitudes", 16)
     circuit, inputs, weights, states = problem = dense.random_problem(
         np.random.default_rng(2), 3, 5, "state"
     )
