@@ -14,8 +14,7 @@ import psutil
 
 import qgcore
 from qgcore.progress import watching
-from qgcore.reports.published import published
-from qgcore.reports.study import cautions
+from qgcore.reports.study.published import published
 from qgcore.study.proposals import propose
 from qgcore.study.records import Search
 from timing import print_table
@@ -85,7 +84,7 @@ def paper(folder):
             ]
         )
     print_table(["", *study.scores, "Parameters", "The paper", "Its parameters"], rows)
-    print(study.verdict, *cautions(study), sep="\n")
+    print(study.verdict, *study.cautions, sep="\n")
 
 
 def projection(folder):

@@ -5,8 +5,11 @@ A command's module imports heavy libraries inside the command, which keeps ``qg 
 
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
+from io import TextIOWrapper
+from typing import Annotated, NoReturn
 
-from typer import Typer
+from typer import Exit, Option, Typer, TyperException
 
 from qgcore.cli import (
     backends,
@@ -29,9 +32,27 @@ app = Typer(
     help="Quantum machine learning on graphs, on any backend.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     # A traceback that shows local variables could show a token.
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"qgcore {version('qgcore')}")
+        raise Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    # A file or pipe in a narrow encoding has no ± or −, and a finished run must not fail for that.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
@@ -46,9 +67,16 @@ _add("Backends", backends.backends, compare.compare, jobs.jobs)
 app.add_typer(plugin.app, name="plugin", rich_help_panel="Backends")
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None) -> NoReturn:
+    """Exit 2 for a user's mistake and 1 for a failed run, each with one line that says why."""
     try:
-        app(arguments, prog_name="qg")
+        sys.exit(app(arguments, prog_name="qg", standalone_mode=False) or 0)
+    except TyperException as error:
+        # Without arguments, the help has been printed and there is no message.
+        if message := error.format_message().strip():
+            command = getattr(getattr(error, "ctx", None), "command_path", "qg")
+            say(f"Error: {message} See `{command} --help`.", stderr=True)
+        sys.exit(2)
     except (QGError, OSError) as error:
         say(f"Error: {error}", stderr=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,16 +1,20 @@
 """``qg evolve``"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, say
-from qgcore.cli.running import Running, runs_circuits
+from qgcore.cli.output import show
+from qgcore.cli.running import Running, runs_circuits, usage
 from qgcore.errors import InputError
 from qgcore.storage import check_writable
+
+_NEEDS_SHOTS = (
+    "Counts need --shots. Exact snapshots run no circuits: for those, drop --steps and the options "
+    "of a backend, and write an .npz file."
+)
 
 
 @runs_circuits
@@ -51,11 +55,12 @@ def evolve(
 
     check_writable(out, force=force)
     ising = qgrnn.read_ising_graph(graph)
-    design: dict[str, Any] = {"max_time": max_time, "seed": seed} | (
-        {"count": count} if count else {}
-    )
+    design: dict[str, Any] = {"max_time": max_time, "seed": seed}
+    design |= {"count": count} if count else {}
 
-    def measure(backend: Backend) -> qgrnn.Experiment:
+    def measure(backend: Backend) -> "qgrnn.Experiment":
+        if not backend.shots:
+            raise InputError(_NEEDS_SHOTS)
         if states not in (None, "product") or out.suffix.lower() == ".npz":
             raise InputError(
                 "With shots, product states are measured and counts go to a .csv file. "
@@ -63,30 +68,21 @@ def evolve(
             )
         return qgrnn.run_experiment(ising, backend, steps=steps, **design)
 
-    with running.start(lambda backend: backend.shots and measure(backend)) as backend:
-        if backend.shots:
-            experiment = measure(backend)
-            experiment.save(out, force=force)
-            made = {
-                "settings": len(experiment.settings.times),
-                "steps": int(experiment.settings.steps[0]),
-            }
-            made |= asdict(backend.usage)
-            text = (
-                f"{made['settings']:,} settings of {backend.shots:,} shots, {made['steps']} steps"
-            )
-        else:
-            if running.backend != Running.backend or steps or out.suffix.lower() == ".csv":
-                raise InputError(
-                    "Counts need --shots. For exact snapshots, drop --backend and --steps, and "
-                    "write an .npz file."
-                )
-            snapshots = qgrnn.take_snapshots(ising, states=states or "random", **design)
-            snapshots.save(out, force=force)
-            made, text = {"snapshots": len(snapshots.times)}, f"{len(snapshots.times):,} snapshots"
-    if as_json:
-        print_json({"out": out, "nodes": ising.nodes, "edges": ising.edges, **made})
-        return
-    say(f"Wrote {out}: {ising.n_nodes} nodes, {len(ising.edges)} edges, {text}")
+    data: qgrnn.Experiment | qgrnn.Snapshots
+    if running != Running(seed=seed, as_json=as_json):
+        with running.start(measure) as backend:
+            data = measure(backend)
+            data.save(out, force=force)
+        made = {"settings": len(data.settings.times), "steps": data.settings.steps[0]}
+        made |= usage(backend)
+    elif steps or out.suffix.lower() == ".csv":
+        raise InputError(_NEEDS_SHOTS)
+    else:
+        data = qgrnn.take_snapshots(ising, states=states or "random", **design)
+        data.save(out, force=force)
+        made = {"snapshots": len(data.times)}
+    lines = [str(data)]
     if ising.nodes != tuple(range(ising.n_nodes)):
-        say(f"From qubit 0, the nodes are {', '.join(map(str, ising.nodes))}")
+        lines.append(f"From qubit 0, the nodes are {', '.join(map(str, ising.nodes))}")
+    summary = {"nodes": ising.nodes, "edges": ising.edges, **made}
+    show("\n".join(lines), summary, out, as_json=as_json)

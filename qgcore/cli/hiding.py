@@ -8,10 +8,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qgcore.cli.options import AsJson, Force
-from qgcore.cli.output import print_json, progress_bars, say
-from qgcore.cli.running import Running, runs_circuits
+from qgcore.cli.output import progress_bars, show
+from qgcore.cli.running import Running, refuse_fit, runs_circuits, usage
 from qgcore.errors import InputError
 from qgcore.storage import check_writable, staged
+from qgcore.summaries import counted
 
 Words = Annotated[
     Path | None, Option(help="A file of words: the paper's scheme, with one word on each node.")
@@ -30,11 +31,11 @@ def hide(
     as_json: AsJson = False,
 ) -> None:
     """Hide a text or a file in the evolution of small Ising graphs."""
-    from qgcore.qgrnn import hiding, payload
+    from qgcore.qgrnn.hiding import carriers, payload
 
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file, and not both.")
-    hiding.check_paths(out, key, force=force)
+    carriers.check_paths(out, key, force=force)
     message: str | bytes = text or ""
     if file:
         with file.open("rb") as stream:
@@ -43,20 +44,19 @@ def hide(
             payload.check_size(len(message))
             message = message.decode("utf-8-sig", errors="replace")
     with progress_bars():
-        hidden = hiding.hide(message, dictionary)
+        hidden = carriers.hide(message, dictionary)
     hidden.save(out, key, force=force)
-    if as_json:
-        print_json({"carrier": out, "key": key, "graphs": len(hidden.key)})
-    else:
-        say(f"Wrote the carrier {out} ({len(hidden.key):,} graph(s)) and its key {key}")
+    summary = {"carrier": out, "key": key, "graphs": len(hidden.key)}
+    show(f"{hidden}\nWrote {key}, which must stay secret", summary, out, as_json=as_json)
 
 
 @runs_circuits
 def reveal(
     carrier: Annotated[Path, Argument(help="The carrier that `qg hide` wrote.")],
     key: Annotated[Path, Option(help="Its key.")],
-    file: Annotated[
-        Path | None, Option("--file", "--out", help="Write the message to this file.")
+    out: Annotated[
+        Path | None,
+        Option("--out", "--file", help="A file for the message.", show_default="standard output"),
     ] = None,
     dictionary: Words = None,
     force: Force = False,
@@ -65,16 +65,15 @@ def reveal(
     running: Running,
 ) -> None:
     """Learn the graphs behind a carrier, and read the message off them."""
-    from qgcore.cli.learn import refuse_rehearsal
-    from qgcore.qgrnn import hiding
+    from qgcore import qgrnn
 
-    if file:
-        check_writable(file, force=force)
-    with running.start(refuse_rehearsal) as backend:
-        message = hiding.reveal(carrier, key, dictionary, backend=backend)
+    if out:
+        check_writable(out, force=force)
+    with running.start(refuse_fit) as backend:
+        message = qgrnn.reveal(carrier, key, dictionary, backend=backend)
     data = message if isinstance(message, bytes) else _as_typed(message)
-    if file:
-        with staged(file, force=force) as draft:
+    if out:
+        with staged(out, force=force) as draft:
             draft.touch(mode=0o600)
             draft.write_bytes(data)
 
@@ -82,13 +81,13 @@ def reveal(
         text = message if isinstance(message, str) else message.decode()
     except UnicodeDecodeError:
         text = None
-    if as_json:
-        binary = {"base64": base64.b64encode(data).decode()} if text is None and not file else {}
-        print_json({"message": text, "bytes": len(data), "file": file} | binary)
-    elif file:
-        say(f"Wrote {file} ({len(data):,} bytes)")
+    if as_json or out:
+        summary = {"message": text, "bytes": len(data), "file": out} | usage(backend)
+        if text is None and not out:
+            summary["base64"] = base64.b64encode(data).decode()
+        show(f"A message of {counted(len(data), 'byte')}", summary, out, as_json=as_json)
     elif text is None and sys.stdout.isatty():
-        raise InputError("The message is a binary file. Write it somewhere with --file.")
+        raise InputError("The message is a binary file. Write it somewhere with --out.")
     else:
         sys.stdout.buffer.write(data + b"\n" * isinstance(message, str))
         sys.stdout.buffer.flush()

@@ -1,30 +1,27 @@
 """``qg learn``"""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import Annotated, Literal
+from zipfile import is_zipfile
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, print_table, say
-from qgcore.cli.running import Running, runs_circuits
+from qgcore.cli.options import AsJson, Force, Protocol, Seed, check_folder
+from qgcore.cli.output import show
+from qgcore.cli.running import Running, refuse_fit, runs_circuits, usage
 from qgcore.errors import InputError, RunError
-from qgcore.storage import check_writable
-
-if TYPE_CHECKING:
-    from qgcore.backends import Backend
-    from qgcore.qgrnn import HamiltonianFit
-
-Protocol = Annotated[
-    Literal["default", "paper"], Option(help="paper: Adam on the SWAP test, as in its Table 1.")
-]
 
 
 @runs_circuits
 def learn(
     file: Annotated[Path, Argument(help="Snapshots (.npz) or counts (.csv).")],
     edges: Annotated[
-        str | None, Option(help="The only couplings: an edge-list file, or pairs as in 0-1,1-2.")
+        str | None,
+        Option(
+            help="The only couplings: an edge-list file, or pairs as in 0-1,1-2.",
+            show_default="every pair",
+        ),
     ] = None,
     transverse: Annotated[
         bool, Option("--transverse", help="Counts: learn the transverse fields too.")
@@ -32,11 +29,16 @@ def learn(
     protocol: Protocol = "default",
     method: Annotated[
         Literal["overlap", "uncompute", "swap"] | None,
-        Option(help="Snapshots: how fidelity is measured."),
+        Option(
+            help="Snapshots: how fidelity is measured.", show_default="the cheapest; paper: swap"
+        ),
     ] = None,
     tolerance: Annotated[
         float | None,
-        Option(help="Snapshots: the largest error that counts as converged.", show_default="0.001"),
+        Option(
+            help="Snapshots: the largest error that counts as converged.",
+            show_default="0.001; paper: 0.1",
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(help="A folder for the fit, its graph and plots; or a .json file.")
@@ -48,15 +50,13 @@ def learn(
     running: Running,
 ) -> None:
     """Learn an Ising graph's fields, couplings and edges from snapshots or from counts."""
-    import zipfile
-
     from qgcore import qgrnn
+    from qgcore.reports import save_report
 
-    if out:
-        check_writable(out, force=force)
-    fit: HamiltonianFit
-    with running.start(refuse_rehearsal) as backend:
-        if file.suffix.lower() in (".npz", ".npy") or zipfile.is_zipfile(file):
+    check_folder(out, force=force, or_file=(".json",))
+    fit: qgrnn.HamiltonianFit
+    with running.start(refuse_fit) as backend:
+        if file.suffix.lower() in (".npz", ".npy") or is_zipfile(file):
             if transverse:
                 raise InputError("Transverse fields are learned from counts. Drop --transverse.")
             snapshots = qgrnn.Snapshots.load(file)
@@ -75,64 +75,22 @@ def learn(
             if protocol != "default" or method or tolerance is not None:
                 raise InputError("--protocol, --method and --tolerance are for snapshots only.")
             counts = qgrnn.Experiment.load(file)
+            known = _edges(edges, counts.n_nodes)
             fit = qgrnn.learn_from_counts(
-                counts,
-                backend,
-                edges=_edges(edges, counts.n_nodes),
-                transverse=transverse,
-                seed=seed,
+                counts, backend, edges=known, transverse=transverse, seed=seed
             )
-    if out and out.suffix.lower() == ".json":
-        fit.save(out, force=force)
-    elif out:
-        from qgcore.reports.hamiltonians import save_fit
-
-        save_fit(fit, out, force=force)
-    if as_json:
-        print_json(fit.to_dict())
-    else:
-        _show(fit, with_transverse=transverse)
         if out:
-            say(f"Wrote {out}")
+            save_report(fit, out, force=force)
+    show(fit, fit.summary() | usage(backend), out, as_json=as_json)
     if not fit.converged:
         raise RunError(f"The fit did not converge. {fit.message}")
 
 
-def refuse_rehearsal(backend: "Backend") -> NoReturn:
-    """The worst case of a fit, which no paid backend is given."""
-    raise InputError(
-        "A fit runs on a free simulator until it converges, so it has no QPU cost and no dry run. "
-        "To use a device, take counts with `qg evolve --backend`, and `qg learn` from those."
-    )
-
-
 def _edges(text: str | None, n_nodes: int) -> list[tuple[int, int]] | None:
-    import re
-
-    from qgcore.qgrnn import read_edges
-
     if text is None:
         return None
     if re.fullmatch(r"(\d{1,9}[-:]\d{1,9}([,; ]+|$))+", text.strip()) and not Path(text).exists():
         return [(int(i), int(j)) for i, j in re.findall(r"(\d+)[-:](\d+)", text)]
+    from qgcore.qgrnn import read_edges
+
     return read_edges(text, n_nodes)
-
-
-def _show(fit: "HamiltonianFit", *, with_transverse: bool) -> None:
-    def cell(name: str, index: int | tuple[int, int]) -> str:
-        value = getattr(fit, name)[index]
-        errors = getattr(fit, f"{name.removesuffix('s')}_errors", None)
-        return f"{value: .6f}" if errors is None else f"{value: .3f} ± {errors[index]:.3f}"
-
-    names = ["fields", "transverse"] if with_transverse else ["fields"]
-    print_table(
-        ["Node", *(name.removesuffix("s").title() for name in names)],
-        [(node, *(cell(name, node) for name in names)) for node in range(len(fit.fields))],
-    )
-    if fit.edges:
-        rows = [(f"{i}–{j}", cell("couplings", (i, j))) for i, j in fit.edges]
-        print_table(["Edge", "Coupling"], rows)
-    else:
-        say("No coupling is told from zero.")
-    if fit.converged:
-        say(f"Converged. {fit.message}")

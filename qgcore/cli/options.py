@@ -1,24 +1,51 @@
-"""Options that mean the same in every command."""
+"""Arguments and options that mean the same in every command."""
 
-from typing import Annotated
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-BackendName = Annotated[
-    str, Option("--backend", help="Where circuits run; `qg backends` lists the choices.")
-]
-Shots = Annotated[
-    int | None,
-    Option(min=1, help="Samples per circuit.", show_default="exact, where the backend can be"),
-]
-Reuse = Annotated[
-    bool | None,
-    Option(
-        "--reuse/--no-reuse",
-        help="Let rows share circuits, and so their shot noise.",
-        show_default="when exact, and on hardware",
-    ),
-]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+from qgcore.errors import InputError
+from qgcore.storage import check_writable
+
+_FILE_SUFFIXES = {".csv", ".html", ".json", ".npz", ".pdf", ".png", ".svg", ".txt", ".xlsx"}
+
+
+def seed_option(default: str | bool = True) -> Any:
+    """--seed, for a command that words its default itself."""
+    return Option(
+        min=0, max=2**32 - 1, help="The same seed gives the same result.", show_default=default
+    )
+
+
+Seed = Annotated[int, seed_option()]
 Force = Annotated[bool, Option("--force", help="Replace an existing result.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
+Protocol = Annotated[
+    Literal["default", "paper"], Option(help="The method: ours, or the paper's own.")
+]
+
+Graphs = Annotated[
+    str, Argument(help="`digits`, a TU name, folder or zip, or a folder of node and edge tables.")
+]
+Splits = Annotated[
+    Path | None, Option(help="A JSON list of your own train and test graph indices.")
+]
+Device = Annotated[str, Option(help="Where the network runs: cpu or cuda.")]
+
+
+def check_folder(out: Path | None, *, force: bool, or_file: tuple[str, ...] = ()) -> None:
+    """Refuse an --out that cannot become a folder, or a file with a suffix in ``or_file``."""
+    if out is None:
+        return
+    suffix = out.suffix.lower()
+    if suffix not in or_file and not out.is_dir() and (out.exists() or suffix in _FILE_SUFFIXES):
+        wanted = " or ".join(["a folder", *(f"a {suffix} file" for suffix in or_file)])
+        raise InputError(f"{out} names a file, and --out takes {wanted}. Choose another path.")
+    check_writable(out, force=force)
+
+
+def folder_name(data: str) -> str:
+    """The data's name as part of a folder's."""
+    return re.sub(r"[^\w-]+", "-", Path(data).stem).strip("-") or "graphs"

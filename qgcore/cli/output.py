@@ -1,48 +1,50 @@
 """Results go to standard output, progress to standard error. Users' text is never markup."""
 
 import json
+import shutil
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
-from rich.table import Table
-
 from qgcore.progress import watching
+from qgcore.summaries import UNLIMITED_WIDTH, plain, table
 
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
-def _console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+def show(text: object, summary: Mapping[str, Any], out: Path | None, *, as_json: bool) -> None:
+    """End a command that has an --out: a result in words or as JSON, and where it was written."""
+    if as_json:
+        print_json({**summary, "out": out})
+    else:
+        say(f"{text}\nWrote {out}" if out else str(text))
 
 
 def say(text: str, *, stderr: bool = False) -> None:
-    _console(stderr=stderr).print(text, soft_wrap=True)
+    print(text, file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    """Print one object. NumPy values become lists and numbers, paths become strings."""
-    print(json.dumps(result, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v)))
+    say(json.dumps(plain(result), default=str))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for title in header:
-        table.add_column(title, overflow="fold")
-    for row in rows:
-        table.add_row(*map(str, row))
-    _console().print(table)
+    """On a terminal it folds to fit. Elsewhere each row stays on one line."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else UNLIMITED_WIDTH
+    say(table(header, rows, width))
 
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Show each `qgcore.progress.report` as a bar or, in a log, as an occasional line."""
-    console = _console(stderr=True)
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -58,7 +60,7 @@ def progress_bars() -> Iterator[None]:
     announced: set[str] = set()
     last_line = time.monotonic()
 
-    def show(task: str, done: float, total: float | None, detail: str) -> None:
+    def update(task: str, done: float, total: float | None, detail: str) -> None:
         nonlocal last_line
         if task not in ids:
             ids[task] = bars.add_task(task, total=total, detail=detail)
@@ -73,5 +75,5 @@ def progress_bars() -> Iterator[None]:
             say(", ".join(str(part) for part in (task, *parts, detail) if part), stderr=True)
             last_line = time.monotonic()
 
-    with bars, watching(show):
+    with bars, watching(update):
         yield

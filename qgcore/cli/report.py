@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force
-from qgcore.cli.output import print_json, print_table, say
+from qgcore.cli.options import AsJson, Force, check_folder
+from qgcore.cli.output import progress_bars, show
 
 if TYPE_CHECKING:
     from qgcore.study import Study
@@ -21,23 +21,16 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a study as one HTML page, with its figures as SVG and its tables as CSV."""
-    from qgcore.reports.study import save_report
     from qgcore.study import load_study
 
-    study = load_study(folder)
-    show_study(study, save_report(study, out, force=force), as_json)
+    check_folder(out, force=force)
+    show_report(load_study(folder), out, force=force, as_json=as_json)
 
 
-def show_study(study: "Study", page: Path, as_json: bool) -> None:
-    from qgcore.reports.study import cautions, score_cells
+def show_report(study: "Study", out: Path | None, *, force: bool, as_json: bool) -> None:
+    from qgcore.reports import save_report
 
-    if as_json:
-        print_json(study.summary() | {"cautions": cautions(study), "report": page})
-        return
-    scores = study.scores | {"chosen on validation": study.chosen}
-    print_table(
-        ["Embedder", "Accuracy", "95% interval", "Parameters"],
-        [(name, *score_cells(score)) for name, score in scores.items()],
-    )
-    verdict = study.verdict
-    say("\n".join(["", verdict.headline, *verdict.reasons, *cautions(study), f"Report: {page}"]))
+    with progress_bars():
+        page = save_report(study, out, force=force)
+    summary = study.summary() | {"report": page}
+    show(study, summary, page.parent if as_json else page, as_json=as_json)

@@ -10,46 +10,64 @@ Such a command looks like this::
 
 import inspect
 from ast import literal_eval
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Exit, Option
 
-from qgcore.cli.options import BackendName, Reuse, Shots
-from qgcore.cli.output import print_json, print_table, progress_bars, say
+from qgcore.cli.costs import INTERRUPTED, receipt, show_costs
+from qgcore.cli.output import progress_bars, say
 from qgcore.errors import InputError
 
 if TYPE_CHECKING:
-    from qgcore.backends import Backend, Budget, Cost
+    from qgcore.backends import Backend, Budget
     from qgcore.execution import Work
 
 Command = Callable[..., None]
 
-DryRun = Annotated[bool, Option("--dry-run", help="Say what it would cost, and run nothing.")]
+
+def _option(*names: str, **details: Any) -> Any:
+    return Option(*names, **details, rich_help_panel="Where circuits run")
+
+
+BackendName = Annotated[str, _option("--backend", help="`qg backends` lists the choices.")]
+Shots = Annotated[
+    int | None,
+    _option(min=1, help="Samples per circuit.", show_default="exact, where the backend can be"),
+]
+Reuse = Annotated[
+    bool | None,
+    _option(
+        "--reuse/--no-reuse",
+        help="Let rows share circuits, and so their shot noise.",
+        show_default="when exact, and on hardware",
+    ),
+]
+BackendOptions = Annotated[
+    list[str] | None,
+    _option(
+        "--option",
+        metavar="NAME=VALUE",
+        help="A setting of the backend's own, such as twirling=true. Repeat it for more.",
+    ),
+]
+DryRun = Annotated[bool, _option("--dry-run", help="Say what it would cost, and run nothing.")]
 BudgetSeconds = Annotated[
     float | None,
-    Option(
+    _option(
         "--budget", min=0, help="The most QPU seconds to spend on paid backends.", show_default="90"
     ),
 ]
 MinSignal = Annotated[
     float | None,
-    Option(
+    _option(
         min=0,
         max=1,
         help="Refuse a circuit if the device's errors would leave less of its signal.",
         show_default="0.1",
-    ),
-]
-BackendOptions = Annotated[
-    list[str] | None,
-    Option(
-        "--option",
-        metavar="NAME=VALUE",
-        help="A setting of the backend's own, such as twirling=true. Repeat it for more.",
     ),
 ]
 
@@ -68,16 +86,20 @@ class Running:
     seed: int | None = None
     as_json: bool = False
 
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        """The keywords for `get_backend`. All backends made from them share one budget."""
-        common: dict[str, Any] = {"shots": self.shots, "seed": self.seed, "reuse": self.reuse}
-        common |= {"budget": self._budget, "min_signal": self.min_signal}
+    @property
+    def backend_options(self) -> dict[str, Any]:
+        """What --option and --min-signal say, as keywords for `get_backend`."""
         own = dict(map(_parse_option, self.option or ()))
-        if clashes := own.keys() & common.keys():
+        if clashes := own.keys() & {"shots", "seed", "reuse", "budget", "min_signal"}:
             name = min(clashes)
             raise InputError(f"{name} is not set by --option. Use --{name.replace('_', '-')}.")
-        return common | own
+        return own if self.min_signal is None else own | {"min_signal": self.min_signal}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All the keywords for `get_backend`. Backends made from them share one budget."""
+        common = {"shots": self.shots, "seed": self.seed, "reuse": self.reuse}
+        return common | {"budget": self._budget} | self.backend_options
 
     @contextmanager
     def start(self, worst_case: "Work") -> Iterator["Backend"]:
@@ -98,7 +120,8 @@ class Running:
         from qgcore.execution import check_worst_case, dry_run
 
         if self.dry_run:
-            self._print_costs({backend: dry_run(worst_case, backend) for backend in backends})
+            costs = {backend: dry_run(worst_case, backend) for backend in backends}
+            show_costs(costs, self._budget, as_json=self.as_json)
             raise Exit
         check_worst_case(worst_case, *backends)
         with ExitStack() as stack:
@@ -109,11 +132,11 @@ class Running:
                 yield
             except KeyboardInterrupt:
                 if any(backend.capabilities.costs_money for backend in backends):
-                    say(_INTERRUPTED, stderr=True)
+                    say(INTERRUPTED, stderr=True)
                 raise
         for backend in backends:
             if backend.capabilities.costs_money:
-                say(_receipt(backend), stderr=True)
+                say(receipt(backend), stderr=True)
 
     @cached_property
     def _budget(self) -> "Budget":
@@ -121,49 +144,18 @@ class Running:
 
         return Budget() if self.budget is None else Budget(self.budget)
 
-    def _print_costs(self, costs: Mapping["Backend", "Cost"]) -> None:
-        from qgcore.backends import Cost
-        from qgcore.execution import refusal
 
-        reason = refusal(costs)
-        if self.as_json:
-            each = [{"name": backend.name, **asdict(cost)} for backend, cost in costs.items()]
-            total = asdict(sum(costs.values(), Cost()))
-            # A twin quotes its device's price, which is no part of a real bill beside it.
-            if bills := [c.qpu_seconds for b, c in costs.items() if b.capabilities.costs_money]:
-                total["qpu_seconds"] = sum(bills)
-            limits = {"budget": self._budget.seconds, "refusal": reason}
-            print_json({"dry_run": True, **total, **limits, "backends": each})
-            return
-        rows = [
-            [title, *(format(getattr(cost, field), spec) for cost in costs.values())]
-            for title, field, spec in _COST_ROWS
-        ]
-        print_table(["", *(backend.name for backend in costs)], rows)
-        say(f"It would be refused. {reason}" if reason else "Nothing was submitted.")
+def usage(backend: "Backend") -> dict[str, Any]:
+    """The keys that tell, in every command's JSON, where its circuits ran and how many."""
+    return {"backend": backend.name, "shots_per_circuit": backend.shots, **asdict(backend.usage)}
 
 
-_COST_ROWS = (
-    ("Circuits", "circuits", ","),
-    ("Shots", "shots", ","),
-    ("Jobs", "jobs", ","),
-    ("Two-qubit depth", "two_qubit_depth", ","),
-    ("Signal left", "signal", ".0%"),
-    ("QPU seconds", "qpu_seconds", ",.1f"),
-)
-
-_INTERRUPTED = (
-    "Interrupted. Submitted jobs carry on: the same command reattaches to them, and "
-    "`qg jobs --cancel all` stops them."
-)
-
-
-def _receipt(backend: "Backend") -> str:
-    usage = backend.usage
-    jobs = f"{usage.jobs:,} job(s)"
-    if usage.reattached:
-        jobs += f", {usage.reattached:,} of them paid for by an interrupted run"
-    return f"Used {usage.qpu_seconds:,.1f} QPU seconds on {backend.name}: {jobs}."
+def refuse_fit(backend: "Backend") -> NoReturn:
+    """The worst case of a fit that runs until it converges, which no paid backend is given."""
+    raise InputError(
+        "A fit runs on a free simulator until it converges, so it has no QPU cost and no dry run. "
+        "To use a device, take counts with `qg evolve --backend`, and `qg learn` from those."
+    )
 
 
 def runs_circuits(command: Command) -> Command:
@@ -206,6 +198,6 @@ def _parse_option(text: str) -> tuple[str, Any]:
         raise InputError("--option takes NAME=VALUE, as in --option twirling=true.")
     name = name.replace("-", "_")
     try:
-        return name, literal_eval(value.capitalize())
+        return name, literal_eval(value.capitalize() if value.isalpha() else value)
     except (ValueError, SyntaxError):
         return name, value

@@ -1,27 +1,42 @@
 """``qg study``"""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from qgcore.cli.options import AsJson, BackendName, Reuse, Shots
+from qgcore.cli.options import (
+    AsJson,
+    Device,
+    Force,
+    Graphs,
+    Protocol,
+    Splits,
+    check_folder,
+    folder_name,
+    seed_option,
+)
 from qgcore.cli.output import progress_bars, say
-from qgcore.cli.report import show_study
-from qgcore.cli.train import Graphs, folder_name
+from qgcore.cli.report import show_report
+from qgcore.cli.running import Running, runs_circuits
+from qgcore.errors import InputError
 
 
 def _fixed(summary: str) -> Any:
     return Option(help=summary, rich_help_panel="Settings to fix for every trial")
 
 
+@runs_circuits
 def study(
     data: Graphs,
-    protocol: Annotated[str, Option(help="default, or paper for the QFE paper's own.")] = "default",
+    protocol: Protocol = "default",
     embedders: Annotated[
         str | None,
         Option(
-            help="Names with commas between them.",
+            help="Names, with commas between them.",
             show_default="the paper's five, qfe-frozen, fourier, no-edges; paper: its five",
         ),
     ] = None,
@@ -31,25 +46,18 @@ def study(
     folds: Annotated[
         int | None, Option(help="Stratified outer folds.", show_default="10; paper: 5")
     ] = None,
-    splits: Annotated[
-        Path | None, Option(help="A JSON list of your own train and test graph indices.")
-    ] = None,
+    splits: Splits = None,
     ensemble: Annotated[
         int | None, Option(help="Best trials to retrain and average.", show_default="2; paper: 1")
     ] = None,
-    seed: Annotated[
-        int | None, Option(help="The same seed gives the same result.", show_default="0; paper: 42")
-    ] = None,
+    seed: Annotated[int | None, seed_option("0; paper: 42")] = None,
     workers: Annotated[
         int | None, Option(help="Trials to run at once.", show_default="one a core")
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
     ] = None,
-    device: Annotated[str, Option(help="Where the network runs: cpu or cuda.")] = "cpu",
-    backend: BackendName = "native",
-    shots: Shots = None,
-    reuse: Reuse = None,
+    device: Device = "cpu",
     qubits: Annotated[int | None, _fixed("The embedders' width.")] = None,
     ansatz: Annotated[str | None, _fixed("An installed ansatz.")] = None,
     layers: Annotated[int | None, _fixed("Graph convolutions.")] = None,
@@ -58,45 +66,61 @@ def study(
     out: Annotated[
         Path | None, Option(help="The study's folder.", show_default="runs/DATA-PROTOCOL-study")
     ] = None,
-    force: Annotated[
-        bool, Option("--force", help="Discard a different study in that folder.")
-    ] = False,
+    force: Force = False,
     as_json: AsJson = False,
+    *,
+    running: Running,
 ) -> None:
     """Find out whether a quantum embedding helps on your graphs. Repeat the command to resume."""
     from qgcore.study import run_study
 
-    name = folder_name(data) or "graphs"
-    out = out or Path("runs", f"{name}-{protocol}-study")
+    if running.dry_run:
+        raise InputError(
+            "A study runs on free simulators, so it has no QPU cost and no dry run. To gauge its "
+            "time, start with --trials 1: more --trials extend it."
+        )
+    out = out or Path("runs", f"{folder_name(data)}-{protocol}-study")
+    check_folder(out, force=True)  # A study that is there may be the one to resume.
+    with _resumable(out), progress_bars():
+        finished = run_study(
+            data,
+            out,
+            protocol=protocol,
+            embedders=embedders,
+            trials=trials,
+            folds=folds,
+            splits=splits,
+            ensemble=ensemble,
+            seed=seed,
+            backend=running.backend,
+            shots=running.shots,
+            reuse=running.reuse,
+            backend_options=running.backend_options,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
+            force=force,
+            qubits=qubits,
+            ansatz=ansatz,
+            layers=layers,
+            hidden=hidden,
+            epochs=epochs,
+        )
+    show_report(finished, None, force=force, as_json=as_json)
+
+
+@contextmanager
+def _resumable(out: Path) -> Iterator[None]:
+    """Stop as tidily for SIGTERM, which batch systems send at their time limit, as for Ctrl-C."""
+
+    def terminate(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    before = signal.signal(signal.SIGTERM, terminate)
     try:
-        with progress_bars():
-            finished = run_study(
-                data,
-                out,
-                protocol=protocol,
-                embedders=embedders,
-                trials=trials,
-                folds=folds,
-                splits=splits,
-                ensemble=ensemble,
-                seed=seed,
-                backend=backend,
-                shots=shots,
-                reuse=reuse,
-                workers=workers,
-                scheduler=scheduler,
-                device=device,
-                force=force,
-                qubits=qubits,
-                ansatz=ansatz,
-                layers=layers,
-                hidden=hidden,
-                epochs=epochs,
-            )
-    except KeyboardInterrupt:
+        yield
+    except (KeyboardInterrupt, SystemExit):
         say(f"Interrupted. The same command resumes the study in {out}.", stderr=True)
         raise
-
-    from qgcore.reports.study import save_report
-
-    show_study(finished, save_report(finished), as_json)
+    finally:
+        signal.signal(signal.SIGTERM, before)

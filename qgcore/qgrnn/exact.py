@@ -6,7 +6,6 @@ SciPy's ``expm_multiply`` takes one Hamiltonian and one time a call; here every 
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft, sparse
 
 from qgcore.errors import InputError
 from qgcore.qgrnn.terms import Terms
@@ -16,6 +15,7 @@ MAX_PHASE = 1e5
 
 CHUNK_AMPLITUDES = 2**15
 LEAST_CHUNK_ROWS = 4
+QUBITS_IN_A_BLOCK = 5
 
 
 def evolve(
@@ -25,8 +25,7 @@ def evolve(
 
     The graphs share the first one's transverse fields. A time of −iβ gives exp(−βH)|ψ⟩.
     """
-    mixer = transverse_part(tuple(terms.split(coefficients[0])[2].tolist()))
-    reach = np.abs(mixer[[0]]).sum()
+    transverse = terms.split(coefficients[0])[2]
     evolved = np.empty((len(coefficients), *states.shape[1:]), complex)
     states = np.broadcast_to(states, evolved.shape)
     rows = max(LEAST_CHUNK_ROWS, CHUNK_AMPLITUDES >> terms.n_nodes)
@@ -35,35 +34,50 @@ def evolve(
         energies = terms.energies(coefficients[first : first + graphs])
         for start in range(0, len(times), rows):
             chunk = slice(first, first + graphs), slice(start, start + rows)
-            evolved[chunk] = _series(energies, mixer, reach, states[chunk], times[chunk[1]])
+            evolved[chunk] = _series(energies, transverse, states[chunk], times[chunk[1]])
     return evolved
 
 
-@lru_cache(maxsize=2)
-def transverse_part(strengths: tuple[float, ...]) -> sparse.csr_array:
-    """Σ g_i X_i as a sparse matrix."""
-    n_nodes = len(strengths)
-    index = np.arange(2**n_nodes + 1, dtype=np.int32)
-    flipped = index[:-1, None] ^ (1 << np.arange(n_nodes, dtype=np.int32)[::-1])
-    return sparse.csr_array((np.tile(strengths, 2**n_nodes), flipped.ravel(), index * n_nodes))
+def mix(transverse: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Σ g_i X_i applied to the columns of ``vectors``, a few qubits to each matrix product.
+
+    >>> mix(np.array([1.0, 2.0]), np.eye(4, 1)).ravel().tolist()
+    [0.0, 2.0, 1.0, 0.0]
+    """
+    first, *others = _blocks(tuple(transverse.tolist()))
+    image, before = first @ vectors.reshape(len(first), -1), len(first)
+    for block in others:
+        image += (block @ vectors.reshape(before, len(block), -1)).reshape(image.shape)
+        before *= len(block)
+    return image.reshape(vectors.shape)
+
+
+@lru_cache(maxsize=8)
+def _blocks(transverse: tuple[float, ...]) -> list[np.ndarray]:
+    """Σ g_i X_i over each run of qubits, as a dense matrix."""
+    blocks = []
+    for strengths in np.array_split(transverse, -(-len(transverse) // QUBITS_IN_A_BLOCK)):
+        index = np.arange(2 ** len(strengths))[:, None]
+        blocks.append(np.zeros((len(index), len(index))))
+        blocks[-1][index, index ^ (1 << np.arange(len(strengths))[::-1])] = strengths
+    return blocks
 
 
 def _series(
     energies: np.ndarray,
-    mixer: sparse.csr_array,
-    reach: float,
+    transverse: np.ndarray,
     states: np.ndarray,
     times: np.ndarray,
 ) -> np.ndarray:
     """The series itself, on amplitudes laid out as (2**n, graphs, k)."""
     centre = (energies.max() + energies.min()) / 2
-    radius = max(energies.max() - centre + reach, 1e-9)
+    radius = max(energies.max() - centre + np.abs(transverse).sum(), 1e-9)
     diagonal = (energies - centre).repeat(2 * len(times), axis=1)
 
     def doubled_image(vectors: np.ndarray) -> np.ndarray:
         # H is real, so real and imaginary parts are just more columns.
         parts = vectors.view(float).reshape(len(vectors), -1)
-        image = mixer @ parts
+        image = mix(transverse, parts)
         image += diagonal * parts
         image *= 2 / radius
         return image.view(complex).reshape(vectors.shape)
@@ -89,7 +103,7 @@ def _weights(phases: np.ndarray) -> np.ndarray:
             f"{MAX_PHASE:,.0f}. Use shorter times, or smaller fields and couplings."
         )
     count = int(longest + 10 * np.cbrt(longest)) + 5
-    nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
-    weights = fft.dct(np.exp(-1j * np.outer(nodes, phases)), axis=0) / count
+    nodes = np.cos(np.pi * np.arange(2 * count) / count)
+    weights = np.fft.fft(np.exp(-1j * np.outer(nodes, phases)), axis=0)[:count] / count
     weights[0] /= 2
     return weights

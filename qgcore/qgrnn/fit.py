@@ -10,6 +10,7 @@ import numpy as np
 from qgcore.qgrnn.ising import IsingGraph
 from qgcore.qgrnn.terms import Edge
 from qgcore.storage import PathLike, staged, versions
+from qgcore.summaries import plain, table
 
 Status = Literal["converged", "unexplained", "undetermined", "ambiguous"]
 
@@ -54,15 +55,29 @@ class HamiltonianFit:
             kept[i, j] = kept[j, i] = self.couplings[i, j]
         return IsingGraph(self.fields, kept, self.transverse)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values. An infinite error is None."""
-        return {"converged": self.converged} | {k: _plain(v) for k, v in vars(self).items()}
+    def summary(self) -> dict[str, Any]:
+        """Every attribute, as JSON data. An infinite error is None."""
+        return plain({"converged": self.converged} | vars(self))
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write `to_dict` as JSON."""
+        """Write `summary` as JSON."""
         header = {"format": "qgcore hamiltonian fit", "version": 1, "versions": versions("scipy")}
         with staged(path, force=force) as draft:
-            draft.write_text(json.dumps(header | self.to_dict(), indent=1) + "\n")
+            draft.write_text(json.dumps(header | self.summary(), indent=1) + "\n")
+
+    def __str__(self) -> str:
+        kinds = ["fields", "transverse"] if self.settings.get("transverse") else ["fields"]
+        nodes = [(i, *(self._cell(kind, i) for kind in kinds)) for i in range(len(self.fields))]
+        edges = [(f"{i}–{j}", self._cell("couplings", (i, j))) for i, j in self.edges]
+        parts = [
+            table(["Node", "Field", "Transverse"][: 1 + len(kinds)], nodes),
+            table(["Edge", "Coupling"], edges) if edges else "No coupling is told from zero.",
+            f"Converged. {self.message}" if self.converged else f"Not converged: {self.status}.",
+        ]
+        return "\n\n".join(parts)
+
+    def _cell(self, kind: str, index: int | Edge) -> str:
+        return f"{getattr(self, kind)[index]: z.6f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +114,6 @@ class CountsFit(HamiltonianFit):
     depolarising: float
     flip_rates: np.ndarray
 
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | float):
-        return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
-    return value
+    def _cell(self, kind: str, index: int | Edge) -> str:
+        errors = getattr(self, f"{kind.removesuffix('s')}_errors")
+        return f"{getattr(self, kind)[index]: z.3f} ± {errors[index]:.3f}"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qgcore.errors import InputError
-from qgcore.qgrnn.exact import transverse_part
+from qgcore.qgrnn.exact import mix
 from qgcore.qgrnn.terms import Edge, Terms, check_nodes
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class IsingGraph:
             raise InputError(f"A dense matrix is limited to 13 nodes, not {self.n_nodes}.")
         terms, coefficients = self.as_vector()
         diagonal = np.diag(terms.energies(coefficients[None])[:, 0])
-        return diagonal + transverse_part(tuple(self.transverse.tolist())).toarray()
+        return diagonal + mix(self.transverse, np.eye(len(diagonal)))
 
 
 def coupling_of(attributes: Mapping[str, Any]) -> Any:

@@ -1,7 +1,6 @@
 """Graphs whose dynamics resemble a given one's: where false minima lie, and where true twins do."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from qgcore.qgrnn.terms import Terms
 
@@ -13,10 +12,9 @@ def mirrors(terms: Terms, point: np.ndarray, is_edge: np.ndarray) -> np.ndarray:
     hides the sign of them all. ``is_edge`` says which couplings tie nodes into components.
     """
     n, (i, j) = terms.n_nodes, terms.ends
-    adjacency = np.zeros((n, n))
-    adjacency[i[is_edge], j[is_edge]] = 1
-    count, labels = connected_components(adjacency, directed=False)
-    components = np.vstack([labels == np.arange(count)[:, None], np.ones(n, bool)])
+    is_near = np.eye(n, dtype=bool)
+    is_near[i, j] = is_near[j, i] = is_edge
+    components = np.vstack([np.linalg.matrix_power(is_near, n), np.ones(n, bool)])
     flips = np.where(np.vstack([np.eye(n, dtype=bool), components]), -1, 1)
     parts, same = flips[n:], np.ones_like(flips)
 

@@ -7,14 +7,14 @@ import numpy as np
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.progress import report
-from qgcore.qgrnn.counts_learning import learn_from_counts
+from qgcore.qgrnn.counts.learning import learn_from_counts
+from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.experiment import Experiment
 from qgcore.qgrnn.fit import HamiltonianFit
 from qgcore.qgrnn.ising import IsingGraph, as_graph
-from qgcore.qgrnn.learning import Protocol, learn_batch, learn_hamiltonian
-from qgcore.qgrnn.measuring import run_experiment, run_experiments
-from qgcore.qgrnn.search import graphs_at_once
-from qgcore.qgrnn.snapshots import COUNT, MAX_TIME, spread_times, take_batch, take_snapshots
+from qgcore.qgrnn.states.learning import Protocol, learn_batch, learn_hamiltonian
+from qgcore.qgrnn.states.search import graphs_at_once
+from qgcore.qgrnn.states.snapshots import COUNT, MAX_TIME, spread_times, take_batch, take_snapshots
 from qgcore.qgrnn.terms import Terms
 
 if TYPE_CHECKING:

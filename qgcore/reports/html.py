@@ -41,6 +41,8 @@ class Page:
 
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title, self.subtitle = title, subtitle
+        self.named_figures: dict[str, str] = {}
+        """As SVG documents, to save beside the page."""
         self._blocks: list[dict[str, Any]] = []
 
     def verdict(self, text: str, tone: Tone = "neutral") -> None:
@@ -73,7 +75,9 @@ class Page:
         self._add("table", header=header, rows=list(rows), numeric=set(numeric), caption=caption)
 
     @contextmanager
-    def figure(self, caption: str, width: float = 9, height: float = 3.4) -> Iterator[Figure]:
+    def figure(
+        self, caption: str, width: float = 9, height: float = 3.4, name: str = ""
+    ) -> Iterator[Figure]:
         """A `styled_figure` to draw on, which joins the page when the block ends."""
         with styled_figure(width, height) as figure:
             yield figure
@@ -81,6 +85,8 @@ class Page:
             no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
             figure.savefig(buffer, format="svg", metadata=no_metadata)
         svg = buffer.getvalue()
+        if name:
+            self.named_figures[name] = svg
         # Matplotlib has escaped the text inside.
         self._add("figure", svg=Markup(svg[svg.index("<svg") :]), caption=caption)
 

@@ -12,7 +12,7 @@ from qgcore.progress import report
 from qgcore.qfe.recipe import Recipe
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import Fitter
+from qgcore.study.jobs import BackendChoice, Fitter
 from qgcore.study.proposals import propose
 from qgcore.study.protocols import NO_EDGES
 from qgcore.study.records import Proposal, Search, Trial
@@ -35,6 +35,7 @@ class Coordinator:
     design: Design
     graphs: GraphSet
     workers: Workers
+    backend: BackendChoice
     device: str
 
     def find_circuits(self) -> list[str]:
@@ -83,8 +84,7 @@ class Coordinator:
         return partial(fitter.try_out, subject, training, inner)
 
     def _fitter(self, recipe: Recipe, seed: int) -> Fitter:
-        design = self.design
-        return Fitter(recipe, seed, design.backend, design.shots, design.reuse, self.device)
+        return Fitter(recipe, seed, self.backend, self.device)
 
     def _report(self, searches: list[Search], unfinished: Counter[Search]) -> None:
         """Progress is counted in retrainings. Until a search is over, theirs is a guess."""

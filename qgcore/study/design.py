@@ -45,6 +45,8 @@ class Design:
     backend: str
     shots: int | None
     reuse: bool | None
+    backend_options: dict[str, Any] = field(default_factory=dict)
+    """Without any that is a secret."""
     fixed: dict[str, Any]
     """The user's settings, which are left out of the search."""
     recipe: dict[str, Any] = field(repr=False)
@@ -95,7 +97,7 @@ class Design:
         names = ("protocol", "embedders", "seed", "ensemble", "backend", "shots", "reuse")
         mine, theirs = (
             {name: getattr(design, name) for name in names}
-            | {"folds": len(design.splits)}
+            | {"backend options": design.backend_options, "folds": len(design.splits)}
             | design.recipe
             for design in (self, asked)
         )
@@ -116,6 +118,7 @@ class Design:
             "backend": "native",
             "shots": None,
             "reuse": None,
+            "backend_options": {},
         }
         given = {name: getattr(self, name) for name in usual if getattr(self, name) != usual[name]}
         given |= {"splits": splits_file} if self.has_own_splits else {"folds": n_folds}
@@ -125,6 +128,9 @@ class Design:
             arguments = ", ".join(f"{name}={value!r}" for name, value in given.items())
             return f"qgcore.run_study({repr(source) if source else 'graphs'}, {arguments})"
         words = ["qg", "study", source]
+        for name, value in given.pop("backend_options", {}).items():
+            is_own = name != "min_signal"
+            words += ["--option", f"{name}={value}"] if is_own else ["--min-signal", str(value)]
         for name, value in given.items():
             if isinstance(value, bool):
                 words.append(f"--{name}" if value else f"--no-{name}")

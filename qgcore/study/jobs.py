@@ -8,9 +8,9 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -36,14 +36,26 @@ class Fitted(NamedTuple):
 
 
 @dataclass(frozen=True)
+class BackendChoice:
+    """A backend by its name and settings, so that each fit can open its own."""
+
+    name: str
+    shots: int | None
+    reuse: bool | None
+    options: dict[str, Any] = field(repr=False)
+
+    def open(self, seed: int) -> Backend:
+        settings = {"shots": self.shots, "seed": seed, "reuse": self.reuse, "budget": 0}
+        return get_backend(self.name, **settings | self.options)
+
+
+@dataclass(frozen=True)
 class Fitter:
     """One way to train a model. Its methods are the jobs."""
 
     recipe: Recipe
     seed: int
-    backend: str
-    shots: int | None
-    reuse: bool | None
+    backend: BackendChoice
     device: str
 
     def has_circuits(self, graphs: GraphSet) -> bool:
@@ -52,7 +64,7 @@ class Fitter:
 
         get_device(self.device)
         with _turn():
-            return bool(new_classifier(graphs, self.recipe, self._backend()).circuits)
+            return bool(new_classifier(graphs, self.recipe, self.backend.open(self.seed)).circuits)
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
         """Score the recipe on inner ``splits`` of an outer training fold."""
@@ -90,7 +102,7 @@ class Fitter:
         from qgcore.qfe.fitting import fit, new_classifier
         from qgcore.qfe.trainer import DivergedError
 
-        backend = self._backend()
+        backend = self.backend.open(self.seed)
         try:
             model = fit(
                 graphs,
@@ -108,11 +120,6 @@ class Fitter:
         n_classes = len(graphs.class_names)
         guesses = np.full((len(asked), n_classes), 1 / n_classes)
         return Fitted(guesses, model.n_parameters, diverged=True)
-
-    def _backend(self) -> Backend:
-        return get_backend(
-            self.backend, shots=self.shots, seed=self.seed, reuse=self.reuse, budget=0
-        )
 
 
 @contextmanager

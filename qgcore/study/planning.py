@@ -1,6 +1,8 @@
 """From a user's arguments to a checked `Design`, before any work starts."""
 
+import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,16 +10,19 @@ import numpy as np
 from optuna.distributions import distribution_to_json
 
 from qgcore import registry
-from qgcore.backends import get_backend
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.qfe.recipe import make_recipe
 from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, training_labels
 from qgcore.storage import versions
 from qgcore.study.design import Design, fingerprint
+from qgcore.study.jobs import BackendChoice
 from qgcore.study.protocols import NO_EDGES, PROTOCOLS, Protocol
+from qgcore.summaries import plain
 
 MAX_TRIALS = 10_000
+
+_SECRET = re.compile("token|key|password|secret|credential", re.IGNORECASE)
 
 
 def plan(
@@ -30,9 +35,7 @@ def plan(
     splits: Any,
     ensemble: int | None,
     seed: int | None,
-    backend: str,
-    shots: int | None,
-    reuse: bool | None,
+    backend: BackendChoice,
     settings: dict[str, Any],
 ) -> tuple[Design, GraphSet]:
     """`run_study` explains the arguments. Only a worker can fill in ``with_circuits``."""
@@ -50,7 +53,8 @@ def plan(
     recipe = make_recipe(protocol, **rules.settings | settings).settings()
     fixed = _fixed_settings(settings, recipe)
     del recipe["embedder"]
-    _check_backend(backend, shots, reuse)
+    options = _recorded_options(backend)
+    _check_backend(backend)
 
     graphs = load_graphs(data)
     labels = training_labels(graphs)
@@ -78,9 +82,10 @@ def plan(
         trials=int(trials),
         ensemble=int(ensemble),
         seed=int(seed),
-        backend=backend,
-        shots=None if shots is None else int(shots),
-        reuse=reuse,
+        backend=backend.name,
+        shots=plain(backend.shots),
+        reuse=backend.reuse,
+        backend_options=options,
         fixed=fixed,
         recipe=recipe,
         space={k: distribution_to_json(v) for k, v in rules.space.items() if k not in fixed},
@@ -113,10 +118,22 @@ def _fixed_settings(settings: dict[str, Any], stored: dict[str, Any]) -> dict[st
     return fixed
 
 
-def _check_backend(name: str, shots: int | None, reuse: bool | None) -> None:
-    if not isinstance(name, str):
+def _recorded_options(backend: BackendChoice) -> dict[str, Any]:
+    if taken := backend.options.keys() & {"shots", "seed", "reuse", "budget"}:
+        raise InputError(f"A study sets its backend's {min(taken)}. Leave it out of the options.")
+    options = {name: value for name, value in backend.options.items() if not _SECRET.search(name)}
+    try:
+        return json.loads(json.dumps(plain(options)))
+    except TypeError as error:
+        raise InputError(
+            f"A study stores its backend's options, so give numbers, text or lists ({error})."
+        ) from error
+
+
+def _check_backend(backend: BackendChoice) -> None:
+    if not isinstance(name := backend.name, str):
         raise InputError(f"Each worker makes its own backend, so give a name, not {name!r}.")
-    if get_backend(name, shots=shots, reuse=reuse, budget=0).capabilities.costs_money:
+    if backend.open(seed=0).capabilities.costs_money:
         raise InputError(
             f"{name} costs money, and a study would send it a job for every training step of "
             "every trial. Study on a simulator, with --shots if you like, and take one trained "

@@ -15,6 +15,7 @@ from qgcore.study.protocols import CONTROLS
 from qgcore.study.records import Retraining, Search, Trial
 from qgcore.study.statistics import bootstrap, corrected
 from qgcore.study.verdict import Verdict, judge
+from qgcore.summaries import counted, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,11 @@ class Score:
             "parameters": self.parameters,
             "fold_accuracies": [fold.accuracy for fold in self.folds],
         }
+
+    def cells(self) -> tuple[str, str, str]:
+        """The accuracy, its interval and the parameters, as text."""
+        low, high = self.interval
+        return f"{self.accuracy:.3f}", f"{low:.3f} to {high:.3f}", f"{self.parameters:,.0f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +103,21 @@ class Study:
         return judge(correct, self.design.overlap)
 
     @property
+    def cautions(self) -> list[str]:
+        """What a reader must know before quoting the figures."""
+        design, notes = self.design, []
+        population = design.rules.generation
+        if design.protocol == "paper" and design.trials <= population:
+            notes.append(
+                f"This search was random: NSGA-II evolves nothing until it has a population of "
+                f"{population}, and each embedder had {counted(design.trials, 'trial')} in each "
+                f"fold. The paper ran {design.rules.trials}."
+            )
+        if self.diverged:
+            notes.append(f"{counted(self.diverged, 'fit')} diverged, and counted as guessing.")
+        return notes
+
+    @property
     def trials_completed(self) -> int:
         return sum(len(search.trials) for search in self.searches)
 
@@ -130,12 +151,19 @@ class Study:
             "core_seconds": self.core_seconds,
             "verdict": verdict.outcome,
             "explanation": str(verdict),
+            "cautions": self.cautions,
             "comparisons": [asdict(comparison) for comparison in verdict.comparisons],
             "embedders": next(iter(utilities.values())),
             "chosen": self.chosen.summary()
             | {"embedders": [fold.embedder for fold in self.chosen.folds]},
             "utilities": utilities,
         }
+
+    def __str__(self) -> str:
+        scores = self.scores | {"chosen on validation": self.chosen}
+        rows = [(name, *score.cells()) for name, score in scores.items()]
+        lines = [table(["Embedder", "Accuracy", "95% interval", "Parameters"], rows), ""]
+        return "\n".join([*lines, self.verdict.headline, *self.verdict.reasons, *self.cautions])
 
     @property
     def _work(self) -> list[Trial | Retraining]:

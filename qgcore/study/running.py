@@ -1,6 +1,6 @@
 """Starting, resuming and extending a study."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ from qgcore.storage import PathLike, check_writable
 from qgcore.study.coordinator import Coordinator
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
+from qgcore.study.jobs import BackendChoice
 from qgcore.study.planning import plan
 from qgcore.study.results import Study
 from qgcore.study.workers import get_workers
@@ -29,6 +30,7 @@ def run_study(
     backend: str = "native",
     shots: int | None = None,
     reuse: bool | None = None,
+    backend_options: Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
@@ -48,6 +50,8 @@ def run_study(
         splits: Your own outer folds, as `train` takes them.
         ensemble: How many of the best trials are retrained and averaged.
         backend: The name of one that costs no money.
+        backend_options: Its own keywords for `get_backend`, such as ``{"depolarizing": 0.01}``.
+            They are stored with the study, but for any named as a token, key or password.
         workers: Local processes or, with a scheduler, the most jobs at a time.
         scheduler: The address of a Dask scheduler.
         force: Use a folder that holds other files, and discard a different study there.
@@ -58,6 +62,7 @@ def run_study(
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
     pool = get_workers(workers, scheduler)
+    choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
     asked, graphs = plan(
         data,
         protocol=protocol,
@@ -67,14 +72,12 @@ def run_study(
         splits=splits,
         ensemble=ensemble,
         seed=seed,
-        backend=backend,
-        shots=shots,
-        reuse=reuse,
+        backend=choice,
         settings=settings,
     )
     with closing(pool):
         if not _continued(folder, asked, force):
-            circuits = Coordinator(asked, graphs, pool, str(device)).find_circuits()
+            circuits = Coordinator(asked, graphs, pool, choice, str(device)).find_circuits()
             asked = replace(asked, with_circuits=circuits)
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
@@ -86,7 +89,7 @@ def run_study(
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
             folder.write_design(design)
-            Coordinator(design, graphs, pool, str(device)).finish(searches, folder)
+            Coordinator(design, graphs, pool, choice, str(device)).finish(searches, folder)
     return Study(folder.path, design, searches)
 
 

@@ -15,9 +15,9 @@ from qgcore.qgrnn import (
     run_experiment,
     write_ising_graph,
 )
-from qgcore.qgrnn.counts_search import CountsSearch
-from qgcore.qgrnn.goodness import FALSE_ALARM_RATE, judge
-from qgcore.qgrnn.likelihood import Likelihood
+from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
+from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.terms import Terms
 
 LINE = IsingGraph(

@@ -8,8 +8,9 @@ import pytest
 from scipy import stats
 
 from qgcore import InputError, get_backend
-from qgcore.qgrnn import IsingGraph, hide, learn_hamiltonian, payload, reveal
-from qgcore.qgrnn.hiding import TIMES
+from qgcore.qgrnn import IsingGraph, hide, learn_hamiltonian, reveal
+from qgcore.qgrnn.hiding import payload
+from qgcore.qgrnn.hiding.carriers import TIMES
 
 WORDS = [f"word{number}" for number in range(10)]
 SAMPLES = Path(__file__).parent / "samples"

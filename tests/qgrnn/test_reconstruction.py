@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 
 from qgcore import InputError, get_backend
 from qgcore.qgrnn import reconstruct
-from qgcore.qgrnn.reconstruction import embed
+from qgcore.qgrnn.features.reconstruction import embed
 
 
 def test_every_iris_row():

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from qgcore.reports import published
-from qgcore.reports.study import cautions, save_report
+from qgcore.reports import save_report
+from qgcore.reports.study import published
 from qgcore.study import load_study, run_study
 
 SAMPLE = Path(__file__).parent / "sample-1"
@@ -100,4 +100,4 @@ def test_an_evolved_search_is_not_called_random():
     study = load_study(SAMPLE)
     for trials, is_random in (50, True), (51, False):
         design = replace(study.design, protocol="paper", trials=trials)
-        assert bool(cautions(replace(study, design=design))) == is_random
+        assert bool(replace(study, design=design).cautions) == is_random

@@ -9,11 +9,11 @@ from scipy.special import ndtri
 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError
-from qgcore.qgrnn.counts_search import CountsSearch
+from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
+from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.experiment import Experiment
 from qgcore.qgrnn.fit import CountsFit, Status
-from qgcore.qgrnn.goodness import FALSE_ALARM_RATE, judge
-from qgcore.qgrnn.likelihood import Likelihood
 from qgcore.qgrnn.lookalikes import aliases, mirrors
 from qgcore.qgrnn.terms import Terms
 from qgcore.storage import PathLike

@@ -1,26 +1,15 @@
-"""Plots of learned Hamiltonians, and the folders that hold a fit or a reconstruction."""
+"""Plots of learned Hamiltonians."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qgcore.data import write_table
-from qgcore.qgrnn.edge_lists import write_ising_graph
-from qgcore.qgrnn.fit import HamiltonianFit
-from qgcore.qgrnn.ising import IsingGraph
+from qgcore.qgrnn import CountsFit, HamiltonianFit, IsingGraph
 from qgcore.reports.style import COLORS, INK, styled_figure
-from qgcore.storage import PathLike, staged, versions
 
-if TYPE_CHECKING:
-    from qgcore.qgrnn.reconstruction import Reconstruction
-
-ROWS_DRAWN = 6
 MOST_NODES_AS_MATRIX = 6
 MOST_EDGES_LABELLED = 24
 
@@ -61,47 +50,14 @@ def plot_hamiltonians(pairs: Mapping[str, tuple[IsingGraph, HamiltonianFit]]) ->
 
 def plot_graph(fit: HamiltonianFit) -> Figure:
     """The learned graph and, beside it, every coefficient with its 95% interval if it has one."""
-    n_nodes = len(fit.fields)
-    errors = getattr(fit, "coupling_errors", np.zeros((n_nodes, n_nodes)))
-    errors = errors + np.diag(getattr(fit, "field_errors", np.zeros(n_nodes)))
-    values = fit.couplings + np.diag(fit.fields)
+    values, errors = fit.couplings + np.diag(fit.fields), np.zeros_like(fit.couplings)
+    if isinstance(fit, CountsFit):
+        errors = fit.coupling_errors + np.diag(fit.field_errors)
     with styled_figure(12, 5.2) as figure:
         network, intervals = figure.subplots(1, 2)
         _draw_network(network, fit, values, errors)
         _draw_intervals(intervals, fit, values, errors)
     return figure
-
-
-def save_fit(fit: HamiltonianFit, folder: PathLike, *, force: bool = False) -> None:
-    """Write ``fit.json``, the edge list ``graph.csv``, ``graph.png`` and ``cost.png``."""
-    with staged(folder, force=force) as draft:
-        fit.save(draft / "fit.json")
-        write_ising_graph(fit.graph, draft / "graph.csv")
-        _save(draft, graph=plot_graph(fit), cost=plot_costs({"": fit}))
-
-
-def save_reconstruction(result: "Reconstruction", folder: PathLike, *, force: bool = False) -> None:
-    """Write ``result.json``, ``recovered.csv``, ``errors.csv``, and two plots of the first rows."""
-    header = {"format": "qgcore reconstruction", "version": 1, "versions": versions("scikit-learn")}
-    names = [f"Row {index}" for index in result.indices[:ROWS_DRAWN]]
-    statuses = {"status": [fit.status for fit in result.fits]}
-    errors = {name: values.tolist() for name, values in result.row_metrics().items()}
-    recovered = dict(zip(result.columns, result.recovered.T.tolist(), strict=True))
-    with staged(folder, force=force) as draft:
-        write_table(draft / "recovered.csv", recovered)
-        write_table(draft / "errors.csv", {"row": result.indices.tolist()} | errors | statuses)
-        (draft / "result.json").write_text(json.dumps(header | result.summary(), indent=1) + "\n")
-        pairs = zip(result.targets, result.fits, strict=True)
-        _save(
-            draft,
-            cost=plot_costs(dict(zip(names, result.fits, strict=False))),
-            hamiltonians=plot_hamiltonians(dict(zip(names, pairs, strict=False))),
-        )
-
-
-def _save(folder: Path, **figures: Figure) -> None:
-    for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png", dpi=120)
 
 
 def _picture(graph: IsingGraph) -> np.ndarray:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from qgcore.ir import Probabilities
+from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.measuring import setting_circuit
 from qgcore.qgrnn.descent import Descent, minimize
-from qgcore.qgrnn.likelihood import Likelihood
 from qgcore.qgrnn.lookalikes import aliases
-from qgcore.qgrnn.measuring import setting_circuit
 from qgcore.qgrnn.terms import TYPICAL_FREQUENCY
 from qgcore.qgrnn.trotter import Schedule
 

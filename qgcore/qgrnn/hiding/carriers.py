@@ -14,14 +14,15 @@ import numpy as np
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError
 from qgcore.progress import report
-from qgcore.qgrnn import payload
 from qgcore.qgrnn.archives import read_archive, write_archive
-from qgcore.qgrnn.certificate import infidelities
 from qgcore.qgrnn.exact import evolve
-from qgcore.qgrnn.payload import TERMS, Dictionary
-from qgcore.qgrnn.search import Search, graphs_at_once
-from qgcore.qgrnn.snapshots import Batch, normalised
+from qgcore.qgrnn.hiding import payload
+from qgcore.qgrnn.hiding.payload import TERMS, Dictionary
+from qgcore.qgrnn.states.certificate import infidelities
+from qgcore.qgrnn.states.search import Search, graphs_at_once
+from qgcore.qgrnn.states.snapshots import Batch, normalised
 from qgcore.storage import PathLike, check_writable, staged
+from qgcore.summaries import counted
 
 CARRIER_FORMAT, KEY_FORMAT = "qgcore carrier", "qgcore key"
 
@@ -42,6 +43,10 @@ class Hidden(NamedTuple):
 
     carrier: np.ndarray
     key: np.ndarray
+
+    def __repr__(self) -> str:
+        # A notebook or a log must not show the key.
+        return f"A message hidden in {counted(len(self.key), 'graph')}"
 
     def save(self, carrier: PathLike, key: PathLike, *, force: bool = False) -> None:
         """Write both files. Only its owner can read the key."""

@@ -15,6 +15,7 @@ from qgcore.qgrnn.exact import evolve
 from qgcore.qgrnn.ising import IsingGraph, as_graph, as_numbers
 from qgcore.qgrnn.terms import Terms, check_nodes
 from qgcore.storage import PathLike, staged, versions
+from qgcore.summaries import counted
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -62,6 +63,10 @@ class Snapshots:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.initial, self.evolved, self.times))
+
+    def __str__(self) -> str:
+        size = f"{counted(len(self.times), 'snapshot')} of {counted(self.n_nodes, 'node')}"
+        return f"{size}, at times up to {self.times.max():.3g}"
 
     @property
     def n_nodes(self) -> int:

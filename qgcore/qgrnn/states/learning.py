@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.ir.measurements import FidelityMethod
-from qgcore.qgrnn.certificate import Certificate, certify, infidelities
 from qgcore.qgrnn.fit import SnapshotFit, Status
-from qgcore.qgrnn.search import Search
-from qgcore.qgrnn.snapshots import Batch, Snapshots
+from qgcore.qgrnn.states.certificate import Certificate, certify, infidelities
+from qgcore.qgrnn.states.search import Search
+from qgcore.qgrnn.states.snapshots import Batch, Snapshots
 from qgcore.qgrnn.terms import Terms
 
 Protocol = Literal["default", "paper"]

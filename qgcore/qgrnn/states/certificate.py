@@ -6,7 +6,7 @@ import numpy as np
 
 from qgcore.backends import check_memory
 from qgcore.qgrnn.exact import evolve
-from qgcore.qgrnn.snapshots import Batch
+from qgcore.qgrnn.states.snapshots import Batch
 from qgcore.qgrnn.terms import Terms
 
 # No state is trusted further than this, however well it is matched.

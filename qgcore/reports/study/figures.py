@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from qgcore.reports.published import Published
+from qgcore.reports.study.published import Published
 from qgcore.reports.style import COLORS, INK, MUTED, literal
 from qgcore.study import Comparison, Score, Study
 from qgcore.study.statistics import pareto_front

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qgcore.qgrnn.exact import evolve, transverse_part
-from qgcore.qgrnn.snapshots import Batch
+from qgcore.qgrnn.exact import evolve, mix
+from qgcore.qgrnn.states.snapshots import Batch
 from qgcore.qgrnn.terms import Terms, walsh
 
 EQUATIONS_PER_COEFFICIENT = 3
@@ -47,12 +47,11 @@ def from_energies(terms: Terms, batch: Batch) -> np.ndarray:
         for gap in range(min(len(times), wanted))
         for a in np.flatnonzero(times[gap:] == times[: len(times) - gap])[:wanted]
     ]
-    mixer = transverse_part((1.0,) * terms.n_nodes)
 
     def elements(states: np.ndarray, a: int, b: int) -> np.ndarray:
         bra, ket = states[:, a].T.conj(), states[:, b].T
         parities = walsh(bra * ket)
-        mixing = (bra * (mixer @ ket)).sum(axis=0)
+        mixing = (bra * mix(np.ones(terms.n_nodes), ket)).sum(axis=0)
         return (np.vstack([parities[terms.masks], mixing]) * parities[0].conj()).T
 
     changes = np.stack(

@@ -11,7 +11,7 @@ from qgcore.execution import GradientMethod, differentiate
 from qgcore.ir import Circuit, Fidelity, Prepare
 from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.ising import IsingGraph
-from qgcore.qgrnn.snapshots import Batch, Snapshots
+from qgcore.qgrnn.states.snapshots import Batch, Snapshots
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import Schedule
 

@@ -11,7 +11,7 @@ from qgcore.execution import make_request, run_all, surviving_signal
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, parameters
 from qgcore.qgrnn.experiment import Experiment, Settings
 from qgcore.qgrnn.ising import IsingGraph, as_graph
-from qgcore.qgrnn.snapshots import MAX_TIME, spread_times
+from qgcore.qgrnn.states.snapshots import MAX_TIME, spread_times
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
 

@@ -1,33 +1,19 @@
 """A study as one page that opens with the verdict."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from statistics import median_low
 from typing import Any
 
-from matplotlib.figure import Figure
-
-from qgcore.reports import study_figures as figures
 from qgcore.reports.html import Badge, Page, Tone
-from qgcore.reports.published import CITATION, published
-from qgcore.reports.study_tables import write_tables
-from qgcore.storage import PathLike, staged
-from qgcore.study import Score, Study
-from qgcore.study.importance import importances
+from qgcore.reports.study import figures
+from qgcore.reports.study.published import CITATION, published
+from qgcore.study import Study
 from qgcore.study.protocols import PAPER_EMBEDDERS
 from qgcore.study.verdict import points
+from qgcore.summaries import counted
 
-PAGE_FILE, SPLITS_FILE = "report.html", "splits.json"
-
-_OCCASIONAL_FILES = (
-    "comparisons.csv", "differences.svg", "importances.csv", "importances.svg",
-    "accuracy-lowest-loss.svg", "accuracy-best-accuracy.svg", "accuracy-best-all.svg",
-    "accuracy-low-parameters.svg",
-)  # fmt: skip
-"""What an earlier report may have left that a new one would not replace."""
+SPLITS_FILE = "splits.json"
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "neutral"}
 _KINDS = {
@@ -42,62 +28,24 @@ _KINDS = {
 }
 
 
-def save_report(study: Study, out: PathLike | None = None, *, force: bool = False) -> Path:
-    """Write the page, its figures as SVG and its tables as CSV. Returns the page's path.
+class StudyPage(Page):
+    """Each method adds a section. ``shares`` are the `importances` of each embedder's settings."""
 
-    By default they go to the study's own folder, where they replace an earlier report.
-    """
-    folder = study.folder if out is None else Path(out)
-    with staged(folder, force=force or out is None) as draft:
-        draft.mkdir()
-        _Report(study, draft).write()
-        if out is None:
-            for name in _OCCASIONAL_FILES:
-                (folder / name).unlink(missing_ok=True)
-    return folder / PAGE_FILE
-
-
-def score_cells(score: Score) -> tuple[str, str, str]:
-    """The accuracy, its interval and the parameters, as text."""
-    low, high = score.interval
-    return f"{score.accuracy:.3f}", f"{low:.3f} to {high:.3f}", f"{score.parameters:,.0f}"
-
-
-def cautions(study: Study) -> list[str]:
-    """What a reader must know before quoting the figures."""
-    design, notes = study.design, []
-    population = design.rules.generation
-    if design.protocol == "paper" and design.trials <= population:
-        notes.append(
-            f"This search was random: NSGA-II evolves nothing until it has a population of "
-            f"{population}, and each embedder had {_count(design.trials, 'trial')} in each fold. "
-            f"The paper ran {design.rules.trials}."
-        )
-    if study.diverged:
-        notes.append(f"{_count(study.diverged, 'fit')} diverged, and counted as guessing.")
-    return notes
-
-
-class _Report:
-    def __init__(self, study: Study, folder: Path) -> None:
-        self.study, self.design, self.folder = study, study.design, folder
+    def __init__(self, study: Study, shares: Mapping[str, Mapping[str, float]]) -> None:
+        self.study, self.design, self.shares = study, study.design, shares
         data = self.design.data
         self.paper = published(data)
-        self.shares = {n: row for n in self.design.embedders if (row := importances(study, n))}
-        self.page = Page(
+        super().__init__(
             f"Does the embedding help on {data['name']}?",
             f"{data['graphs']:,} graphs in {len(data['classes'])} classes · "
-            f"{self.design.protocol} protocol · {_count(len(self.design.splits), 'fold')} · "
-            f"{_count(self.design.trials, 'trial')} for each embedder and fold",
+            f"{self.design.protocol} protocol · {counted(len(self.design.splits), 'fold')} · "
+            f"{counted(self.design.trials, 'trial')} for each embedder and fold",
         )
-
-    def write(self) -> None:
-        verdict = self.study.verdict
-        self.page.verdict(str(verdict), _TONES[verdict.outcome])
-        for note in cautions(self.study):
-            self.page.paragraph(note)
+        self.verdict(str(study.verdict), _TONES[study.verdict.outcome])
+        for note in study.cautions:
+            self.paragraph(note)
         self.scores()
-        if verdict.comparisons:
+        if study.verdict.comparisons:
             self.differences()
         self.sizes()
         if self.paper:
@@ -105,22 +53,17 @@ class _Report:
         self.search()
         self.settings()
         self.method()
-        self.page.save(self.folder / PAGE_FILE)
-        write_tables(self.study, self.shares, self.folder)
-        (self.folder / SPLITS_FILE).write_text(json.dumps(self.design.splits))
 
     def scores(self) -> None:
         chosen = self.study.chosen
         tally = Counter(fold.embedder for fold in chosen.folds).most_common()
-        rows = [
-            (n, _KINDS.get(n, "A plugin"), *score_cells(s)) for n, s in self.study.scores.items()
-        ]
+        rows = [(n, _KINDS.get(n, "A plugin"), *s.cells()) for n, s in self.study.scores.items()]
         choices = ", ".join(f"{name} in {count}" for name, count in tally)
         guess = max(Counter(self.design.labels).values()) / len(self.design.labels)
-        self.page.heading("Test accuracy")
-        self.page.table(
+        self.heading("Test accuracy")
+        self.table(
             ["Embedder", "What it is", "Accuracy", "95% interval", "Parameters"],
-            [*rows, ("Chosen on validation", choices, *score_cells(chosen))],
+            [*rows, ("Chosen on validation", choices, *chosen.cells())],
             numeric=[2, 3, 4],
             caption="Means over the outer test folds. The last row takes, in each fold, the "
             "embedder that did best on validation graphs: quote that, not the highest row. "
@@ -130,16 +73,16 @@ class _Report:
     def differences(self) -> None:
         comparisons = self.study.verdict.comparisons
         baselines = {comparison.baseline for comparison in comparisons}
-        self.page.heading("Paired differences")
+        self.heading("Paired differences")
         caption = (
             "Both models of a pair were tested on the same graphs. The intervals allow for "
             "overlapping training sets (Nadeau and Bengio) and for "
-            f"{_count(len(comparisons), 'comparison')} (Bonferroni), so they hold together with "
+            f"{counted(len(comparisons), 'comparison')} (Bonferroni), so they hold together with "
             "95% confidence. One that spans zero leaves room for any difference inside it."
         )
-        with self.figure("differences", caption, 1.1 + 0.3 * len(baselines)) as figure:
+        with self.figure(caption, height=1.1 + 0.3 * len(baselines), name="differences") as figure:
             figures.draw_differences(figure, comparisons)
-        self.page.table(
+        self.table(
             ["Embedder", "Baseline", "Difference, points", "Interval", "Outcome"],
             [
                 (
@@ -155,13 +98,13 @@ class _Report:
         )
 
     def sizes(self) -> None:
-        self.page.heading("Accuracy against size")
+        self.heading("Accuracy against size")
         for utility, scores in self.study.utilities.items():
             caption = f"The models selected by {utility}: means over folds, with 95% intervals."
             if paper := self.paper.get(utility):
                 caption += f" The box spans the five means in the paper's Figure {paper.figure}."
             name = f"accuracy-{utility.lower().replace(' ', '-')}"
-            with self.figure(name, caption, 3.2) as figure:
+            with self.figure(caption, height=3.2, name=name) as figure:
                 figures.draw_scores(figure, scores, paper)
 
     def beside_the_paper(self) -> None:
@@ -185,8 +128,8 @@ class _Report:
                 if name in ours
             ]
         other = "" if self.design.protocol == "paper" else " This study has another protocol."
-        self.page.heading("Beside the paper")
-        self.page.table(
+        self.heading("Beside the paper")
+        self.table(
             ["Utility", "Accuracy there", "Accuracy here", "Parameters there", "Parameters here"],
             rows,
             numeric=[1, 2, 3, 4],
@@ -195,14 +138,13 @@ class _Report:
         )
 
     def search(self) -> None:
-        self.page.heading("The search")
+        self.heading("The search")
         caption = "Every trial, and in colour each fold's Pareto front of accuracy against size."
-        with self.figure("pareto", caption, 0.6 + 2 * figures.front_rows(self.study)) as figure:
+        height = 0.6 + 2 * figures.front_rows(self.study)
+        with self.figure(caption, height=height, name="pareto") as figure:
             figures.draw_fronts(figure, self.study)
         if not self.shares:
-            self.page.paragraph(
-                "No setting has an importance, since no two trials of a fold differ."
-            )
+            self.paragraph("No setting has an importance, since no two trials of a fold differ.")
             return
         trials = self.design.trials * len(self.design.splits)
         caption = (
@@ -210,11 +152,13 @@ class _Report:
             f"{next(iter(self.design.rules.objectives))}, by fANOVA over the {trials:,} trials of "
             "each embedder. With few trials this is only a hint."
         )
-        with self.figure("importances", caption, 0.5 + 0.32 * len(self.shares)) as figure:
+        with self.figure(
+            caption, height=0.5 + 0.32 * len(self.shares), name="importances"
+        ) as figure:
             figures.draw_importances(figure, self.shares)
 
     def settings(self) -> None:
-        self.page.heading("Chosen settings")
+        self.heading("Chosen settings")
         names = list(self.design.space)
         for utility, scores in self.study.utilities.items():
             rows = []
@@ -222,7 +166,7 @@ class _Report:
                 chosen = [trial.settings for fold in score.folds for trial in fold.trials]
                 values = ([c[name] for c in chosen if name in c] for name in names)
                 rows.append([embedder, *map(_typical, values)])
-            self.page.table(
+            self.table(
                 ["Embedder", *names],
                 rows,
                 caption=f"{utility}: the median or commonest value over the folds. "
@@ -231,11 +175,11 @@ class _Report:
 
     def method(self) -> None:
         design = self.design
-        self.page.heading("How to run it again")
-        self.page.code(design.command("NEW_FOLDER", str(self.study.folder / SPLITS_FILE)))
-        self.page.paragraph(_METHODS[design.protocol].format(ensemble=design.ensemble))
+        self.heading("How to run it again")
+        self.code(design.command("NEW_FOLDER", str(self.study.folder / SPLITS_FILE)))
+        self.paragraph(_METHODS[design.protocol].format(ensemble=design.ensemble))
         unsearched = {k: v for k, v in design.recipe.items() if k not in design.space}
-        self.page.facts({
+        self.facts({
             "Data": "{graphs:,} graphs, {nodes:,} nodes, {features} features".format(**design.data),
             "Fingerprint": design.fingerprint[:16],
             "Backend": design.backend + (f", {design.shots:,} shots" if design.shots else ""),
@@ -244,13 +188,6 @@ class _Report:
             f"{self.study.core_seconds / 60:,.1f} core-minutes with the retraining",
             "Versions": ", ".join(f"{name} {version}" for name, version in design.versions.items()),
         })  # fmt: skip
-
-    @contextmanager
-    def figure(self, name: str, caption: str, height: float) -> Iterator[Figure]:
-        """A figure for the page that also becomes an SVG file."""
-        with self.page.figure(caption, height=height) as figure:
-            yield figure
-            figure.savefig(self.folder / f"{name}.svg", metadata={"Date": None})
 
 
 _METHODS = {
@@ -264,10 +201,6 @@ _METHODS = {
     "tested. The verdict rests on Best Accuracy. Each embedder's own interval is the paper's "
     "bootstrap over folds, which ignores their overlap and so runs narrow.",
 }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _span(values: Any, spec: str) -> str:

@@ -1,20 +1,19 @@
 """Feature reconstruction: each row becomes a graph's fields, and is recovered from its dynamics."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
 from qgcore.data import FeatureSet, load_features
 from qgcore.errors import InputError, check_count
-from qgcore.qgrnn.classifiers import Accuracy, hold_out, score_classifiers
-from qgcore.qgrnn.fit import HamiltonianFit
+from qgcore.qgrnn.features.classifiers import hold_out, score_classifiers
+from qgcore.qgrnn.features.results import Reconstruction
 from qgcore.qgrnn.ising import IsingGraph
-from qgcore.qgrnn.learning import Protocol
 from qgcore.qgrnn.recovery import recover, rehearse
+from qgcore.qgrnn.states.learning import Protocol
 from qgcore.qgrnn.terms import MAX_NODES, Terms
 from qgcore.storage import PathLike
 
@@ -24,68 +23,6 @@ if TYPE_CHECKING:
 SCALE = 5.0
 MNIST_COMPONENTS = 6
 MAX_ROWS = 200_000
-
-
-@dataclass(frozen=True, eq=False)
-class Reconstruction:
-    """What `reconstruct` returns. Errors are on the scale of the fields, 0 to 5.
-
-    Attributes:
-        indices: Which rows of the data these are, counting from 0.
-        original, recovered: (rows, columns) in the data's own units or, after PCA, as components.
-        targets: The graph that each row became.
-        fits: What was learned of each.
-        accuracies: Each classifier's, on the ``held_out`` rows. Empty without labels to learn from.
-    """
-
-    name: str
-    columns: tuple[str, ...]
-    indices: np.ndarray = field(repr=False)
-    original: np.ndarray = field(repr=False)
-    recovered: np.ndarray = field(repr=False)
-    targets: list[IsingGraph] = field(repr=False)
-    fits: list[HamiltonianFit] = field(repr=False)
-    held_out: int
-    accuracies: Mapping[str, Accuracy]
-
-    @property
-    def converged(self) -> bool:
-        return all(fit.converged for fit in self.fits)
-
-    def row_metrics(self) -> dict[str, np.ndarray]:
-        """``mse``, ``rmse``, ``mae``, ``max_error`` and ``cosine`` similarity, for each row."""
-        true = np.array([graph.fields for graph in self.targets])
-        learned = np.array([fit.fields for fit in self.fits])
-        errors = np.abs(learned - true)
-        sizes = np.linalg.norm(true, axis=1) * np.linalg.norm(learned, axis=1)
-        # A row of zeros has no direction to get wrong.
-        cosine = np.divide(np.vecdot(true, learned), sizes, out=np.ones(len(true)), where=sizes > 0)
-        mse = (errors**2).mean(axis=1)
-        return {
-            "mse": mse,
-            "rmse": np.sqrt(mse),
-            "mae": errors.mean(axis=1),
-            "max_error": errors.max(axis=1),
-            "cosine": cosine.clip(max=1),
-        }
-
-    def summary(self) -> dict[str, Any]:
-        """The figures over all rows, as plain values."""
-        rows = self.row_metrics()
-        return {
-            "data": self.name,
-            "rows": len(self.fits),
-            "converged": self.converged,
-            "mse": float(rows["mse"].mean()),
-            "rmse": float(np.sqrt(rows["mse"].mean())),
-            "mae": float(rows["mae"].mean()),
-            "cosine": float(rows["cosine"].mean()),
-            "max_error": float(rows["max_error"].max()),
-            "worst_row_mse": float(rows["mse"].max()),
-            "held_out": self.held_out,
-            "accuracies": {name: pair._asdict() for name, pair in self.accuracies.items()},
-            "settings": dict(self.fits[0].settings),
-        }
 
 
 def reconstruct(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, xlogy
 
-from qgcore.qgrnn.likelihood import Likelihood
+from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.terms import Terms
 
 FALSE_ALARM_RATE = 1e-4

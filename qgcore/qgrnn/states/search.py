@@ -7,12 +7,12 @@ import numpy as np
 
 from qgcore.backends import Backend
 from qgcore.ir.measurements import FidelityMethod
-from qgcore.qgrnn import guesses
-from qgcore.qgrnn.certificate import infidelities
 from qgcore.qgrnn.descent import Descent, adam, minimize
-from qgcore.qgrnn.fidelity import FidelityLoss, fidelity_circuit
 from qgcore.qgrnn.lookalikes import aliases
-from qgcore.qgrnn.snapshots import COUNT, Batch
+from qgcore.qgrnn.states import guesses
+from qgcore.qgrnn.states.certificate import infidelities
+from qgcore.qgrnn.states.fidelity import FidelityLoss, fidelity_circuit
+from qgcore.qgrnn.states.snapshots import COUNT, Batch
 from qgcore.qgrnn.terms import TYPICAL_FREQUENCY, Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
 

@@ -1,0 +1,56 @@
+"""What a run on a device would cost, and what it did."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from qgcore.cli.output import print_json, print_table, say
+from qgcore.summaries import counted
+
+if TYPE_CHECKING:
+    from qgcore.backends import Backend, Budget, Cost
+
+INTERRUPTED = (
+    "Interrupted. Submitted jobs carry on: the same command reattaches to them, and "
+    "`qg jobs --cancel all` stops them."
+)
+
+_ROWS = (
+    ("Circuits", "circuits", ","),
+    ("Shots", "shots", ","),
+    ("Jobs", "jobs", ","),
+    ("Two-qubit depth", "two_qubit_depth", ","),
+    ("Signal left", "signal", ".0%"),
+    ("QPU seconds", "qpu_seconds", ",.1f"),
+)
+
+
+def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: bool) -> None:
+    """The result of --dry-run."""
+    from qgcore.backends import Cost
+    from qgcore.execution import refusal
+
+    reason = refusal(costs)
+    if as_json:
+        each = [{"name": backend.name, **asdict(cost)} for backend, cost in costs.items()]
+        total = asdict(sum(costs.values(), Cost()))
+        # A twin quotes its device's price, which is no part of a real bill beside it.
+        if bills := [c.qpu_seconds for b, c in costs.items() if b.capabilities.costs_money]:
+            total["qpu_seconds"] = sum(bills)
+        limits = {"budget": budget.seconds, "refusal": reason}
+        print_json({"dry_run": True, **total, **limits, "backends": each})
+        return
+    rows = [
+        [title, *(format(getattr(cost, field), spec) for cost in costs.values())]
+        for title, field, spec in _ROWS
+    ]
+    print_table(["", *(backend.name for backend in costs)], rows)
+    say(f"It would be refused. {reason}" if reason else "Nothing was submitted.")
+
+
+def receipt(backend: "Backend") -> str:
+    usage = backend.usage
+    jobs = counted(usage.jobs, "job")
+    if usage.reattached:
+        jobs += f", {usage.reattached:,} of them paid for by an interrupted run"
+    return f"Used {usage.qpu_seconds:,.1f} QPU seconds on {backend.name}: {jobs}."

@@ -1,0 +1,1 @@
+"""Learning from measurement counts: the experiment, its likelihood, and a test of fit."""

@@ -1,0 +1,1 @@
+"""Rows of a table embedded in graphs, and recovered from their dynamics."""

@@ -1,0 +1,1 @@
+"""Messages hidden in the evolution of small graphs."""

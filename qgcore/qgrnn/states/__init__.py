@@ -1,0 +1,1 @@
+"""Learning from state vectors: a search on the backend, certified by exact evolution."""

@@ -1,0 +1,1 @@
+"""The reports of a fit and of a reconstruction."""
