@@ -1,4 +1,4 @@
-"""Writing results: whole or not at all, never over an earlier one, and with their origin."""
+"""Stored files: written whole or not at all, never over an earlier one, and with their origin."""
 
 import os
 import platform
@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
-from qgcore.errors import InputError
+from qgcore.errors import InputError, QGError
 
 PathLike = str | os.PathLike[str]
 
@@ -18,7 +19,7 @@ _DRAFT_PREFIX = ".qgcore-draft-"
 
 def check_writable(path: PathLike, *, force: bool = False) -> None:
     """Refuse an output path that is taken or out of reach. Call it before the slow work."""
-    path = Path(path)
+    path = Path(path).expanduser()
     _check_free(path, force)
     folder = path if path.is_dir() else next(p for p in path.absolute().parents if p.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -32,7 +33,7 @@ def staged(path: PathLike, *, force: bool = False) -> Iterator[Path]:
     An error inside the block leaves nothing behind. Forcing a folder replaces only the files that
     the draft holds, so whatever else the user keeps there survives.
     """
-    path = Path(path).resolve()
+    path = Path(path).expanduser().resolve()
     check_writable(path, force=force)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is a device or a pipe. Name an ordinary file or folder.")
@@ -66,6 +67,27 @@ def versions(*distributions: str) -> dict[str, str]:
     """The versions of Python, qgcore, NumPy and the given distributions."""
     names = ("qgcore", "numpy", *distributions)
     return {"python": platform.python_version()} | {name: version(name) for name in names}
+
+
+def stamp(kind: str, *distributions: str, version: int = 1) -> dict[str, Any]:
+    """The keys that every stored format starts with: ``format``, ``version`` and ``versions``."""
+    return {"format": kind, "version": version, "versions": versions(*distributions)}
+
+
+@contextmanager
+def reading(path: object, kind: str, cure: str = "Get a whole copy.") -> Iterator[None]:
+    """Turn whatever the block raises, as it decodes a file of this ``kind``, into `InputError`."""
+    try:
+        yield
+    except QGError:
+        raise
+    except Exception as error:  # Decoders answer damage with almost any type.
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        reason = shorten(f"{type(error).__name__}: {str(error)[:300]}", 200)
+        raise InputError(
+            f"{path} is cut short or damaged, or is not a {kind} file ({reason}). {cure}"
+        ) from error
 
 
 def check_format(header: Mapping[str, Any], kind: str, newest: int, path: PathLike) -> None:

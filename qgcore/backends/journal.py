@@ -17,8 +17,8 @@ from uuid import uuid4
 import psutil
 from platformdirs import user_state_path
 
-from qgcore.errors import InputError, RunError
-from qgcore.storage import check_format, staged, versions
+from qgcore.errors import RunError
+from qgcore.storage import check_format, reading, staged, stamp
 
 FORMAT, VERSION = "qgcore job", 1
 
@@ -72,9 +72,8 @@ class Job:
         with _lock():
             stored = _read(self.path) if self.path.exists() else self
             job = asdict(stored) | changes
-            entry = {"format": FORMAT, "version": VERSION, "versions": versions(), "job": job}
             with staged(self.path, force=True) as draft:
-                draft.write_text(json.dumps(entry))
+                draft.write_text(json.dumps(stamp(FORMAT, version=VERSION) | {"job": job}))
         vars(self).update(job)
 
 
@@ -145,17 +144,10 @@ def read_jobs(key: str = "*") -> list[Job]:
 
 
 def _read(path: Path) -> Job:
-    try:
+    with reading(path, FORMAT, "Delete it; its job may then be paid for a second time."):
         entry = json.loads(path.read_bytes())
         check_format(entry, FORMAT, VERSION, path)
         return Job(**entry["job"])
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"The job journal's entry {path} is damaged. Delete it; its job may then be paid for "
-            "a second time."
-        ) from error
 
 
 def _lock() -> AbstractContextManager[object]:

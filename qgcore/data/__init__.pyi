@@ -1,9 +1,12 @@
-from .csv_files import read_table as read_table
-from .csv_files import write_table as write_table
 from .downloads import fetch as fetch
 from .features import FeatureSet as FeatureSet
 from .features import load_features as load_features
+from .files import read_bytes as read_bytes
+from .files import read_text as read_text
 from .graphs import Encoding as Encoding
 from .graphs import GraphSet as GraphSet
 from .loading import load_graphs as load_graphs
-from .table import Table as Table
+from .tables.reading import parse_table as parse_table
+from .tables.reading import read_table as read_table
+from .tables.table import Table as Table
+from .tables.writing import write_table as write_table

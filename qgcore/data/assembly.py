@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qgcore.data.encoding import Column, degree_features, encode
 from qgcore.data.graphs import Encoding, GraphSet
-from qgcore.data.table import Coded
+from qgcore.data.tables.table import Coded
 from qgcore.errors import InputError
 
 MAX_NODES = 10_000_000
@@ -29,18 +29,18 @@ class RawGraphs:
     directed: bool = False
 
 
-def check_size(name: str, n_nodes: int, n_edges: int) -> None:
-    if not n_nodes:
-        raise InputError(f"There are no graphs in {name}. Give at least one, with a node.")
-    if n_nodes > MAX_NODES or n_edges > MAX_EDGES:
-        raise InputError(
-            f"{name} has {n_nodes:,} nodes and {n_edges:,} edges, and the limits are "
-            f"{MAX_NODES:,} and {MAX_EDGES:,}. Load it in parts."
-        )
+def check_size(name: str, n_nodes: int, n_edges: int = 0) -> None:
+    """Refuse too large a set. A source calls it as soon as it knows a count."""
+    for count, most, things in (n_nodes, MAX_NODES, "nodes"), (n_edges, MAX_EDGES, "edges"):
+        if count > most:
+            raise InputError(
+                f"{name} has {count:,} {things}, and the limit is {most:,}. Load it in parts."
+            )
 
 
 def assemble(raw: RawGraphs, encoding: Encoding | None) -> GraphSet:
-    n_nodes = len(raw.graph_of_node)
+    if not (n_nodes := len(raw.graph_of_node)):
+        raise InputError(f"There are no graphs in {raw.name}. Give at least one, with a node.")
     check_size(raw.name, n_nodes, raw.edges.shape[1])
     sizes = np.bincount(raw.graph_of_node, minlength=len(raw.ids))
     if not sizes.all():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qgcore.data.graphs import Encoding, feature_names
-from qgcore.data.table import Table, listing, name_key
+from qgcore.data.tables.table import Table, listing, name_key
 from qgcore.errors import InputError
 
 MAX_CATEGORIES = 1_000

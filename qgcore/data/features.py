@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.csv_files import read_table
 from qgcore.data.downloads import fetch
-from qgcore.data.table import Table
+from qgcore.data.tables.reading import read_table
+from qgcore.data.tables.table import Table, is_note
 from qgcore.errors import InputError
 from qgcore.storage import PathLike
 
@@ -49,25 +49,33 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
     """Read ``"iris"``, ``"mnist"``, a CSV file with or without a header, or a DataFrame.
 
     ``label`` names the column of classes (by its number from 1, if there is no header), and
-    defaults to a column called "label". Every other column must hold numbers.
+    defaults to a column called "label". Every other column must hold numbers, but for those
+    of remarks, which are left out.
 
     >>> iris = load_features("iris")
     >>> iris.values.shape, iris.class_names
     ((150, 4), ('setosa', 'versicolor', 'virginica'))
     """
     table = _table(source, label)
-    if not len(table):
+    if not len(table) or (len(table) == 1 and all(map(table.holds_words, table.columns))):
         raise InputError(f"{table.name} has no rows of numbers. Check the file.")
     if label is not None:
         class_column: str | None = table.require(str(label))
     else:
         class_column = table.find("species" if table.name == "iris" else "label")
-    columns = [column for column in table.columns if column != class_column]
+    notes = {
+        column for column in table.columns if is_note(column) and not _is_numeric(table, column)
+    }
+    columns = [column for column in table.columns if column != class_column and column not in notes]
     if not columns:
         raise InputError(f"{table.name} has only labels. Add at least one column of numbers.")
     values = np.stack([_feature(table, column) for column in columns], axis=1)
     labels, names = table.classes(class_column).sorted() if class_column else (None, [])
     return FeatureSet(values, tuple(columns), labels, tuple(names), table.name)
+
+
+def _is_numeric(table: Table, column: str) -> bool:
+    return bool(table.cells[column].notna().any()) and not table.holds_words(column)
 
 
 def _feature(table: Table, column: str) -> NDArray[np.float64]:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from qgcore.data.assembly import RawGraphs, assemble
-from qgcore.data.digits import read_digits
 from qgcore.data.downloads import fetch
-from qgcore.data.folders import find_sets, read_path
-from qgcore.data.graph_tables import read_graph_tables
 from qgcore.data.graphs import Encoding, GraphSet
-from qgcore.data.objects import read_classes, read_objects, unpack
+from qgcore.data.sources.digits import read_digits
+from qgcore.data.sources.folders import find_sets, read_path
+from qgcore.data.sources.graph_tables import read_graph_tables
+from qgcore.data.sources.joining import read_classes
+from qgcore.data.sources.objects import read_objects, unpack
 from qgcore.errors import InputError
 
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"

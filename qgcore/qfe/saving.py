@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import save
 
 from qgcore import ir
 from qgcore.backends import Backend, get_backend
-from qgcore.errors import InputError, QGError
+from qgcore.errors import InputError
 from qgcore.qfe.classifier import Epoch, GraphClassifier
 from qgcore.qfe.embedders import Embedder
 from qgcore.qfe.recipe import Recipe, make_recipe
-from qgcore.storage import PathLike, check_format, staged, versions
+from qgcore.storage import PathLike, check_format, reading, staged, stamp
 
 FORMAT, VERSION = "qgcore model", 1
 MODEL_FILE = "model.safetensors"
@@ -23,16 +23,13 @@ MODEL_FILE = "model.safetensors"
 
 
 def save_model(model: GraphClassifier, path: PathLike, *, force: bool = False) -> None:
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
+    header = stamp(FORMAT, "torch", version=VERSION) | {
         "recipe": model.recipe.settings(),
         "ansatz": _ansatz_data(model),
         "encoding": model.encoding,
         "class_names": model.class_names,
         "history": model.history,
         "origin": model.origin,
-        "versions": versions("torch"),
     }
     tensors = {name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()}
     with staged(path, force=force) as draft:
@@ -54,37 +51,19 @@ def load_model(
     path, backend = Path(path).expanduser(), get_backend(backend)
     if path.is_dir():
         path /= MODEL_FILE
-    header, tensors = _read(path)
-    check_format(header, FORMAT, VERSION, path)
-    try:
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}. Give the path that `qg train` printed.")
+    with reading(path, FORMAT, "Copy it again, or train another."), safe_open(path, "pt") as file:
+        header = json.loads((file.metadata() or {}).get("qgcore", "{}"))
+        check_format(header, FORMAT, VERSION, path)
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         recipe = _recipe(header, path, conv=conv, embedder=embedder)
         with torch.random.fork_rng([]):
             model = GraphClassifier(recipe, header["encoding"], header["class_names"], backend)
         model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)
         model.history = [Epoch(*epoch) for epoch in header["history"]]
         model.origin = header["origin"]
-    except QGError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"The contents of {path} do not make a model ({reason}). Save or train it again."
-        ) from error
     return model.eval()
-
-
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    if not path.is_file():
-        raise InputError(f"There is no model at {path}. Give the path that `qg train` printed.")
-    try:
-        with safe_open(path, framework="pt") as file:
-            header = dict(json.loads((file.metadata() or {}).get("qgcore", "{}")))
-            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, ValueError, TypeError) as error:
-        raise InputError(
-            f"{path} is not a {FORMAT} file, or is cut short or damaged. Check the path, or copy "
-            "the file again."
-        ) from error
 
 
 def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:

@@ -3,18 +3,17 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from qgcore.data import GraphSet
+from qgcore.data import GraphSet, read_bytes
 from qgcore.errors import InputError, check_count
 from qgcore.qfe.recipe import Recipe
 from qgcore.storage import PathLike
 
 VALIDATION_FRACTION = 0.2
+MAX_BYTES = 200_000_000
 _SHAPE = 'a list of {"train": [...], "test": [...]} with graph indices from 0'
 
 
@@ -40,6 +39,8 @@ def training_labels(graphs: GraphSet) -> np.ndarray:
 
 def stratified_folds(graphs: GraphSet, folds: int, seed: int) -> list[Split]:
     """Those of scikit-learn's ``StratifiedKFold(folds, shuffle=True, random_state=seed)``."""
+    from sklearn.model_selection import StratifiedKFold
+
     check_count("folds", folds, least=2)
     labels = training_labels(graphs)
     classes, counts = np.unique(labels, return_counts=True)
@@ -55,6 +56,8 @@ def stratified_folds(graphs: GraphSet, folds: int, seed: int) -> list[Split]:
 
 def hold_out(graphs: GraphSet, seed: int) -> Split:
     """A stratified 80/20 split, for early stopping."""
+    from sklearn.model_selection import train_test_split
+
     labels = training_labels(graphs)
     try:
         parts = train_test_split(
@@ -86,11 +89,9 @@ def read_splits(source: PathLike | Iterable[Any], n_graphs: int) -> list[Split]:
     """Checked splits from a JSON file, or from ``{"train", "test"}`` mappings or index pairs."""
     name = "the splits"
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
+        name, content = os.fspath(source), read_bytes(source, MAX_BYTES)
         try:
-            source = json.loads(Path(source).expanduser().read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+            source = json.loads(content)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name} is not JSON ({error}). It should hold {_SHAPE}.") from error
     if isinstance(source, Mapping):
@@ -113,18 +114,22 @@ def _checked(entry: Any, n_graphs: int, where: str) -> Split:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{where} lacks a train or a test list. Give {_SHAPE}.") from error
     for part, indices in split._asdict().items():
-        if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iu":
-            raise InputError(f"{where} needs one or more whole numbers as its {part} list.")
+        needs = f"{where} needs one or more whole numbers as its {part} list"
+        if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iuf":
+            raise InputError(f"{needs}, with no text, nulls or inner lists.")
+        if (fractions := indices[indices != np.floor(indices)]).size:
+            raise InputError(f"{needs}, and has {fractions[0]}.")
         if (outside := indices[(indices < 0) | (indices >= n_graphs)]).size:
             raise InputError(
                 f"{where} names graph {outside[0]}, but the graphs run from 0 to {n_graphs - 1}."
             )
-    if (shared := np.intersect1d(*split)).size:
+    split = Split(*(np.sort(indices).astype(np.int64) for indices in split))
+    if (shared := split.test[np.isin(split.test, split.train)]).size:
         raise InputError(
             f"{where} has graph {shared[0]} in both train and test, which would inflate the "
             "accuracy. Remove it from one."
         )
-    listed, counts = np.unique(np.concatenate(split), return_counts=True)
-    if counts.max() > 1:
-        raise InputError(f"{where} lists graph {listed[counts.argmax()]} twice. List it once.")
-    return Split(*map(np.sort, split))
+    for indices in split:
+        if (repeated := indices[1:][np.diff(indices) == 0]).size:
+            raise InputError(f"{where} lists graph {repeated[0]} twice. List it once.")
+    return split

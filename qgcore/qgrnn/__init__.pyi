@@ -1,9 +1,9 @@
+from .counts.experiment import Experiment as Experiment
 from .counts.learning import learn_from_counts as learn_from_counts
 from .counts.measuring import run_experiment as run_experiment
 from .edge_lists import read_edges as read_edges
 from .edge_lists import read_ising_graph as read_ising_graph
 from .edge_lists import write_ising_graph as write_ising_graph
-from .experiment import Experiment as Experiment
 from .features.reconstruction import reconstruct as reconstruct
 from .features.results import Reconstruction as Reconstruction
 from .fit import CountsFit as CountsFit

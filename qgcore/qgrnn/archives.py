@@ -2,29 +2,22 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from qgcore.backends import check_memory
 from qgcore.errors import InputError
-from qgcore.storage import PathLike, check_format
+from qgcore.storage import PathLike, check_format, reading
+from qgcore.summaries import plain
 
 VERSION = 1
 
-# What NumPy and zipfile raise for a file that is cut short, altered, or something else.
-_UNREADABLE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError),
-    *(MemoryError, SyntaxError, TokenError, TypeError),
-)
-
 
 def write_archive(path: Path, kind: str, arrays: Mapping[str, Any], **details: Any) -> None:
-    header = json.dumps({"format": kind, "version": VERSION, **details})
+    header = json.dumps({"format": kind, "version": VERSION, **plain(details)})
     with path.open("wb") as file:
         np.savez(file, header=header, **arrays)
 
@@ -33,26 +26,17 @@ def read_archive(
     path: PathLike, kind: str, names: Sequence[str], *, needs_header: bool = True
 ) -> list[np.ndarray]:
     """The arrays called ``names``, in any letter case."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
-            wanted = {name: members[name] for name in ("header", *names) if name in members}
-            size = sum(member.file_size for member in wanted.values())
-            check_memory(4 * size, f"Reading {path}", "Use fewer states.")
-            arrays = {
-                name: np.lib.format.read_array(archive.open(member), allow_pickle=False)
-                for name, member in wanted.items()
-            }
+    path = Path(path).expanduser()
+    with reading(path, f"{kind} (.npz)"), zipfile.ZipFile(path) as archive:
+        members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
+        wanted = {name: members[name] for name in ("header", *names) if name in members}
+        size = sum(member.file_size for member in wanted.values())
+        check_memory(4 * size, f"Reading {path}", "Use fewer states.")
+        arrays = {
+            name: np.lib.format.read_array(archive.open(member), allow_pickle=False)
+            for name, member in wanted.items()
+        }
         header = dict(json.loads(str(arrays.get("header", "{}"))))
-    except InputError:
-        raise
-    except _UNREADABLE as error:
-        raise InputError(
-            f"{path} is damaged, or is not an .npz file of plain arrays ({error}). "
-            "Get a whole copy."
-        ) from error
     if header or needs_header:
         check_format(header, kind, VERSION, path)
     if missing := [name for name in names if name not in arrays]:

@@ -2,27 +2,35 @@
 nothing, gets that weight as its field."""
 
 import re
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from qgcore.data import Table, read_table, write_table
+from qgcore.data import Table, parse_table, read_text, write_table
 from qgcore.errors import InputError
 from qgcore.qgrnn.ising import IsingGraph, coupling_of
 from qgcore.qgrnn.terms import Edge, check_nodes
 from qgcore.storage import PathLike
 
+MAX_BYTES = 1_000_000
+
 _SOURCE = "source", "from", "src", "u", "i", "node1", "node"
 _TARGET = "target", "to", "dst", "v", "j", "node2"
 _WEIGHT = "weight", "coupling", "value", "w"
 _TRANSVERSE = "transverse"
+_WHOLE = re.compile(r"-?\d{1,18}")
+
+# ``nx.write_edgelist`` ends each row with a dictionary: {'weight': 0.5} or, from NumPy 2,
+# {'weight': np.float64(0.5)}.
+_DICTIONARY = re.compile(r"\{['}].*")
+_ENTRY = re.compile(r"'(\w+)': *(?:np\.\w+\()?([^,)}]*)")
 
 
 class _Rows(NamedTuple):
     table: Table
-    nodes: list[str]
+    nodes: list[int] | list[str]
     pairs: np.ndarray
     """(rows, 2) positions in ``nodes``, the smaller first."""
 
@@ -30,8 +38,8 @@ class _Rows(NamedTuple):
 def read_ising_graph(path: PathLike) -> IsingGraph:
     """Read an edge list, with or without a header. Without a weight column, couplings are 1.
 
-    Nodes become qubits in sorted order, with 2 before 10 and q2 before q10. A ``transverse``
-    column may give a node's transverse field on its own row.
+    Nodes are all whole numbers or all names. They become qubits in sorted order, with 2 before 10
+    and q2 before q10. A ``transverse`` column may give a node's transverse field on its own row.
     """
     table, nodes, pairs = _read_rows(path)
     check_nodes(len(nodes))
@@ -58,16 +66,13 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
     if column := table.find(_TRANSVERSE):
         transverse[pairs[is_own, 0]] = table.numbers(column, default=1)[is_own]
     upper = np.triu(matrix, 1)
-    names = list(map(int, nodes)) if all(map(_is_number, nodes)) else nodes
-    return IsingGraph(matrix.diagonal(), upper + upper.T, transverse, names)
+    return IsingGraph(matrix.diagonal(), upper + upper.T, transverse, nodes)
 
 
 def write_ising_graph(graph: IsingGraph, path: PathLike, *, force: bool = False) -> None:
-    """Write the CSV that `read_ising_graph` reads. Names that would sort into another order give
-    way to numbers."""
-    names = [str(node) for node in graph.nodes]
-    if _sorted(names) != names:
-        names = [str(node) for node in range(graph.n_nodes)]
+    """Write the CSV that `read_ising_graph` reads. Names that would not read back, in their order,
+    give way to numbers."""
+    names = _writable(list(map(str, graph.nodes)))
     pairs = [(node, node) for node in range(graph.n_nodes)] + graph.edges
     matrix = graph.couplings + np.diag(graph.fields)
     columns: dict[str, list] = {
@@ -88,57 +93,58 @@ def read_edges(path: PathLike, n_nodes: int) -> list[Edge]:
     """
     table, nodes, pairs = _read_rows(path)
     if len(nodes) != n_nodes:
-        if not all(_is_number(node) and int(node) < n_nodes for node in nodes):
+        if not all(node in range(n_nodes) for node in nodes):
             raise InputError(
                 f"{table.name} names {len(nodes)} nodes, and the data has {n_nodes}. Name them "
                 f"all, or use qubit numbers from 0 to {n_nodes - 1}."
             )
-        pairs = np.array(list(map(int, nodes)))[pairs]
+        pairs = np.array(nodes)[pairs]
     return sorted({(i, j) for i, j in pairs.tolist() if i != j})
 
 
 def _read_rows(path: PathLike) -> _Rows:
-    table = read_table(path, header=None, expect=[*_SOURCE[:3], *_TARGET[:3], *_WEIGHT[:3]])
-    if any(
-        str(cell).startswith("{") for cell in [*table.columns, *table.cells[:1].to_numpy().flat]
-    ):
-        table = _from_networkx_file(path)
+    text = _DICTIONARY.sub(_weight_in, read_text(path, MAX_BYTES))
+    expect = *_SOURCE[:3], *_TARGET[:3], *_WEIGHT[:3]
+    table = parse_table(text, str(path), header=None, expect=expect)
     if not len(table) or len(table.columns) < 2:
         raise InputError(f"{table.name} has no edges. Write 'source, target, weight' on each row.")
     first, second = table.columns[:2]
     if table.has_header:
         first, second = table.require(*_SOURCE), table.require(*_TARGET)
-    # A column with gaps comes back from pandas as 1.0, 2.0…
-    sources, targets = (
-        [name.removesuffix(".0") for name in cells]
-        for cells in (table.text(first), table.text(second, default=""))
-    )
-    nodes = _sorted(list({*sources, *targets} - {""}))
-    place = {name: index for index, name in enumerate(nodes)}
-    pairs = [(place[u], place[v or u]) for u, v in zip(sources, targets, strict=True)]
-    return _Rows(table, nodes, np.sort(pairs, axis=1))
+    sources, targets = table.text(first), table.text(second, default="")
+    ends = np.column_stack([sources, np.where(targets == "", sources, targets)])
+    frame = pd.DataFrame({"source or target": ends.ravel()})
+    nodes, places = _nodes(Table.from_frame(frame, table.name, lambda end: table.locate(end // 2)))
+    return _Rows(table, nodes, np.sort(places.reshape(-1, 2), axis=1))
 
 
-def _from_networkx_file(path: PathLike) -> Table:
-    """What ``nx.write_edgelist`` writes by default: each edge with a dictionary of attributes."""
-    import networkx as nx
-
-    try:
-        graph = nx.read_edgelist(Path(path), create_using=nx.MultiGraph)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} has an edge that NetworkX cannot read: {error}") from error
-    rows = [(u, v, coupling_of(attributes)) for u, v, attributes in graph.edges(data=True)]
-    frame = pd.DataFrame(rows, columns=[_SOURCE[0], _TARGET[0], _WEIGHT[0]])
-    return Table.from_frame(frame, str(path), lambda row: f"edge {rows[row][:2]}")
+def _weight_in(dictionary: re.Match[str]) -> str:
+    return str(coupling_of(dict(_ENTRY.findall(dictionary[0]))))
 
 
-def _sorted(names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: [int(p) if p.isdecimal() else p for p in _split(name)])
+def _nodes(ends: Table) -> tuple[list[int] | list[str], np.ndarray]:
+    """The nodes in a table of one column, sorted, and each row's place among them."""
+    (column,) = ends.columns
+    coded = ends.classes(column)
+    is_number = np.array([bool(_WHOLE.fullmatch(name)) for name in coded.names])[coded.codes]
+    if is_number.all():
+        numbers, places = np.unique(list(map(int, coded.names)), return_inverse=True)
+        return numbers.tolist(), places[coded.codes]
+    # A slip among numbers would be one more node, and so move the qubits of the others.
+    if is_number.any():
+        ends.check(column, is_number, "is not a whole number. Number all the nodes, or none.")
+    names = sorted(coded.names, key=_natural_order)
+    return names, coded.positions_in(names)
 
 
-def _split(name: str) -> list[str]:
-    return re.split(r"(\d{1,18})", name)
+def _natural_order(name: str) -> list[int | str]:
+    parts = re.split(r"(\d{1,18})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _is_number(name: str) -> bool:
-    return name.isdecimal() and len(name) < 10
+def _writable(names: list[str]) -> list[str]:
+    with suppress(InputError):
+        nodes, _ = _nodes(Table.from_frame(pd.DataFrame({"node": names}), "the nodes"))
+        if list(map(str, nodes)) == names:
+            return names
+    return list(map(str, range(len(names))))

@@ -7,9 +7,9 @@ import numpy as np
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.progress import report
+from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.learning import learn_from_counts
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
-from qgcore.qgrnn.experiment import Experiment
 from qgcore.qgrnn.fit import HamiltonianFit
 from qgcore.qgrnn.ising import IsingGraph, as_graph
 from qgcore.qgrnn.states.learning import Protocol, learn_batch, learn_hamiltonian

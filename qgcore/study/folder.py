@@ -19,7 +19,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from qgcore.errors import InputError
-from qgcore.storage import PathLike, check_format, staged
+from qgcore.storage import PathLike, check_format, reading, staged
 from qgcore.study.design import Design
 from qgcore.study.proposals import from_optuna, quietly, to_optuna
 from qgcore.study.records import Retraining, Search, Trial
@@ -27,6 +27,7 @@ from qgcore.study.records import Retraining, Search, Trial
 FORMAT, VERSION = "qgcore study", 1
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
 _RETRAINED = "retrained trial "
+_CURE = "Restore it, or run the study in a new folder."
 
 
 class Folder:
@@ -60,7 +61,7 @@ class Folder:
     def read_design(self) -> Design:
         if not self.holds_study:
             raise InputError(f"There is no study in {self.path}. Give the --out of `qg study`.")
-        with self._reading(self.design_file):
+        with reading(self.design_file, FORMAT, _CURE):
             stored = json.loads(self.design_file.read_bytes())
             check_format(stored, FORMAT, VERSION, self.design_file)
             return Design(**stored["design"])
@@ -82,7 +83,7 @@ class Folder:
         searches = [Search(name, fold) for fold in folds for name in design.embedders]
         if not self.journal.exists():
             return searches
-        with self._reading(self.journal):
+        with reading(self.journal, FORMAT, _CURE):
             names = optuna.get_all_study_names(self._storage)
             for search in searches:
                 if search.name in names:
@@ -125,14 +126,3 @@ class Folder:
             if key.startswith(_RETRAINED):
                 plain["probabilities"] = np.array(plain["probabilities"])
                 search.retrainings[plain["number"]] = Retraining(**plain)
-
-    @contextmanager
-    def _reading(self, file: Path) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
-            raise InputError(
-                f"{file} is damaged ({error}). Restore it, or run the study in a new folder."
-            ) from error

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qgcore.data import csv_files, read_table, write_table
+from qgcore.data import read_table, write_table
+from qgcore.data.tables import reading
 from qgcore.errors import InputError
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
@@ -221,12 +222,12 @@ def test_gzip_whole_and_truncated(tmp_path):
     pd.DataFrame({"x": range(500)}).to_csv(path, index=False)
     assert read_table(path).integers("x").tolist() == list(range(500))
     path.write_bytes(gzip.compress(b"x\n1\n2\n")[:-6])
-    with pytest.raises(InputError, match="Cannot unpack"):
+    with pytest.raises(InputError, match="cut short"):
         read_table(path)
 
 
-@pytest.mark.parametrize("limit", ["MAX_CHARACTERS", "MAX_CELLS", "MAX_COLUMNS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_COLUMNS"])
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(csv_files, limit, 2)
+    monkeypatch.setattr(reading, limit, 2)
     with pytest.raises(InputError, match="over the limit"):
         read("a,b,c\n1,2,3\n")

@@ -97,4 +97,4 @@ def test_a_file_that_is_not_a_whole_model_is_refused(toy_model, tmp_path):
     save_file(tensors, bad, {"qgcore": json.dumps(header | {"version": 2})})
     refused("Upgrade qgcore")
     save_file(tensors, bad, {"qgcore": json.dumps(header | {"class_names": ["a", "b", "c"]})})
-    refused("do not make a model")
+    refused("damaged.*size mismatch")

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError
+from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
-from qgcore.qgrnn.experiment import Experiment
 from qgcore.qgrnn.fit import CountsFit, Status
 from qgcore.qgrnn.lookalikes import aliases, mirrors
 from qgcore.qgrnn.terms import Terms

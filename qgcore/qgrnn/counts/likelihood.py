@@ -10,9 +10,9 @@ from qgcore.backends import Backend
 from qgcore.errors import InputError
 from qgcore.execution import differentiate
 from qgcore.ir import Probabilities
+from qgcore.qgrnn.counts.experiment import Experiment, Settings
 from qgcore.qgrnn.counts.measuring import check_size, setting_circuit, setting_inputs
 from qgcore.qgrnn.counts.noise import Noise
-from qgcore.qgrnn.experiment import Experiment, Settings
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import Schedule
 

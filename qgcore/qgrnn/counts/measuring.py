@@ -9,7 +9,7 @@ from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_count
 from qgcore.execution import make_request, run_all, surviving_signal
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, parameters
-from qgcore.qgrnn.experiment import Experiment, Settings
+from qgcore.qgrnn.counts.experiment import Experiment, Settings
 from qgcore.qgrnn.ising import IsingGraph, as_graph
 from qgcore.qgrnn.states.snapshots import MAX_TIME, spread_times
 from qgcore.qgrnn.terms import Terms

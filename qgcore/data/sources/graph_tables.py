@@ -1,19 +1,19 @@
 """Graphs given as a table of nodes, a table of edges and a table of graphs."""
 
 import os
+import zipfile
 from collections.abc import Mapping
 from typing import Any
-from zipfile import Path as ZipPath
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.assembly import RawGraphs
-from qgcore.data.csv_files import read_table
+from qgcore.data.assembly import RawGraphs, check_size
 from qgcore.data.encoding import Column
 from qgcore.data.graphs import Encoding
-from qgcore.data.table import Coded, Table, listing, name_key
+from qgcore.data.tables.reading import read_table
+from qgcore.data.tables.table import Coded, Table, is_note, listing, name_key
 from qgcore.errors import InputError, check_choice
 
 GRAPH = ("graph", "graph_id", "graph_index", "graph_name")
@@ -21,7 +21,6 @@ NODE = ("node", "node_id", "node_index", "id", "node_name", "name")
 SOURCE = ("source", "src", "from", "source_id", "u", "node1")
 TARGET = ("target", "dst", "to", "target_id", "v", "node2")
 CLASS = ("graph_label", "class", "label", "target")
-NOTES = ("name", "description", "note", "notes", "comment", "comments", "remark", "remarks")
 _OPEN = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan")
 _HEADERS = {
     "nodes": (*GRAPH, *NODE, *CLASS),
@@ -39,6 +38,8 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
             "and target; the header alone will do for graphs without edges."
         )
     edges, nodes, graphs = tables["edges"], tables.get("nodes"), tables.get("graphs")
+
+    check_size(name, 0 if nodes is None else len(nodes), len(edges))
 
     members = edges if nodes is None else nodes
     graph_column = members.require(*GRAPH)
@@ -65,7 +66,7 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
 
 def _open(role: str, part: Any) -> Table:
     check_choice("table", role, _HEADERS)
-    if isinstance(part, str | os.PathLike | ZipPath):
+    if isinstance(part, str | os.PathLike | zipfile.Path):
         return read_table(part, expect=_HEADERS[role])
     frame = pd.DataFrame(part)
     if any(frame.index.names):
@@ -74,7 +75,7 @@ def _open(role: str, part: Any) -> Table:
 
 
 def _other_columns(table: Table, *taken: str | None) -> list[str]:
-    return [name for name in table.columns if name not in taken and name_key(name) not in NOTES]
+    return [name for name in table.columns if name not in taken and not is_note(name)]
 
 
 def _listed_graphs(
@@ -151,7 +152,7 @@ def _first_values(values: Coded, owners: Coded) -> Coded:
 
 def _implied_nodes(edges: Table, graph_of_edge: NDArray) -> tuple[NDArray, NDArray]:
     """Without a table of nodes, a graph has those that its edges mention."""
-    ends = [edges.coded(edges.require(*names)) for names in (SOURCE, TARGET)]
+    ends = [edges.categories(edges.require(*names)) for names in (SOURCE, TARGET)]
     names = list(dict.fromkeys(ends[0].names + ends[1].names))
     keys = np.stack([graph_of_edge * len(names) + end.positions_in(names) for end in ends], axis=1)
     codes, nodes = pd.factorize(keys.ravel())

@@ -12,11 +12,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.numerals import MISSING, proven_marks, readings, to_number
+from qgcore.data.tables.numerals import (
+    MISSING,
+    SPREADSHEET_ERRORS,
+    proven_marks,
+    readings,
+    to_number,
+)
 from qgcore.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)(?:[.,]0+)?|-?\d(?:\.\d+)?[eE]\+\d\d")
 _TEXT_MARKER = re.compile(r"^'(?='*[-=+@]|\d+$)")
+_NOTES = {"name", "description", "note", "notes", "comment", "comments", "remark", "remarks"}
 _QUANTITY = re.compile(r"\W*\d[\W\d]*(?:\s\w+)?")
 
 
@@ -28,6 +35,11 @@ def name_key(name: str) -> str:
     True
     """
     return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", "", name.strip().casefold())
+
+
+def is_note(column: str) -> bool:
+    """Whether a column's name marks it as remarks for people, and not as data."""
+    return name_key(column) in _NOTES
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
@@ -126,12 +138,25 @@ class Table:
 
     def text(self, column: str, default: str | None = None) -> NDArray[np.object_]:
         """The cells as written, less surrounding space: ``0110`` stays ``"0110"``."""
-        codes, names = self._distinct(column, default)
+        codes, names = self.words(column, default)
         return np.array(names, dtype=object)[codes]
+
+    def words(self, column: str, default: str | None = None) -> Coded:
+        """`text` with each spelling held once, for work that is the same on equal cells."""
+        try:
+            codes, values = pd.factorize(self.as_written(column), use_na_sentinel=False)
+        except TypeError as error:
+            raise InputError(
+                f"Column {column!r} of {self.name} holds collections. Give each cell one value."
+            ) from error
+        names = [_spell(value) or default for value in values.tolist()]
+        if None in names:
+            raise self._number_error(int((codes == names.index(None)).argmax()), column)
+        return Coded(codes, names)  # type: ignore[arg-type]
 
     def coded(self, column: str, default: str | None = None) -> Coded:
         """The cells as names, in order of appearance. Among whole numbers, ``1.0`` is ``1``."""
-        codes, names = self._distinct(column, default)
+        codes, names = self.words(column, default)
         if not "".join(names).encode().isdigit() and all(map(_WHOLE.fullmatch, names)):
             names = list(map(_plain_whole, names))
         merged, distinct = pd.factorize(np.array(names, dtype=object))
@@ -142,8 +167,9 @@ class Table:
         coded = self.coded(column)
         absent = np.array([name.lower() in MISSING for name in coded.names], bool)
         present = [name for name in coded.names if name.lower() not in MISSING]
-        if not (present and all(map(readings, present))):
-            absent = np.isin(coded.names, ["NaN", "nan", "#N/A", "?"])  # Na and "none" can be meant
+        if absent.any() and not (present and all(map(readings, present))):
+            # Among words, Na and "none" can be meant.
+            absent = pd.Index(coded.names).isin(["NaN", "nan", "?", *SPREADSHEET_ERRORS])
         self.check(column, ~absent[coded.codes], "stands for a missing value. Fill it in.")
         return coded
 
@@ -163,7 +189,7 @@ class Table:
         if cells.dtype.kind in "biuf":
             values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
         else:
-            codes, names = self._distinct(column, "")
+            codes, names = self.words(column, "")
             marks = proven_marks(names) or set(self.decimal_marks)
             values = np.array([to_number(name, marks) for name in names], np.float64)[codes]
         if default is not None:
@@ -186,22 +212,10 @@ class Table:
         """Whether the column is text throughout, rather than numbers with a slip or a unit."""
         if self.cells[column].dtype.kind in "biuf":
             return False
-        words = {name.lower() for name in self._distinct(column, "")[1]} - MISSING - {""}
+        words = {name.lower() for name in self.words(column, "").names} - MISSING - {""}
         return bool(words - {"true", "false"}) and not any(
             _QUANTITY.fullmatch(word) or readings(word) for word in words
         )
-
-    def _distinct(self, column: str, default: str | None) -> Coded:
-        try:
-            codes, values = pd.factorize(self.as_written(column), use_na_sentinel=False)
-        except TypeError as error:
-            raise InputError(
-                f"Column {column!r} of {self.name} holds collections. Give each cell one value."
-            ) from error
-        names = [_spell(value) or default for value in values.tolist()]
-        if None in names:
-            raise self._number_error(int((codes == names.index(None)).argmax()), column)
-        return Coded(codes, names)  # type: ignore[arg-type]
 
     def _cell(self, row: int, column: str) -> str:
         return _spell(self.as_written(column).iloc[row])[:60]
@@ -230,5 +244,6 @@ def _plain_whole(name: str) -> str:
 def _spell(value: Any) -> str:
     if isinstance(value, str):
         # Spreadsheets mark text that would pass for a number or formula with an apostrophe.
-        return (_TEXT_MARKER.sub("", value) if value[:1] == "'" else value).strip()
+        text = _TEXT_MARKER.sub("", value) if value[:1] == "'" else value
+        return unicodedata.normalize("NFC", text.strip())
     return "" if pd.isna(value) is True else str(value)

@@ -1,15 +1,16 @@
 """The TU format: one text file for each of edges, graph membership, labels and attributes."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from zipfile import Path as ZipPath
 
 import numpy as np
 
-from qgcore.data.assembly import RawGraphs
-from qgcore.data.csv_files import read_table
+from qgcore.data.assembly import RawGraphs, check_size
 from qgcore.data.encoding import Column
-from qgcore.data.table import Table
+from qgcore.data.tables.reading import read_table
+from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 
 
@@ -29,8 +30,8 @@ def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
     indicator = required("graph_indicator", 1)
     if not len(indicator):
         raise InputError(f"{indicator.name} is empty. It needs one graph number for each node.")
+    check_size(name, len(indicator))
     numbers, graph_of_node = np.unique(indicator.integers("1"), return_inverse=True)
-    edges = _edges(required("A", 2), graph_of_node, numbers)
 
     columns = []
     for part, categorical in [("node_attributes", False), ("node_labels", True)]:
@@ -42,6 +43,7 @@ def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
     if (labels := optional("graph_labels", 1)) is not None:
         _check_length(labels, len(numbers), "graphs", indicator)
         classes = labels.classes("1")
+    edges = _edges(required("A", 2), graph_of_node, numbers)
     return RawGraphs(name, list(map(str, numbers.tolist())), graph_of_node, edges, columns, classes)
 
 
@@ -56,6 +58,7 @@ def _read_part(file: Path | ZipPath, width: int | None) -> Table:
 
 def _edges(table: Table, graph_of_node: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     if not len(table):
+        warnings.warn(f"{table.name} is empty, so no graph has an edge.", stacklevel=2)
         return np.empty((2, 0), np.int64)
     ends = np.stack([table.integers(end) for end in table.columns]) - 1
     for end, nodes in zip(table.columns, ends, strict=True):
@@ -81,11 +84,17 @@ def _check_length(table: Table, expected: int, things: str, indicator: Table) ->
     if len(table) == expected:
         return
     counts = (
-        f"{len(table):,} rows, but {Path(indicator.name).name} has {expected:,} {things}. "
-        "Give it one row for each."
+        f"{len(table):,} rows{_after_title(table)}, but {Path(indicator.name).name} has "
+        f"{expected:,} {things}{_after_title(indicator)}. Give it one row for each."
     )
     if len(table) > expected:
         raise table.error(expected, f"the file should have ended. It has {counts}")
     if len(table):
         raise table.error(len(table) - 1, f"the file ends early. It has {counts}")
     raise InputError(f"{table.name} has {counts}")
+
+
+def _after_title(table: Table) -> str:
+    """A slip on the first line passes for a title, so say where the rows start."""
+    start = table.locate(0) if len(table) else "line 1"
+    return "" if start == "line 1" else f" (from {start}: no number stands above that)"

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qgcore.data.assembly import RawGraphs
-from qgcore.data.graph_tables import read_graph_tables
 from qgcore.data.graphs import Encoding
-from qgcore.data.table import listing
-from qgcore.data.tu import read_tu
+from qgcore.data.sources.graph_tables import read_graph_tables
+from qgcore.data.sources.tu import read_tu
+from qgcore.data.tables.table import listing
 from qgcore.errors import InputError
 
 File = Path | zipfile.Path

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable
 
 _SPACING = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f'’", "_"))
-MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "?", "-"}
+SPREADSHEET_ERRORS = "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"
+MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-inf", "?", "-"}
+MISSING.update(map(str.lower, SPREADSHEET_ERRORS))
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 

@@ -1,35 +1,31 @@
-"""Reading and writing delimited text. Every table that qgcore reads comes through here."""
+"""Reading delimited text. Every table that qgcore reads comes through here."""
 
 import csv
-import gzip
 import io
 import re
-import zipfile
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from qgcore.data.layout import COMMENT, Layout, find_layout
-from qgcore.data.numerals import readings
-from qgcore.data.table import Table, name_key
+from qgcore.data.files import File, read_text
+from qgcore.data.tables.layout import COMMENT, Layout, find_layout
+from qgcore.data.tables.table import Table, name_key
 from qgcore.errors import InputError
-from qgcore.storage import PathLike, staged
 
-MAX_CHARACTERS = 500_000_000
+MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
 
-_FORMULA = re.compile(r"\s*'*[-=+@]")
+_BANDS = 8
+"""Numbers are parsed again when their spelling is asked for, a band of columns at a time."""
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
-def read_table(
-    path: PathLike | zipfile.Path, *, header: bool | None = True, expect: Collection[str] = ()
-) -> Table:
+def read_table(path: File, *, header: bool | None = True, expect: Collection[str] = ()) -> Table:
     """Read a UTF-8 table, gzipped if its name ends in ``.gz``, however it was saved.
 
     Commas, semicolons, tabs, bars or spaces may separate the cells. Titles above the table, empty
@@ -39,33 +35,53 @@ def read_table(
         header: Whether a row names the columns. None lets the file decide.
         expect: Names that the header may hold. They tell it from titles and from rows of text.
     """
-    file = path if isinstance(path, zipfile.Path) else Path(path).expanduser()
-    text = _read_text(file)
+    return parse_table(read_text(path, MAX_BYTES), str(path), header=header, expect=expect)
+
+
+def parse_table(
+    text: str, name: str, *, header: bool | None = True, expect: Collection[str] = ()
+) -> Table:
+    """`read_table` for text in memory, which errors call ``name``.
+
+    >>> parse_table("Run 7\\n\\nx;y\\n1,5;2", "runs").numbers("x").tolist()
+    [1.5]
+    """
     layout = find_layout(text, header, expect)
     if header and not layout.has_header:
-        raise InputError(f"{file} is empty. It needs a header row that names its columns.")
-    body = _Body.of(str(file), text, layout)
+        raise InputError(f"{name} is empty. It needs a header row that names its columns.")
+    body = _Body.of(name, text, layout)
     del text
+    table = _table(body, set(map(name_key, expect)))
+    _refuse_totals(table)
+    return table
 
-    keys = set(map(name_key, expect))
+
+def _table(body: "_Body", expected: set[str]) -> Table:
+    layout = body.layout
     named = [index for index, name in enumerate(layout.names) if name]
     position = {layout.names[index]: index for index in named}
     # Expected columns are often ids or bit strings, so keep their text and save a second pass.
-    as_text = {index: object for index in named if name_key(layout.names[index]) in keys}
+    as_text = {index: object for index in named if name_key(layout.names[index]) in expected}
     cells = body.parse(dtype=as_text or None)
     # Beside an integer too long for int64, pandas leaves empty cells as text.
     guessed = cells.columns[cells.dtypes == "str"]
     cells[guessed] = cells[guessed].replace("", None)
     cells = cells.dropna(how="all")
     records = cells.index.to_numpy()
+    band_width = len(layout.names) // _BANDS + 1
+
+    @cache
+    def band(number: int) -> pd.DataFrame:
+        columns = [index for index in named if index // band_width == number]
+        return body.parse(usecols=columns, dtype=object).take(records)
 
     def as_written(column: str) -> pd.Series:
         index = position[column]
         is_text = index in as_text or cells[index].dtype == "str"
-        return cells[index] if is_text else body.column(index).take(records)
+        return (cells if is_text else band(index // band_width))[index]
 
     table = Table(
-        str(file),
+        body.name,
         cells[named].set_axis([layout.names[index] for index in named], axis="columns"),
         locate=lambda row: f"line {body.line_of(records[row])}",
         as_written=as_written,
@@ -78,45 +94,15 @@ def read_table(
     return table
 
 
-def write_table(
-    path: PathLike, columns: Mapping[str, Iterable[Any]], *, force: bool = False
-) -> None:
-    """Write equally long ``columns`` as CSV, whole or not at all, with numbers at full precision.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
-    takes off again.
-    """
-    buffer = io.StringIO()
-    rows = [columns.keys(), *zip(*columns.values(), strict=True)]
-    csv.writer(buffer).writerows(map(_defuse, row) for row in rows)
-    text = buffer.getvalue()
-    with staged(path, force=force) as draft:
-        # Excel needs the byte-order mark to see UTF-8; scripts are better off without one.
-        draft.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
-
-
-def _defuse(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not readings(cell)
-    return f"'{cell.lstrip()}" if is_formula else cell
-
-
-def _read_text(file: Path | zipfile.Path) -> str:
-    not_text = f"{file} is not UTF-8 text. Save it as 'CSV UTF-8'."
-    try:
-        with file.open("rb") as raw:
-            stream: Any = gzip.open(raw) if file.name.lower().endswith(".gz") else raw  # noqa: SIM115
-            text = io.TextIOWrapper(stream, encoding="utf-8-sig").read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError as error:
-        raise InputError(not_text) from error
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError) as error:
-        raise InputError(f"Cannot unpack {file}: {error}. Get a whole, unlocked copy.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{file} is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
-    if "\0" in text:
-        raise InputError(not_text)
-    return text
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's last row of sums would pass for one more sample, class or node."""
+    first = next((cell for cell in table.cells[-1:].to_numpy().flat if pd.notna(cell)), None)
+    is_total = isinstance(first, str) and _TOTAL.fullmatch(first)
+    if is_total and not (table.cells[:-1] == first).any(axis=None):
+        raise table.error(
+            len(table) - 1,
+            f"{first!r} starts a row of totals. Remove it or, if it is data, move it up.",
+        )
 
 
 def _too_many_cells(layout: Layout) -> str:
@@ -158,7 +144,7 @@ class _Body:
             return pd.read_csv(
                 io.BytesIO(self.data),
                 sep=self.layout.separator,
-                decimal="," if self._has_decimal_commas else ".",
+                decimal="," if self.layout.decimal_marks == {","} else ".",
                 header=None,
                 skipinitialspace=True,
                 skip_blank_lines=False,
@@ -171,15 +157,8 @@ class _Body:
         except pd.errors.ParserError as error:
             raise self._malformed() from error
 
-    def column(self, position: int) -> pd.Series:
-        return self.parse(usecols=[position], dtype=object)[position]
-
     def line_of(self, record: int) -> int:
         return next(islice(self._records(), record, None))[0]
-
-    @property
-    def _has_decimal_commas(self) -> bool:
-        return self.layout.decimal_marks == {","}
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each record with the line on which it starts; a quoted cell may span several."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from qgcore.data.numerals import MISSING, proven_marks, readings
-from qgcore.data.table import name_key
+from qgcore.data.tables.numerals import MISSING, proven_marks, readings
+from qgcore.data.tables.table import name_key
 
 SEPARATORS = "\t;|, "  # the earlier wins a tie, since commas and spaces also occur inside cells
 _SAMPLE_LINES = 60

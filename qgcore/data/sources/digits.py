@@ -5,7 +5,7 @@ import pandas as pd
 
 from qgcore.data.assembly import RawGraphs
 from qgcore.data.encoding import Column
-from qgcore.data.table import Coded, Table
+from qgcore.data.tables.table import Coded, Table
 
 
 def read_digits() -> RawGraphs:

@@ -1,0 +1,181 @@
+"""The counts file: a table with a row for each outcome of each setting.
+
+What other formats keep in a header is JSON in one cell of the column ``origin``. The file thus
+stays a plain table, which any program can read, sort or join to another.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qgcore.data import Table, read_table, write_table
+from qgcore.errors import InputError
+from qgcore.qgrnn.counts.experiment import BASES, Experiment, Settings
+from qgcore.qgrnn.terms import check_nodes
+from qgcore.storage import PathLike, check_format, reading, stamp
+from qgcore.summaries import plain
+
+FORMAT, VERSION = "qgcore counts", 1
+COLUMNS = "time", "prepare_basis", "prepare_bits", "measure_basis", "outcome", "count"
+MAX_RECORDED_STEPS = 10_000
+MAX_COUNT = 10**12
+
+_ORIGIN = "origin"
+_CURE = f"Get a whole copy or, to use the rows as they are, remove the column {_ORIGIN!r}."
+
+
+def to_frame(experiment: Experiment) -> pd.DataFrame:
+    times, prepare_bases, bits, measure_bases, steps, orders = experiment.settings
+    words = _spelt(prepare_bases, BASES), _spelt(bits, "01"), _spelt(measure_bases, BASES)
+    sources, (seen, codes) = experiment.sources, np.unique(experiment.outcomes, return_inverse=True)
+    outcomes = _spelt(_digits(seen, 2, experiment.n_nodes), "01")[codes]
+    values = *(column[sources] for column in (times, *words)), outcomes, experiment.counts
+    frame = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+    return frame.assign(steps=steps[sources], order=orders[sources]) if steps.any() else frame
+
+
+def write_counts(experiment: Experiment, path: PathLike, *, force: bool) -> None:
+    columns = {str(name): cells.tolist() for name, cells in to_frame(experiment).items()}
+    record = stamp(FORMAT, version=VERSION) | {
+        "settings": experiment.origin,
+        "least_shots": experiment.shots[experiment.shots > 0].min(),
+    }
+    columns[_ORIGIN] = [json.dumps(plain(record))] + [""] * (len(experiment.counts) - 1)
+    write_table(path, columns, force=force)
+
+
+def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
+    if isinstance(source, pd.DataFrame):
+        table = Table.from_frame(source, "the table")
+    else:
+        table = read_table(source, expect=[*COLUMNS[1:-1], _ORIGIN])
+    time, prepare, bits, measure, outcome = map(table.require, COLUMNS[:-1])
+    counts = table.integers(table.require("count", "counts"), most=MAX_COUNT)
+    if not (rows := np.flatnonzero(counts)).size:
+        raise InputError(f"{table.name} holds no counts. Give each outcome seen a row.")
+    times = table.numbers(time)
+    table.check(time, times >= 0, "is negative. Give the duration of the evolution.")
+
+    n = _usual_length(table, prepare, measure)
+    check_nodes(n)
+    words = _bases(table, prepare, n), _bits(table, bits, n), _bases(table, measure, n)
+    keys = pd.DataFrame(dict(enumerate([times, *words, *_trotter_steps(table)]))).take(rows)
+    groups = keys.groupby(keys.columns.tolist())
+    times, prepared, flipped, measured, steps, orders = (
+        column.to_numpy() for _, column in groups.size().index.to_frame().items()
+    )
+    digits = _digits(prepared, 3, n), _digits(flipped, 2, n), _digits(measured, 3, n)
+    experiment = Experiment(
+        Settings(times, *digits, steps, orders),
+        sources=groups.ngroup().to_numpy(),
+        outcomes=_bits(table, outcome, n)[rows],
+        counts=counts[rows],
+    )
+
+    recorded, least_shots = _origin(table)
+    shots = experiment.shots[experiment.sources]
+    if (is_short := shots < least_shots).any():
+        raise table.error(
+            rows[is_short.argmax()],
+            f"this setting has {shots[is_short][0]:,} of the {least_shots:,} shots that were "
+            f"taken, so the file is cut short or has lost rows. {_CURE}",
+        )
+    return replace(experiment, origin=recorded | {"data": table.name})
+
+
+def _origin(table: Table) -> tuple[dict[str, Any], int]:
+    """The recorded settings, and the fewest shots of any. Joined files keep what they share."""
+    column = table.find(_ORIGIN)
+    cells = [cell for cell in table.words(column, "").names if FORMAT in cell] if column else []
+    if not cells:
+        return {}, 0
+    with reading(table.name, FORMAT, _CURE):
+        records = list(map(json.loads, cells))
+        for record in records:
+            check_format(record, FORMAT, VERSION, table.name)
+        first, *others = (record["settings"].items() for record in records)
+        shared = dict(item for item in first if all(item in other for other in others))
+        return shared, min(int(record["least_shots"]) for record in records)
+
+
+def _usual_length(table: Table, *columns: str) -> int:
+    coded = map(table.words, columns)
+    lengths = [np.array(list(map(len, words)))[codes] for codes, words in coded]
+    return int(np.bincount(np.concatenate(lengths)).argmax())
+
+
+def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
+    """Each cell as a number in base 3."""
+
+    def problem(word: str) -> str | None:
+        if word.upper().strip(BASES):
+            return "has a letter other than X, Y and Z. Correct it."
+        if len(word) != n_nodes:
+            return f"has {len(word)} letters, and most rows have {n_nodes}. Give each qubit one."
+        return None
+
+    codes, words = table.words(column)
+    _check(table, column, codes, words, problem)
+    digits = str.maketrans(BASES, "012")
+    return np.array([int(word.upper().translate(digits), 3) for word in words])[codes]
+
+
+def _bits(table: Table, column: str, n_nodes: int) -> np.ndarray:
+    """Each cell as a binary number."""
+    codes, words = table.words(column)
+    words = [word.removesuffix(".0") for word in words]
+    # A spreadsheet drops the leading zeros of a whole column, never of one cell.
+    keeps_zeros = any(len(word) > 1 and word[0] == "0" for word in words)
+
+    def problem(word: str) -> str | None:
+        if "E+" in word.upper():
+            return (
+                "was rounded by a spreadsheet, and its bits are lost. Use the original file, or "
+                "import that column as text."
+            )
+        if not word or word.strip("01"):
+            return "has a character other than 0 and 1. Correct it."
+        if len(word) > n_nodes or (len(word) < n_nodes and keeps_zeros):
+            return f"has {len(word)} bits, and there are {n_nodes} qubits. Give each qubit one."
+        return None
+
+    _check(table, column, codes, words, problem)
+    return np.array([int(word, 2) for word in words])[codes]
+
+
+def _check(
+    table: Table,
+    column: str,
+    codes: np.ndarray,
+    words: list[str],
+    problem: Callable[[str], str | None],
+) -> None:
+    for code, word in enumerate(words):
+        if fault := problem(word):
+            table.check(column, codes != code, fault)
+
+
+def _trotter_steps(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    steps, orders = np.zeros(len(table)), np.full(len(table), 2.0)
+    if column := table.find("steps", "trotter_steps", "n_steps", "step"):
+        steps = table.numbers(column, default=0)
+        is_valid = (steps % 1 == 0) & (steps >= 0) & (steps <= MAX_RECORDED_STEPS)
+        table.check(column, is_valid, f"is not a whole number up to {MAX_RECORDED_STEPS:,}.")
+    if order := table.find("order", "trotter_order"):
+        if not column:
+            raise InputError(f"{table.name} gives a Trotter order but no steps. Add that column.")
+        orders = np.where(steps > 0, table.numbers(order, default=2), 2)
+        table.check(order, np.isin(orders, (1, 2, 4)), "is not 1, 2 or 4. Correct it.")
+    return steps.astype(np.int64), orders.astype(np.int64)
+
+
+def _digits(numbers: np.ndarray, base: int, width: int) -> np.ndarray:
+    return numbers[:, None] // base ** np.arange(width)[::-1] % base
+
+
+def _spelt(digits: np.ndarray, alphabet: str) -> np.ndarray:
+    return np.array(["".join(row) for row in np.array(list(alphabet))[digits].tolist()], object)
