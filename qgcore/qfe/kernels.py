@@ -4,15 +4,15 @@ Arrays are C-contiguous with a row for each node, and results go into ``out``.
 """
 
 import numpy as np
-from numba import njit
 from numpy import ndarray
 
+from qgcore.compiling import compiled
 from qgcore.qfe.matmul import multiply_add
 
 Edges = tuple[ndarray, ndarray, ndarray]
 """Sources in rising order, targets and weights."""
 
-_kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+_kernel = compiled(fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
 @_kernel

@@ -7,10 +7,12 @@ caches a kernel for every shape, of which batches of graphs have thousands.
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import ndarray
+
+from qgcore.compiling import compiled
 
 LANES = 16
 TILE_ROWS, TILE_VECTORS = 6, 4
@@ -82,7 +84,7 @@ def _tile(_: Any, start: Any, a: Any, b: Any, out: Any, vectors: Any) -> Any:
     return types.void(start, a, b, out, vectors), generate
 
 
-@njit(types.void(_MATRIX, _MATRIX, _MATRIX, types.float32[:, :]), cache=True, nogil=True)
+@compiled(types.void(_MATRIX, _MATRIX, _MATRIX, types.float32[:, :]))
 def multiply_add(start: ndarray, a: ndarray, b: ndarray, out: ndarray) -> None:
     """``out = start + a @ b`` in float32. Only ``a`` may have gaps within a row."""
     height, width = out.shape
