@@ -153,6 +153,19 @@ def random_problem(rng, n_qubits, rows, kind, n_gates=20):
     return circuit, rng.normal(size=(rows, 3)), rng.normal(size=2), states
 
 
+def chain(n_qubits, names, measurement):
+    """RY of an input on each qubit, then each named gate all along the line, with own weights."""
+    inputs, weights = parameters("x", n_qubits), []
+    gates = [Gate("ry", qubit, angle) for qubit, angle in enumerate(inputs)]
+    for name in names:
+        kind = GATES[name]
+        for first in range(n_qubits + 1 - kind.n_qubits):
+            weights += [Parameter(f"w{len(weights)}")] * kind.takes_angle
+            angle = weights[-1] if kind.takes_angle else None
+            gates.append(Gate(name, range(first, first + kind.n_qubits), angle))
+    return Circuit(n_qubits, gates, measurement, inputs=inputs, weights=weights)
+
+
 def assert_matches(rng, problem, values, pullback, atol):
     """Values against the dense simulator, and both gradients along a random direction."""
     circuit, inputs, weights, states = problem

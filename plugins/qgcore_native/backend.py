@@ -1,16 +1,13 @@
 """The `native` backend: cuts a request into chunks of rows, and shares them among threads."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from qgcore.backends import Backend, Capabilities, Gradient, Pullback, Request, check_memory
 from qgcore.errors import check_count
 from qgcore.ir import Circuit, Expectation, Probabilities, State
-from qgcore.progress import report
-from qgcore_native.layout import Layout
+from qgcore_native.layout import choose_layout
 from qgcore_native.program import Program, compile_circuit
 from qgcore_native.simulation import SHARED_STATE_BYTES, Simulation
 from qgcore_native.threads import default_threads, parallel_map
@@ -62,7 +59,7 @@ class NativeBackend(Backend):
 
 class _Batch:
     def __init__(self, request: Request, threads: int | None, *, for_gradient: bool) -> None:
-        layout = Layout.choose(request.circuit.n_qubits, request.rows, request.inputs.dtype)
+        layout = choose_layout(request.circuit.n_qubits, request.rows, request.inputs.dtype)
         self._request = request
         self._program = program = compile_circuit(request.circuit, layout)
         self._chunks = _cut(program, request.rows)
@@ -102,7 +99,8 @@ class _Batch:
         return Gradient.of_chunks(parallel_map(sweep, self._chunks, self._across_chunks))
 
     def _simulate(self, rows: slice) -> Simulation:
-        return Simulation(self._program, self._request.take(rows), self._within_chunk)
+        request = self._request.take(rows) if len(self._chunks) > 1 else self._request
+        return Simulation(self._program, request, self._within_chunk)
 
 
 def _cut(program: Program, rows: int) -> list[slice]:
@@ -122,21 +120,3 @@ def _blank_answer(request: Request) -> np.ndarray:
             is_summed = len(qubits) < n_qubits
             return np.zeros((request.rows, 2 ** len(qubits)), float if is_summed else dtype)
     return np.zeros((request.rows, 2**n_qubits), np.promote_types(dtype, np.complex64))
-
-
-class _CompilationNotice(event.Listener):
-    """Tells the user why the first run is slow."""
-
-    def on_start(self, compilation: Any) -> None:
-        self._report(compilation, total=None)
-
-    def on_end(self, compilation: Any) -> None:
-        self._report(compilation, total=0)
-
-    def _report(self, compilation: Any, total: int | None) -> None:
-        function = compilation.data["dispatcher"].py_func
-        if function.__name__.startswith("sweep_") and function.__module__.startswith(__package__):
-            report("Compiling the native engine, once for this machine", 0, total)
-
-
-event.register("numba:compile", _CompilationNotice())

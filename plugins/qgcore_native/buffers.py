@@ -8,6 +8,8 @@ import numpy as np
 
 ALIGNMENT = 64
 SPARE_BYTES = 2**27
+# Up to this size, aligning and recycling cost more than they save.
+SMALL_BYTES = 2**13
 
 # By size: idle memory, each with the offset of its first cache line.
 _spare: dict[int, list[tuple[bytearray, int]]] = defaultdict(list)
@@ -15,9 +17,9 @@ _spare: dict[int, list[tuple[bytearray, int]]] = defaultdict(list)
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Zeros that start on a cache line. Their memory is reused once no view of them is left."""
-    if 0 in shape:
-        return np.empty(shape, dtype)
     size = 1 << (prod(shape) * dtype.itemsize - 1).bit_length()
+    if size <= SMALL_BYTES:
+        return np.zeros(shape, dtype)
     try:
         memory, start = _spare[size].pop()
     except IndexError:

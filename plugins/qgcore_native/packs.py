@@ -1,7 +1,7 @@
 """Packs: one register's worth of complex amplitudes, as a real and an imaginary vector.
 
 A state is an array of shape (packs, 2, lanes). The lanes hold different rows, or the amplitudes
-of a few qubits, or both; `qgcore_native.program.Layout` says which.
+of a few qubits, or both; `qgcore_native.layout.Layout` says which.
 """
 
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from qgcore.compiling import compiled
 from qgcore_native.simd import Vector, load, signed, signed_lanes, store, swapped_lanes
 
 Pack = tuple[Vector, Vector]
 
 # Kernels allocate nothing, so they do without reference counts (`_nrt`), which are atomic.
-kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+kernel = compiled(_nrt=False, error_model="numpy")
 inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
@@ -59,7 +60,7 @@ def dot(a: Pack, b: Pack) -> Vector:
 def moved(pack: Pack, lane_flips: int, turns: int) -> Pack:
     """The part of a Pauli string that moves numbers about."""
     if lane_flips:
-        pack = swapped_lanes(pack[0], pack[1], lane_flips)
+        pack = swapped_lanes(pack[0], lane_flips), swapped_lanes(pack[1], lane_flips)
     return (pack[1], signed(pack[0], 1)) if turns & 1 else pack
 
 

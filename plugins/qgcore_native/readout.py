@@ -53,8 +53,8 @@ def add_pauli_products(
     factors: np.ndarray,
     adjoints: np.ndarray,
 ) -> None:
-    """Add the sum of factor·Pψ to ``adjoints``."""
-    one = filled(states, 1)
+    """Add the sum of 2·factor·Pψ to ``adjoints``."""
+    one, two = filled(states, 1), filled(states, 2)
     for block in range(len(states)):
         state, adjoint = states[block], adjoints[block]
         for start in range(first, last, STRIPE):
@@ -65,7 +65,7 @@ def add_pauli_products(
                     pauli.lane_flips,
                     pauli.turns,
                 )
-                factor = fixed_signs(load(factors, column * len(states) + block), pauli)
+                factor = two * fixed_signs(load(factors, column * len(states) + block), pauli)
                 for k in range(start, min(last, start + STRIPE)):
                     other = moved(read(state, k ^ flips), lane_flips, turns)
                     write(adjoint, k, mix(one, read(adjoint, k), signed(factor, k & signs), other))
@@ -88,7 +88,7 @@ def scale_by_outcome(
         row, block, start, lane, base = _run(outcomes, states, factors, index)
         for k, outcome in enumerate(outcomes.in_stripe):
             pack, scaled = states[block, start + np.uintp(k)], adjoints[block, start + np.uintp(k)]
-            factor = factors[row, base ^ outcome]
+            factor = 2 * factors[row, base ^ outcome]
             scaled[0, lane], scaled[1, lane] = factor * pack[0, lane], factor * pack[1, lane]
 
 
@@ -132,13 +132,3 @@ def _run(outcomes: Outcomes, states: np.ndarray, rows: np.ndarray, index: int) -
         base ^= toggled if stripe >> bit & 1 else np.uintp(0)
     row, start = place >> outcomes.lane_bits, stripe * len(outcomes.in_stripe)
     return np.uintp(row), np.uintp(block), np.uintp(start), np.uintp(lane), base
-
-
-@kernel
-def add_to_columns(
-    slopes: np.ndarray, columns: np.ndarray, scales: np.ndarray, out: np.ndarray
-) -> None:
-    """The chain rule from angles to inputs: ``np.add.at`` would take longer than the circuit."""
-    for angle, column in enumerate(columns):
-        for row in range(len(out)):
-            out[row, column] += scales[angle, 0] * slopes[angle, row]

@@ -7,6 +7,7 @@ a `Frame` tracks the relabelling and later gates act through it.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from math import pi, remainder
 from typing import NamedTuple
 
 from qgcore.ir import GATES, Angle, Circuit, Expectation, Parameter, State
@@ -24,6 +25,9 @@ class Pauli(NamedTuple):
     flips: int
     signs: int
     turns: int
+
+
+_IDENTITY = Pauli(0, 0, 0)
 
 
 class Rotation(NamedTuple):
@@ -88,11 +92,14 @@ def reduce_circuit(circuit: Circuit) -> Reduced:
     operations: list[Rotation | int] = []
     for run in runs:
         operations += [tables.index(run)] if run in tables else run
-    return Reduced(list(_merge_constant_phases(operations)), tables, frame)
+    merged = _postpone_half_turns(_merge_constant_phases(operations))
+    # Only a state shows its global phase.
+    shows_phase = isinstance(circuit.measurement, State)
+    kept = [op for op in merged if shows_phase or isinstance(op, int) or op.pauli != _IDENTITY]
+    return Reduced(kept, tables, frame)
 
 
 def _rotations(circuit: Circuit, frame: Frame) -> Iterator[Rotation]:
-    keeps_global_phase = isinstance(circuit.measurement, State)
     for gate in circuit.gates():
         if gate.name == "cx":
             frame.cx(*gate.qubits)
@@ -102,8 +109,7 @@ def _rotations(circuit: Circuit, frame: Frame) -> Iterator[Rotation]:
             for letters, fixed, slope in GATES[gate.name].factors:
                 pauli = frame.pauli(letters, gate.qubits)
                 angle = slope * gate.angle + fixed if slope and gate.angle is not None else fixed
-                if any(pauli) or keeps_global_phase:
-                    yield Rotation(pauli, angle)
+                yield Rotation(pauli, angle)
 
 
 def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:
@@ -120,3 +126,24 @@ def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rot
                 continue
         yield operation
     yield from (Rotation(pauli, angle) for pauli, angle in held.items())
+
+
+def _postpone_half_turns(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:
+    """A diagonal half turn, as in H or Z, only reverses later rotations. One pass does them all."""
+    signs, phase = 0, 0.0
+    for operation in operations:
+        match operation:
+            case Rotation(Pauli(0, 0, _), float(angle)):
+                phase += angle
+            case Rotation(Pauli(0, own, _), float(angle)) if not remainder(angle, pi):
+                signs ^= own * (round(angle / pi) % 2)
+                phase += angle
+            case Rotation(pauli, angle) if (pauli.flips & signs).bit_count() % 2:
+                yield Rotation(pauli._replace(turns=pauli.turns ^ 2), angle)
+            case _:
+                yield operation
+    if signs:
+        yield Rotation(Pauli(0, signs, 0), pi)
+        phase -= pi
+    if phase := remainder(phase, 4 * pi):
+        yield Rotation(_IDENTITY, phase)

@@ -6,12 +6,16 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 # Numba keys its cache on these same features, so a cached kernel always has this width.
 _, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+if "+avx512f" in _FEATURES:
+    VECTOR_BYTES, _PERMUTE = 64, "llvm.x86.avx512.permvar.sf.512"
+else:
+    VECTOR_BYTES, _PERMUTE = 32, "llvm.x86.avx2.permps" if "+avx2" in _FEATURES else ""
 
 _INDEX = ir.IntType(32)
 _PARITY_OF_NIBBLES = 0x6996
@@ -44,6 +48,18 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, _INDEX(0))
     return _shuffle(builder, first, [0] * lanes)
+
+
+def _permute(builder: Any, words: Any, order: Any) -> Any:
+    """`_shuffle` in an order that is known only at run time, which LLVM has no instruction for."""
+    if _PERMUTE:
+        kind = ir.FunctionType(words.type, [words.type, order.type])
+        return builder.call(get_or_insert_function(builder.module, kind, _PERMUTE), [words, order])
+    result = words
+    for lane in map(_INDEX, range(words.type.count)):
+        word = builder.extract_element(words, builder.extract_element(order, lane))
+        result = builder.insert_element(result, word, lane)
+    return result
 
 
 def _negate_odd(builder: Any, vector: Any, integers: Any, bits: int) -> Any:
@@ -111,30 +127,19 @@ def signed_lanes(_: Any, vector: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def swapped_lanes(_: Any, real: Any, imaginary: Any, mask: Any) -> Any:
-    """Both vectors, with lane k taken from lane k ^ mask."""
-    result = types.UniTuple(real, 2)
+def swapped_lanes(_: Any, vector: Any, mask: Any) -> Any:
+    """The vector with lane k taken from lane k ^ mask."""
+    # x86 permutes 32-bit words, so a double moves as two of them.
+    count = VECTOR_BYTES // 4
+    words, indices = ir.VectorType(ir.FloatType(), count), ir.VectorType(_INDEX, count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # LLVM shuffles by constants only, so each mask is a case of its own.
-        *vectors, chosen = arguments
-        done = builder.append_basic_block()
-        outcomes = [(vectors, builder.block)]
-        switch = builder.switch(chosen, done)
-        for case in range(1, real.lanes):
-            builder.position_at_end(builder.append_basic_block())
-            switch.add_case(case, builder.block)
-            order = [lane ^ case for lane in range(real.lanes)]
-            outcomes.append(([_shuffle(builder, v, order) for v in vectors], builder.block))
-            builder.branch(done)
-        builder.position_at_end(done)
-        merged = [builder.phi(vector.type) for vector in vectors]
-        for values, block in outcomes:
-            for phi, value in zip(merged, values, strict=True):
-                phi.add_incoming(value, block)
-        return context.make_tuple(builder, result, merged)
+        source = builder.bitcast(arguments[0], words)
+        flips = builder.mul(builder.trunc(arguments[1], _INDEX), _INDEX(count // vector.lanes))
+        order = builder.xor(_broadcast(builder, flips, count), indices(list(range(count))))
+        return builder.bitcast(_permute(builder, source, order), arguments[0].type)
 
-    return result(real, real, types.int64), emit
+    return vector(vector, types.int64), emit
 
 
 def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 from qgcore.backends import Gradient, Request
 from qgcore.ir import Expectation, Probabilities
 from qgcore_native import readout
-from qgcore_native.program import Program, Segment
-from qgcore_native.sweeps import Angles, Tiles, combinations, sweep_backwards, sweep_forwards
+from qgcore_native.lanes import collect, spread
+from qgcore_native.program import Program, Segment, combinations
+from qgcore_native.sweeps import Angles, Tiles, sweep_backwards, sweep_forwards
 from qgcore_native.threads import parallel_map
 
 # Threads share a state from this size, in a fixed number of parts so that sums, and so results,
@@ -29,9 +30,9 @@ class Simulation:
         self._angles = self._bind_angles()
 
         self._tables = layout.packs(len(program.tables), *self._shape)
-        for table, segments in zip(self._tables, program.tables, strict=True):
-            table[:, :, 0] = 1
-            self._forwards(segments, table)
+        for index, segments in enumerate(program.tables):
+            self._tables[index, :, :, 0] = 1
+            self._forwards(segments, self._tables[index])
 
         self._states = layout.packs(*self._shape)
         if request.circuit.preparations:
@@ -45,15 +46,15 @@ class Simulation:
         """Write the answer into ``out``, which holds zeros."""
         program, states = self._program, self._states
         match self._request.circuit.measurement:
-            case Expectation(paulis):
+            case Expectation():
 
                 def expect(first: int, last: int) -> np.ndarray:
-                    sums = np.zeros((len(paulis), len(states) * self._layout.lanes), states.dtype)
+                    sums = self._vectors(len(program.observables))
                     readout.add_expectations(program.observables, states, first, last, sums)
                     return sums
 
-                sums = self._in_parts(expect, states.shape[1])
-                out[:] = self._layout.collect(sum(sums[1:], sums[0]), len(out)).T
+                for sums in self._in_parts(expect):
+                    collect(program.answer_columns, sums, self._layout.lane_bits, out)
             case Probabilities():
                 readout.add_probabilities(program.final, states, out)
             case _:
@@ -65,10 +66,10 @@ class Simulation:
         overlaps = layout.packs(len(program.tables), *self._shape)
         slopes = np.zeros((self._parts, len(self._angles.sines)), layout.dtype)
         self._backwards(program.segments, self._states, self._adjoints(cotangent), slopes, overlaps)
-        for overlap, segments in zip(overlaps, program.tables, strict=True):
+        for index, segments in enumerate(program.tables):
             # Diagonal rotations see only conj(λ)·ψ, so λ = 1 with ψ = the overlap stands in.
             self._states[:] = [[1], [0]]
-            self._backwards(segments, overlap, self._states, slopes, overlaps)
+            self._backwards(segments, overlaps[index], self._states, slopes, overlaps)
         return self._gradient(slopes.sum(axis=0) if self._parts > 1 else slopes[0])
 
     def _adjoints(self, cotangent: np.ndarray) -> np.ndarray:
@@ -77,44 +78,49 @@ class Simulation:
         adjoints = self._layout.packs(*self._shape)
         match self._request.circuit.measurement:
             case Expectation():
-                factors = 2 * self._layout.spread(cotangent.T)
+                factors = self._vectors(len(program.observables))
+                spread(program.answer_columns, _plain(cotangent), self._layout.lane_bits, factors)
                 self._in_parts(
                     lambda first, last: readout.add_pauli_products(
                         program.observables, states, first, last, factors, adjoints
-                    ),
-                    states.shape[1],
+                    )
                 )
             case Probabilities():
-                factors = np.multiply(2, cotangent, order="C")
-                readout.scale_by_outcome(program.final, states, factors, adjoints)
+                readout.scale_by_outcome(program.final, states, _plain(cotangent), adjoints)
             case _:
                 amplitudes = np.require(cotangent, complex, ["C", "W"])
                 readout.pack_amplitudes(program.final, amplitudes, adjoints)
         return adjoints
 
     def _bind_angles(self) -> Angles:
-        shared, varying, request = self._program.shared, self._program.varying, self._request
-        weights = np.concatenate([request.weights, [0.0]])
-        same = weights[shared.columns, None] * shared.scales + shared.offsets
-        own = request.inputs.T[varying.columns] * varying.scales + varying.offsets
-        halves = np.concatenate(
-            [same.repeat(self._layout.lanes), self._layout.spread(own).ravel()],
-            dtype=self._layout.dtype,
-        )
+        program, layout, request = self._program, self._layout, self._request
+        vectors = len(program.shared) + len(program.varying) * self._shape[0]
+        halves = np.zeros(vectors * layout.lanes, layout.dtype)
+        same, own = self._by_angle(halves)
+        spread(program.shared, _plain(request.weights[None]), layout.all_lane_bits, same)
+        spread(program.varying, _plain(request.inputs), layout.lane_bits, own)
         return Angles(np.cos(halves), np.sin(halves), len(same))
 
     def _gradient(self, slopes: np.ndarray) -> Gradient:
         """The transpose of `_bind_angles`."""
-        shared, varying, request = self._program.shared, self._program.varying, self._request
-        lanes, split = self._layout.lanes, len(shared.columns) * self._layout.lanes
-        same = slopes[:split].reshape(-1, lanes).sum(axis=1, dtype=float) * shared.scales[:, 0]
-        by_weights = np.bincount(shared.columns, same, len(request.weights) + 1)[:-1]
-        own = self._layout.collect(slopes[split:].reshape(-1, self._shape[0] * lanes), request.rows)
-        by_inputs = np.zeros(request.inputs.shape, slopes.dtype)
-        readout.add_to_columns(
-            np.ascontiguousarray(own), varying.columns, varying.scales, by_inputs
-        )
-        return Gradient(by_inputs, by_weights)
+        program, layout, request = self._program, self._layout, self._request
+        same, own = self._by_angle(slopes)
+        by_inputs = np.zeros(request.inputs.shape, layout.dtype)
+        by_weights = np.zeros((1, len(request.weights)))
+        if "inputs" in request.wrt:
+            collect(program.varying, own, layout.lane_bits, by_inputs)
+        collect(program.shared, same, layout.all_lane_bits, by_weights)
+        return Gradient(by_inputs, by_weights[0])
+
+    def _by_angle(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each shared angle, and a row of all the blocks for each varying one."""
+        lanes = self._layout.lanes
+        split = len(self._program.shared) * lanes
+        same, own = vectors[:split], vectors[split:]
+        return same.reshape(-1, lanes), own.reshape(-1, self._shape[0] * lanes)
+
+    def _vectors(self, count: int) -> np.ndarray:
+        return np.zeros((count, self._shape[0] * self._layout.lanes), self._layout.dtype)
 
     def _forwards(self, segments: list[Segment], states: np.ndarray) -> None:
         def sweep(steps: np.ndarray, tiles: Tiles, part: int, buffered: int) -> None:
@@ -153,15 +159,22 @@ class Simulation:
         self, segment: Segment, sweep: Callable[[np.ndarray, Tiles, int, int], None]
     ) -> None:
         starts, offsets = combinations(segment.start_basis), combinations(segment.tile_basis)
-        buffered = len(offsets) if self._layout.is_tiled else 0
+        if not self._layout.is_tiled:
+            sweep(segment.steps, Tiles(starts, offsets), 0, 0)
+            return
         shares = starts.reshape(min(self._parts, len(starts)), -1)
         parallel_map(
-            lambda part: sweep(segment.steps, Tiles(shares[part], offsets), part, buffered),
+            lambda part: sweep(segment.steps, Tiles(shares[part], offsets), part, len(offsets)),
             range(len(shares)),
             self._threads,
         )
 
-    def _in_parts(self, function: Callable[[int, int], Any], packs: int) -> list[Any]:
-        size = packs // self._parts
-        firsts = range(0, packs, size)
+    def _in_parts(self, function: Callable[[int, int], Any]) -> list[Any]:
+        size = self._shape[1] // self._parts
+        firsts = range(0, self._shape[1], size)
         return parallel_map(lambda first: function(first, first + size), firsts, self._threads)
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """Numba compiles a kernel again for an array that has gaps or is read-only."""
+    return array if array.flags.carray else array.copy()

@@ -107,14 +107,16 @@ def sweep_backwards(
 def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
     """ψ ← cos·ψ + sin·Gψ, where the step's Pauli string is G = −iP."""
     flips, signs, lane_flips, turns = step.flips, step.signs, step.lane_flips, step.turns
-    below = step.below_pivot
+    below, other_sine = step.below_pivot, signed(sine, flips & signs)
     for pair in range(step.reach >> 1 if flips else step.reach):
         i = pair + (pair & ~below)
         j = i ^ flips
         a, b = read(state, i), read(state, j)
         write(state, i, mix(cosine, a, signed(sine, i & signs), moved(b, lane_flips, turns)))
         if flips:
-            write(state, j, mix(cosine, b, signed(sine, j & signs), moved(a, lane_flips, turns)))
+            write(
+                state, j, mix(cosine, b, signed(other_sine, i & signs), moved(a, lane_flips, turns))
+            )
 
 
 @inlined
@@ -170,18 +172,3 @@ def _gather(state: np.ndarray, start: int, offsets: np.ndarray, buffer: np.ndarr
 def _scatter(buffer: np.ndarray, start: int, offsets: np.ndarray, state: np.ndarray) -> None:
     for k in range(len(buffer)):
         write(state, start ^ offsets[k], read(buffer, k))
-
-
-def combinations(basis: np.ndarray) -> np.ndarray:
-    """Entry k is the XOR of the basis vectors that the bits of k select."""
-    out = np.empty(2 ** len(basis), np.int64)
-    _combine(basis, out)
-    return out
-
-
-@kernel
-def _combine(basis: np.ndarray, out: np.ndarray) -> None:
-    out[0] = 0
-    for bit in range(len(basis)):
-        for k in range(1 << bit):
-            out[(1 << bit) + k] = out[k] ^ basis[bit]
