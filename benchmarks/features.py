@@ -21,7 +21,6 @@ import qgcore
 from loading import write_random_tu
 from qgcore import qgrnn
 from qgcore.compare import make_workload
-from qgcore.reports.study import save_report
 from qgcore.testing import check_backend
 from timing import duration, median_seconds, print_table
 
@@ -94,7 +93,7 @@ FEATURES = {
     ),
     "study": Feature(
         NODES, "nodes", NATIVE, "study graphs{n} --out {out} " + flags(STUDY),
-        lambda n, _: save_report(qgcore.run_study(f"graphs{n}", fresh(), **STUDY)),
+        lambda n, _: qgcore.save_report(qgcore.run_study(f"graphs{n}", fresh(), **STUDY)),
     ),
     "evolve": Feature(
         (4, 12), "nodes", None, "evolve ising{n}.csv --out {out}.npz",

@@ -39,7 +39,7 @@ from .qgrnn import reconstruct as reconstruct
 from .qgrnn import reveal as reveal
 from .qgrnn import run_experiment as run_experiment
 from .qgrnn import take_snapshots as take_snapshots
-from .reports.study import save_report as save_report
+from .reports import save_report as save_report
 from .study import Study as Study
 from .study import load_study as load_study
 from .study import run_study as run_study

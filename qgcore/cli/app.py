@@ -3,6 +3,8 @@
 A command's module imports heavy libraries inside the command, which keeps ``qg --help`` instant.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -67,14 +69,25 @@ _add("Backends", backends.backends, compare.compare, jobs.jobs)
 app.add_typer(plugin.app, name="plugin", rich_help_panel="Backends")
 
 
+def _spare_the_collector() -> None:
+    """Searching the libraries' objects for cycles, on import and on exit, is a third of a short
+    command's time. Young objects are collected as usual."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 200)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Exit 2 for a user's mistake and 1 for a failed run, each with one line that says why."""
+    if arguments is None:
+        _spare_the_collector()
     try:
         sys.exit(app(arguments, prog_name="qg", standalone_mode=False) or 0)
     except TyperException as error:
         # Without arguments, the help has been printed and there is no message.
         if message := error.format_message().strip():
             command = getattr(getattr(error, "ctx", None), "command_path", "qg")
+            message += "" if message.endswith((".", "?")) else "."
             say(f"Error: {message} See `{command} --help`.", stderr=True)
         sys.exit(2)
     except (QGError, OSError) as error:

@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Seed
+from qgcore.cli.options import AsJson, Force, Seed, check_file
 from qgcore.cli.output import show
 from qgcore.cli.running import Running, runs_circuits, usage
 from qgcore.errors import InputError
-from qgcore.storage import check_writable
 
 _NEEDS_SHOTS = (
     "Counts need --shots. Exact snapshots run no circuits: for those, drop --steps and the options "
@@ -29,7 +28,6 @@ def evolve(
             "--count",
             "--snapshots",
             "--settings",
-            min=1,
             help="How many snapshots or settings.",
             show_default="15 or 60",
         ),
@@ -41,7 +39,7 @@ def evolve(
     ] = None,
     steps: Annotated[
         int | None,
-        Option(min=1, help="Counts: Trotter steps.", show_default="what the device can bear"),
+        Option(help="Counts: Trotter steps.", show_default="what the device can bear"),
     ] = None,
     seed: Seed = 0,
     force: Force = False,
@@ -53,10 +51,10 @@ def evolve(
     from qgcore import qgrnn
     from qgcore.backends import Backend
 
-    check_writable(out, force=force)
+    check_file(out, force=force, inputs=[graph])
     ising = qgrnn.read_ising_graph(graph)
     design: dict[str, Any] = {"max_time": max_time, "seed": seed}
-    design |= {"count": count} if count else {}
+    design |= {} if count is None else {"count": count}
 
     def measure(backend: Backend) -> "qgrnn.Experiment":
         if not backend.shots:
@@ -75,7 +73,7 @@ def evolve(
             data.save(out, force=force)
         made = {"settings": len(data.settings.times), "steps": data.settings.steps[0]}
         made |= usage(backend)
-    elif steps or out.suffix.lower() == ".csv":
+    elif steps is not None or out.suffix.lower() == ".csv":
         raise InputError(_NEEDS_SHOTS)
     else:
         data = qgrnn.take_snapshots(ising, states=states or "random", **design)

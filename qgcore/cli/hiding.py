@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force
+from qgcore.cli.options import AsJson, Force, check_file
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, refuse_fit, runs_circuits, usage
 from qgcore.errors import InputError
-from qgcore.storage import check_writable, staged
+from qgcore.storage import staged
 from qgcore.summaries import counted
 
 Words = Annotated[
@@ -22,7 +22,7 @@ Words = Annotated[
 def hide(
     out: Annotated[Path, Option(help="The carrier to write: evolved states.")],
     key: Annotated[Path, Option(help="The key to write: initial states. Keep it secret.")],
-    text: Annotated[str | None, Argument(help="The message.")] = None,
+    text: Annotated[str | None, Argument(help="The message, in quotes.")] = None,
     file: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="Hide this file instead.")
     ] = None,
@@ -31,18 +31,19 @@ def hide(
     as_json: AsJson = False,
 ) -> None:
     """Hide a text or a file in the evolution of small Ising graphs."""
+    from qgcore.data import read_text
     from qgcore.qgrnn.hiding import carriers, payload
 
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file, and not both.")
-    carriers.check_paths(out, key, force=force)
+    for path in out, key:
+        check_file(path, force=force, inputs=[file, dictionary])
     message: str | bytes = text or ""
-    if file:
+    if file and dictionary:
+        message = read_text(file, payload.MAX_BYTES)
+    elif file:
         with file.open("rb") as stream:
             message = stream.read(payload.MAX_BYTES + 1)
-        if dictionary:
-            payload.check_size(len(message))
-            message = message.decode("utf-8-sig", errors="replace")
     with progress_bars():
         hidden = carriers.hide(message, dictionary)
     hidden.save(out, key, force=force)
@@ -67,8 +68,7 @@ def reveal(
     """Learn the graphs behind a carrier, and read the message off them."""
     from qgcore import qgrnn
 
-    if out:
-        check_writable(out, force=force)
+    check_file(out, force=force, inputs=[carrier, key, dictionary])
     with running.start(refuse_fit) as backend:
         message = qgrnn.reveal(carrier, key, dictionary, backend=backend)
     data = message if isinstance(message, bytes) else _as_typed(message)

@@ -1,5 +1,6 @@
 """``qg learn``"""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -89,8 +90,12 @@ def learn(
 def _edges(text: str | None, n_nodes: int) -> list[tuple[int, int]] | None:
     if text is None:
         return None
-    if re.fullmatch(r"(\d{1,9}[-:]\d{1,9}([,; ]+|$))+", text.strip()) and not Path(text).exists():
-        return [(int(i), int(j)) for i, j in re.findall(r"(\d+)[-:](\d+)", text)]
-    from qgcore.qgrnn import read_edges
+    if os.path.exists(text):  # noqa: PTH110 (Path raises for a list longer than a file's name)
+        from qgcore.qgrnn import read_edges
 
-    return read_edges(text, n_nodes)
+        return read_edges(text, n_nodes)
+    if not re.fullmatch(r"(\d{1,9}[-:]\d{1,9}([,; ]+|$))+", text.strip()):
+        raise InputError(
+            f"--edges {text} is neither a file nor pairs of qubit numbers, as in 0-1,1-2."
+        )
+    return [(int(i), int(j)) for i, j in re.findall(r"(\d+)[-:](\d+)", text)]

@@ -1,12 +1,13 @@
 """Arguments and options that mean the same in every command."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from qgcore.errors import InputError
+from qgcore.errors import InputError, check_count
 from qgcore.storage import check_writable
 
 _FILE_SUFFIXES = {".csv", ".html", ".json", ".npz", ".pdf", ".png", ".svg", ".txt", ".xlsx"}
@@ -14,8 +15,13 @@ _FILE_SUFFIXES = {".csv", ".html", ".json", ".npz", ".pdf", ".png", ".svg", ".tx
 
 def seed_option(default: str | bool = True) -> Any:
     """--seed, for a command that words its default itself."""
+
+    def checked(seed: int | None) -> int | None:
+        check_count("seed", seed or 0, least=0, most=2**32 - 1)
+        return seed
+
     return Option(
-        min=0, max=2**32 - 1, help="The same seed gives the same result.", show_default=default
+        callback=checked, help="The same seed gives the same result.", show_default=default
     )
 
 
@@ -43,6 +49,17 @@ def check_folder(out: Path | None, *, force: bool, or_file: tuple[str, ...] = ()
     if suffix not in or_file and not out.is_dir() and (out.exists() or suffix in _FILE_SUFFIXES):
         wanted = " or ".join(["a folder", *(f"a {suffix} file" for suffix in or_file)])
         raise InputError(f"{out} names a file, and --out takes {wanted}. Choose another path.")
+    check_writable(out, force=force)
+
+
+def check_file(out: Path | None, *, force: bool, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an --out that cannot become a file, or that is one of the command's own inputs."""
+    if out is None:
+        return
+    if out.is_dir():
+        raise InputError(f"{out} is a folder, and the result is one file. Name a file.")
+    if out.resolve() in {path.resolve() for path in inputs if path}:
+        raise InputError(f"{out} is an input of this command. Write the result somewhere else.")
     check_writable(out, force=force)
 
 

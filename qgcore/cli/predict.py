@@ -1,19 +1,13 @@
 """``qg predict``"""
 
-from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, print_table, progress_bars, say
-from qgcore.cli.running import Running, runs_circuits
-from qgcore.cli.train import Graphs
-from qgcore.storage import check_writable
-
-MOST_ROWS_SHOWN = 20
+from qgcore.cli.options import AsJson, Force, Graphs, Seed, check_file
+from qgcore.cli.output import progress_bars, show
+from qgcore.cli.running import Running, runs_circuits, usage
 
 
 @runs_circuits
@@ -28,8 +22,8 @@ def predict(
     running: Running,
 ) -> None:
     """Classify graphs with a saved model, on any backend. Labels are optional."""
-    if out:
-        check_writable(out, force=force)
+    check_file(out, force=force, inputs=[model, Path(data)])
+    from qgcore.qfe.classifier import MOST_ROWS_SHOWN
     from qgcore.qfe.saving import load_model
 
     classifier = load_model(model)
@@ -39,37 +33,13 @@ def predict(
         prediction = classifier.predict(graphs, backend=backend)
         if out:
             prediction.save(out, force=force)
-    classes, usage = prediction.classes, backend.usage
-    if as_json:
-        print_json(
-            {
-                "predictions": classes,
-                "ids": prediction.ids,
-                "classes": prediction.class_names,
-                "probabilities": prediction.probabilities,
-                "accuracy": prediction.accuracy,
-                "backend": backend.name,
-                **asdict(usage),
-            }
-        )
-        return
-
-    if len(classes) <= MOST_ROWS_SHOWN:
-        confidences = (f"{best:.3f}" for best in prediction.probabilities.max(axis=1))
-        rows = zip(prediction.ids, classes, confidences, strict=True)
-        print_table(["Graph", "Prediction", "Probability"], rows)
-    else:
-        counts = Counter(classes)
-        print_table(["Prediction", "Graphs"], [(c, counts[c]) for c in prediction.class_names])
-    if prediction.accuracy is not None:
-        is_seen = graphs.name == classifier.origin.get("data")
-        caveat = f" (the model was trained on {graphs.name})" if is_seen else ""
-        say(f"Accuracy  {prediction.accuracy:.3f} on these {len(classes):,} graphs{caveat}")
-    if usage.circuits:
+    text, used = str(prediction), backend.usage
+    if prediction.accuracy is not None and graphs.name == classifier.origin.get("data"):
+        text += f" (the model was trained on {graphs.name})"
+    if used.circuits:
         sampling = f"{backend.shots:,} shots each" if backend.shots else "exact"
-        sharing = f", shared between nodes ({usage.reuse})" if usage.reuse else ""
-        say(f"Circuits  {usage.circuits:,} on {backend.name}, {sampling}{sharing}")
-    if out:
-        say(f"Wrote     {out}")
-    elif len(classes) > MOST_ROWS_SHOWN:
-        say("For each graph's prediction, add --out FILE.csv or --json.")
+        sharing = f", shared between nodes ({used.reuse})" if used.reuse else ""
+        text += f"\nCircuits  {used.circuits:,} on {backend.name}, {sampling}{sharing}"
+    if not out and len(graphs) > MOST_ROWS_SHOWN:
+        text += "\nFor each graph's prediction, add --out FILE.csv or --json."
+    show(text, prediction.summary() | usage(backend), out, as_json=as_json)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Protocol, Seed, check_folder
+from qgcore.cli.options import AsJson, Force, Protocol, Seed, check_file, check_folder
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, runs_circuits, usage
 from qgcore.errors import RunError
@@ -22,7 +22,7 @@ def reconstruct(
         int | None, Option(help="Keep this many principal components.", show_default="6 for mnist")
     ] = None,
     rows: Annotated[
-        int | None, Option(min=1, help="Only the first so many rows.", show_default="all")
+        int | None, Option(help="Only the first so many rows.", show_default="all")
     ] = None,
     protocol: Protocol = "default",
     out: Annotated[
@@ -38,6 +38,8 @@ def reconstruct(
     from qgcore.qgrnn.features.reconstruction import embed
     from qgcore.reports import save_report
 
+    if out and out.suffix.lower() == ".csv":
+        check_file(out, force=force, inputs=[Path(data)])
     check_folder(out, force=force, or_file=(".csv",))
     with progress_bars():
         embedding = embed(data, label=label, pca=pca, rows=rows, seed=seed)

@@ -36,7 +36,7 @@ def _option(*names: str, **details: Any) -> Any:
 BackendName = Annotated[str, _option("--backend", help="`qg backends` lists the choices.")]
 Shots = Annotated[
     int | None,
-    _option(min=1, help="Samples per circuit.", show_default="exact, where the backend can be"),
+    _option(help="Samples per circuit.", show_default="exact, where the backend can be"),
 ]
 Reuse = Annotated[
     bool | None,
@@ -57,15 +57,11 @@ BackendOptions = Annotated[
 DryRun = Annotated[bool, _option("--dry-run", help="Say what it would cost, and run nothing.")]
 BudgetSeconds = Annotated[
     float | None,
-    _option(
-        "--budget", min=0, help="The most QPU seconds to spend on paid backends.", show_default="90"
-    ),
+    _option("--budget", help="The most QPU seconds to spend on paid backends.", show_default="90"),
 ]
 MinSignal = Annotated[
     float | None,
     _option(
-        min=0,
-        max=1,
         help="Refuse a circuit if the device's errors would leave less of its signal.",
         show_default="0.1",
     ),

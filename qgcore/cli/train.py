@@ -1,21 +1,24 @@
 """``qg train``"""
 
-import re
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, progress_bars, say
-from qgcore.cli.running import Running, runs_circuits
-from qgcore.errors import InputError
-from qgcore.storage import check_writable
-
-Graphs = Annotated[
-    str, Argument(help="`digits`, a TU name, folder or zip, or a folder of node and edge tables.")
-]
+from qgcore.cli.options import (
+    AsJson,
+    Device,
+    Force,
+    Graphs,
+    Protocol,
+    Seed,
+    Splits,
+    check_folder,
+    folder_name,
+)
+from qgcore.cli.output import progress_bars, show
+from qgcore.cli.running import Running, runs_circuits, usage
 
 
 def _setting(summary: str, default: str) -> Any:
@@ -55,13 +58,11 @@ def train(
     patience: Annotated[
         int | None, _setting("Stop after so many epochs with no gain.", "never; paper: 30")
     ] = None,
-    protocol: Annotated[str, Option(help="default, or paper for the QFE paper's own.")] = "default",
+    protocol: Protocol = "default",
     folds: Annotated[int | None, Option(help="Stratified folds.", show_default="5")] = None,
-    splits: Annotated[
-        Path | None, Option(help="A JSON list of your own train and test graph indices.")
-    ] = None,
+    splits: Splits = None,
     seed: Seed = 0,
-    device: Annotated[str, Option(help="Where the network runs: cpu or cuda.")] = "cpu",
+    device: Device = "cpu",
     out: Annotated[
         Path | None,
         Option(help="A folder for the model and the curves.", show_default="a new one in runs/"),
@@ -72,9 +73,7 @@ def train(
     running: Running,
 ) -> None:
     """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
-    check_writable(out or _new_folder(data), force=force)
-    if out and out.is_file():
-        raise InputError(f"{out} is a file, and --out names a folder. Choose another path.")
+    check_folder(out or _new_folder(data), force=force)
     from qgcore.qfe.recipe import make_recipe
 
     recipe = make_recipe(
@@ -102,31 +101,10 @@ def train(
     with running.start(worst_case=plan.cost) as backend:
         result = plan.run(backend)
         model = save_training(result, out or _new_folder(data), force=force)
-    curves = model.with_name(CURVES_FILE)
-    summary = result.summary() | {"model": model, "curves": curves, "reuse": backend.usage.reuse}
-    if as_json:
-        print_json(summary)
-        return
-    low, high = result.interval
-    width = "qubits" if result.model.circuits else "inputs"
-    say(
-        f"{summary['data']}: {summary['graphs']:,} graphs, {summary['nodes']:,} nodes, "
-        f"{summary['features']} features, {len(result.graphs.class_names)} classes\n"
-        f"Embedder  {result.model.recipe.embedder} on {summary['qubits']} {width}, "
-        f"{summary['parameters']:,} parameters in all\n"
-        f"Accuracy  {result.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
-        f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in result.fold_accuracies)}\n"
-        f"Model     {model}\n"
-        f"Curves    {curves}"
-    )
-
-
-def folder_name(data: str) -> str:
-    """The data's name as part of a folder's. It is empty if nothing of it is usable."""
-    return re.sub(r"[^\w-]+", "-", Path(data).stem).strip("-")
+    files = {"model": model, "curves": model.with_name(CURVES_FILE)}
+    show(result, result.summary() | files | usage(backend), model.parent, as_json=as_json)
 
 
 def _new_folder(data: str) -> Path:
-    name = folder_name(data) or "run"
-    candidates = (Path("runs", f"{name}-{number}") for number in count(1))
+    candidates = (Path("runs", f"{folder_name(data)}-{number}") for number in count(1))
     return next(folder for folder in candidates if not folder.exists())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -23,9 +24,11 @@ from qgcore.qfe.networks import PlainNetwork, ResidualNetwork, add_device_noise
 from qgcore.qfe.preprocessing import Preprocessing, Projection
 from qgcore.qfe.recipe import PaperRecipe, Recipe
 from qgcore.storage import PathLike
+from qgcore.summaries import counted, table
 
 MAX_COMPONENTS = 128
 GRAPHS_AT_ONCE = 256
+MOST_ROWS_SHOWN = 20
 
 
 class Epoch(NamedTuple):
@@ -55,6 +58,28 @@ class Prediction:
     @property
     def accuracy(self) -> float | None:
         return float(np.mean(np.equal(self.classes, self.labels))) if self.labels else None
+
+    def summary(self) -> dict[str, Any]:
+        """Every graph's class and probabilities, as JSON data."""
+        return {
+            "predictions": self.classes,
+            "ids": list(self.ids),
+            "classes": list(self.class_names),
+            "probabilities": self.probabilities.tolist(),
+            "accuracy": self.accuracy,
+        }
+
+    def __str__(self) -> str:
+        if len(classes := self.classes) <= MOST_ROWS_SHOWN:
+            confidences = (f"{best:.3f}" for best in self.probabilities.max(axis=1))
+            rows = zip(self.ids, classes, confidences, strict=True)
+            text = table(["Graph", "Prediction", "Probability"], rows)
+        else:
+            counts = Counter(classes)
+            text = table(["Prediction", "Graphs"], [(c, counts[c]) for c in self.class_names])
+        if self.accuracy is None:
+            return text
+        return f"{text}\nAccuracy  {self.accuracy:.3f} on {counted(len(classes), 'graph')}"
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a CSV row for each graph."""

@@ -23,6 +23,7 @@ from qgcore.qfe.recipe import Recipe, make_recipe
 from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, with_validation
 from qgcore.qfe.trainer import TASK
 from qgcore.storage import PathLike
+from qgcore.summaries import counted
 
 FOLDS = 5
 
@@ -81,8 +82,21 @@ class Training:
             "interval": list(self.interval),
             "fold_accuracies": self.fold_accuracies,
             "settings": self.model.recipe.settings(),
-            **{key: self.model.origin[key] for key in ("seed", "backend", "shots")},
+            **{key: self.model.origin[key] for key in ("seed", "backend")},
+            "shots_per_circuit": self.model.origin["shots"],
         }
+
+    def __str__(self) -> str:
+        graphs, model, (low, high) = self.graphs, self.model, self.interval
+        width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
+        return (
+            f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
+            f"{counted(graphs.n_features, 'feature')}, {len(graphs.class_names)} classes\n"
+            f"Embedder  {model.recipe.embedder} on {width}, "
+            f"{model.n_parameters:,} parameters in all\n"
+            f"Accuracy  {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
+            f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in self.fold_accuracies)}"
+        )
 
 
 @dataclass(frozen=True, eq=False)

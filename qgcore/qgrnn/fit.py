@@ -9,7 +9,7 @@ import numpy as np
 
 from qgcore.qgrnn.ising import IsingGraph
 from qgcore.qgrnn.terms import Edge
-from qgcore.storage import PathLike, staged, versions
+from qgcore.storage import PathLike, staged, stamp
 from qgcore.summaries import plain, table
 
 Status = Literal["converged", "unexplained", "undetermined", "ambiguous"]
@@ -61,9 +61,9 @@ class HamiltonianFit:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write `summary` as JSON."""
-        header = {"format": "qgcore hamiltonian fit", "version": 1, "versions": versions("scipy")}
+        stored = stamp("qgcore hamiltonian fit", "scipy") | self.summary()
         with staged(path, force=force) as draft:
-            draft.write_text(json.dumps(header | self.summary(), indent=1) + "\n")
+            draft.write_text(json.dumps(stored, indent=1) + "\n")
 
     def __str__(self) -> str:
         kinds = ["fields", "transverse"] if self.settings.get("transverse") else ["fields"]

@@ -51,7 +51,7 @@ class IsingGraph:
                 f"A graph of {n} nodes has fields ({n},), couplings ({n}, {n}), transverse fields "
                 f"({n},) and {n} names, not {h.shape}, {j.shape}, {g.shape} and {len(set(names))}."
             )
-        if not np.allclose(j, j.T, rtol=1e-12, atol=0) or j.diagonal().any():
+        if (np.abs(j - j.T) > 1e-12 * np.abs(j)).any() or j.diagonal().any():
             raise InputError(
                 "The couplings must be symmetric with a zero diagonal. From one triangle J, "
                 "pass J + J.T."

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
+from qgcore import qgrnn  # Its learn_from_counts loads SciPy, and only when it is used.
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.progress import report
 from qgcore.qgrnn.counts.experiment import Experiment
-from qgcore.qgrnn.counts.learning import learn_from_counts
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.fit import HamiltonianFit
 from qgcore.qgrnn.ising import IsingGraph, as_graph
@@ -36,7 +36,7 @@ def round_trip(
     if backend.shots:
         transverse = graph.as_vector()[0].transverse
         experiment = run_experiment(graph, backend, seed=seed)
-        return learn_from_counts(experiment, transverse=transverse, seed=seed)
+        return qgrnn.learn_from_counts(experiment, transverse=transverse, seed=seed)
     initial, evolved, times = take_snapshots(graph, seed=seed)
     return learn_hamiltonian(initial, evolved, times, backend, seed=seed)
 
@@ -81,6 +81,6 @@ def _learn_each(
 ) -> list[HamiltonianFit]:
     fits: list[HamiltonianFit] = []
     for experiment in experiments:
-        fits.append(learn_from_counts(experiment, edges=terms.edges, seed=seed))
+        fits.append(qgrnn.learn_from_counts(experiment, edges=terms.edges, seed=seed))
         report("Recovering graphs", len(fits), len(experiments))
     return fits

@@ -43,7 +43,8 @@ class Terms:
             raise InputError(f"Edges are pairs of node numbers, unlike {edges!r}.") from error
         if strangers := [edge for edge in chosen if edge not in pairs]:
             raise InputError(
-                f"An edge joins two different nodes from 0 to {n_nodes - 1}, unlike {strangers[0]}."
+                f"An edge joins two different nodes from 0 to {n_nodes - 1}, unlike "
+                f"{strangers[0]}. Number the nodes as qubits, from 0."
             )
         return cls(n_nodes, tuple(pair for pair in pairs if pair in chosen), transverse)
 
@@ -54,6 +55,10 @@ class Terms:
     @property
     def size(self) -> int:
         return self.n_diagonal + self.n_nodes * self.transverse
+
+    @property
+    def is_complete(self) -> bool:
+        return 2 * len(self.edges) == self.n_nodes * (self.n_nodes - 1)
 
     @cached_property
     def names(self) -> list[str]:
@@ -74,10 +79,12 @@ class Terms:
 
     def split(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fields, the symmetric matrix of couplings, and the transverse fields."""
-        fields, weights, transverse = np.split(coefficients, [self.n_nodes, self.n_diagonal], -1)
+        fields, transverse = coefficients[..., : self.n_nodes], coefficients[..., self.n_diagonal :]
         couplings = np.zeros((*fields.shape, self.n_nodes))
         i, j = self.ends
-        couplings[..., i, j] = couplings[..., j, i] = weights
+        couplings[..., i, j] = couplings[..., j, i] = coefficients[
+            ..., self.n_nodes : self.n_diagonal
+        ]
         return fields, couplings, transverse if self.transverse else np.ones_like(fields)
 
     def energies(self, coefficients: np.ndarray) -> np.ndarray:

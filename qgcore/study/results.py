@@ -15,7 +15,7 @@ from qgcore.study.protocols import CONTROLS
 from qgcore.study.records import Retraining, Search, Trial
 from qgcore.study.statistics import bootstrap, corrected
 from qgcore.study.verdict import Verdict, judge
-from qgcore.summaries import counted, table
+from qgcore.summaries import counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +144,9 @@ class Study:
             "data": design.data["name"],
             "protocol": design.protocol,
             "seed": design.seed,
+            "backend": design.backend,
+            "backend_options": design.backend_options,
+            "shots_per_circuit": design.shots,
             "folds": len(design.splits),
             "trials": design.trials,
             "trials_completed": self.trials_completed,
@@ -152,7 +155,7 @@ class Study:
             "verdict": verdict.outcome,
             "explanation": str(verdict),
             "cautions": self.cautions,
-            "comparisons": [asdict(comparison) for comparison in verdict.comparisons],
+            "comparisons": plain([asdict(pair) for pair in verdict.comparisons]),
             "embedders": next(iter(utilities.values())),
             "chosen": self.chosen.summary()
             | {"embedders": [fold.embedder for fold in self.chosen.folds]},

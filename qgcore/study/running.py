@@ -61,21 +61,22 @@ def run_study(
     check_writable(folder.path, force=force or folder.holds_study or folder.is_vacant)
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
-    pool = get_workers(workers, scheduler)
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
-    asked, graphs = plan(
-        data,
-        protocol=protocol,
-        embedders=embedders,
-        trials=trials,
-        folds=folds,
-        splits=splits,
-        ensemble=ensemble,
-        seed=seed,
-        backend=choice,
-        settings=settings,
-    )
-    with closing(pool):
+    with closing(get_workers(workers, scheduler)) as pool:
+        if not folder.holds_study:  # One that is there may have no work left.
+            pool.warm_up("qgcore.qfe.fitting")
+        asked, graphs = plan(
+            data,
+            protocol=protocol,
+            embedders=embedders,
+            trials=trials,
+            folds=folds,
+            splits=splits,
+            ensemble=ensemble,
+            seed=seed,
+            backend=choice,
+            settings=settings,
+        )
         if not _continued(folder, asked, force):
             circuits = Coordinator(asked, graphs, pool, choice, str(device)).find_circuits()
             asked = replace(asked, with_circuits=circuits)

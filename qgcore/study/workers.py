@@ -1,5 +1,6 @@
 """Local processes or a Dask cluster, behind one loop."""
 
+import gc
 import os
 import signal
 import threading
@@ -9,7 +10,9 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -31,7 +34,10 @@ _KEPT = "Finished trials are kept, and the same command resumes."
 
 
 class Workers(ABC):
-    """Nothing starts or connects before the first job."""
+    """Nothing starts or connects before `warm_up` or the first job."""
+
+    def warm_up(self, module: str) -> None:  # noqa: B027
+        """Have the workers import ``module`` while the caller gets their jobs ready."""
 
     @abstractmethod
     def capacity(self) -> int:
@@ -85,15 +91,20 @@ class LocalWorkers(Workers):
     def __init__(self, count: int | None = None) -> None:
         self.count = count or max(1, min(loky.cpu_count(), memory_limit() // BYTES_PER_WORKER))
         self._pool: Any = None
+        self._modules: list[str] = []
         # Loky replaces a worker that a large trial has left 300 MB bigger, and nothing is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
+
+    def warm_up(self, module: str) -> None:
+        self._modules.append(module)
+        self.submit(int)  # Any job starts all the processes.
 
     def capacity(self) -> int:
         return self.count + 1
 
     def submit(self, call: Callable[[], Any]) -> Future:
         self._pool = self._pool or loky.ProcessPoolExecutor(
-            self.count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            self.count, initializer=_serve, initargs=(os.getpid(), self._modules), env=_ONE_THREAD
         )
         try:
             return self._pool.submit(call)
@@ -153,7 +164,7 @@ def get_workers(count: int | None, scheduler: str | None) -> Workers:
     return DaskWorkers(scheduler, count) if scheduler else LocalWorkers(count)
 
 
-def _serve(coordinator: int) -> None:
+def _serve(coordinator: int, modules: list[str]) -> None:
     """Leave Ctrl-C to the coordinator, and do not outlive it even if it is killed."""
 
     def watch() -> None:
@@ -163,3 +174,10 @@ def _serve(coordinator: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    # A library's objects live for ever, and searching them for cycles is a quarter of its import.
+    gc.disable()
+    with suppress(Exception):  # The first job will meet the same fault, and report it.
+        for module in modules:
+            import_module(module)
+    gc.freeze()
+    gc.enable()

@@ -103,7 +103,7 @@ def test_wrong_key_or_dictionary_is_an_error():
             reveal(carrier, key, other)
     with pytest.raises(InputError, match="hidden with a dictionary"):
         reveal(carrier, key)
-    with pytest.raises(InputError, match="without shots"):
+    with pytest.raises(InputError, match="without --shots"):
         reveal(carrier, key, WORDS, backend=get_backend(shots=100))
 
 

@@ -111,6 +111,13 @@ def test_a_backend_with_only_probabilities_runs_few_circuits(lab):
     assert 0 < backend.usage.circuits < 200
 
 
+def test_one_rich_snapshot_is_all_that_the_backend_runs(lab):
+    backend = get_backend()
+    fit = learn_hamiltonian(*lab.snapshots(GRAPH, np.arange(1, 16) / 30), backend)
+    assert_learned(lab, fit, GRAPH)
+    assert backend.usage.circuits == len(fit.history) <= 4
+
+
 def test_shot_noise_is_not_called_converged(lab):
     fit = learn_hamiltonian(*lab.snapshots(GRAPH, [0.2, 0.3]), get_backend(shots=1000, seed=0))
     assert not fit.converged
@@ -157,7 +164,9 @@ def test_commands_from_graph_to_graph(qg, tmp_path):
     assert (out / "graph.png").stat().st_size > 5000
     assert "Converged" in qg("learn", data, "--edges", graph).out
 
+    assert "neither a file nor pairs" in qg("learn", data, "--edges", "a-b").err
     failed = qg("learn", data, "--edges", "0-1", "--json")
+    assert "Check the edges" in failed.err
     assert (failed.code, json.loads(failed.out)["converged"]) == (1, False)
 
 

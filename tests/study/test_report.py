@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from qgcore import get_backend
 from qgcore.reports import save_report
 from qgcore.reports.study import published
-from qgcore.study import load_study, run_study
+from qgcore.study import jobs, load_study, run_study
 
 SAMPLE = Path(__file__).parent / "sample-1"
 
@@ -46,6 +47,23 @@ def test_the_command_writes_a_report_that_agrees_with_its_json(
     untrained.trials.clear()
     assert qg(*command[:-1], tmp_path / "a", "--json").json == result
     assert not untrained.trials
+
+
+def test_backend_options_reach_every_fit_and_secrets_stay_off_the_disk(
+    qg, graph_folder, tmp_path, untrained, monkeypatch
+):
+    monkeypatch.setattr(jobs, "get_backend", lambda *_, **__: get_backend())
+    command = ["study", graph_folder, "--embedders=none", "--folds=2", "--trials=1"]
+    command += ["--option", "api_token=hunter2", "--min-signal=0.3", "--out", tmp_path]
+    result = qg(*command, "--option", "layout=4,5", "--json").json
+    assert result["backend_options"] == {"layout": [4, 5], "min_signal": 0.3}
+    for job in untrained.trials + untrained.retrainings:
+        assert job.fitter.backend.options["api_token"] == "hunter2"
+    assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.iterdir())
+
+    again = shlex.split(load_study(tmp_path).design.command(str(tmp_path), ""))[1:]
+    assert qg(*again, "--json").json == result
+    assert "backend options" in qg(*command).err
 
 
 def test_a_report_elsewhere_replaces_nothing_unless_forced(qg, tmp_path):

@@ -217,10 +217,10 @@ def test_a_paid_backend_is_refused(graphs, tmp_path, untrained, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("study.json", lambda text: text[:100], "study.json is damaged"),
-        ("study.json", lambda text: "[]", "study.json is damaged"),
+        ("study.json", lambda text: text[:100], "study.json is cut short or damaged"),
+        ("study.json", lambda text: "[]", "study.json is cut short or damaged"),
         ("study.json", lambda text: json.dumps(json.loads(text) | {"version": 99}), "Upgrade"),
-        ("optuna.log", lambda text: text[30:], "optuna.log is damaged"),
+        ("optuna.log", lambda text: text[30:], "optuna.log is cut short or damaged"),
         ("optuna.log", lambda text: text[: len(text) // 2], "unfinished"),
     ],
 )

@@ -92,6 +92,17 @@ def test_the_command_resumes_after_ctrl_c_and_a_kill(graph_folder, tmp_path, und
     assert recorded_trials(out) == 24
 
 
+def test_sigterm_stops_the_command_and_its_workers_quietly(graph_folder, tmp_path):
+    options = [f"--{name}={value}" for name, value in (SETTINGS | {"trials": 500}).items()]
+    command = [*QG, "study", graph_folder, *options, "--workers=1", f"--out={tmp_path}"]
+    with started(*command, stderr=subprocess.PIPE) as study:
+        wait_until(lambda: recorded_trials(tmp_path))
+        study.terminate()
+        message = study.communicate()[1]
+    assert study.returncode == 143
+    assert message.endswith(f"The same command resumes the study in {tmp_path}.\n")
+
+
 def test_a_lost_local_worker_is_replaced_until_a_job_proves_fatal(tmp_path):
     def die_once(job):
         if job == 2 and not (tmp_path / "died").exists():

@@ -1,22 +1,24 @@
 """Learning a Hamiltonian from counts by maximum likelihood, with its errors and a verdict."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from statistics import NormalDist
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
 from qgcore.backends import Backend, get_backend
-from qgcore.errors import InputError
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.fit import CountsFit, Status
 from qgcore.qgrnn.lookalikes import aliases, mirrors
+from qgcore.qgrnn.simulators import check_exact
 from qgcore.qgrnn.terms import Terms
 from qgcore.storage import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FALSE_EDGE_RATE = 1e-3
 """The chance that a fit names any edge that is not there."""
@@ -43,7 +45,7 @@ class _Estimate(NamedTuple):
 
 
 def learn_from_counts(
-    data: Experiment | PathLike | pd.DataFrame,
+    data: "Experiment | PathLike | pd.DataFrame",
     backend: str | Backend = "native",
     *,
     edges: Iterable[Iterable[int]] | None = None,
@@ -65,11 +67,7 @@ def learn_from_counts(
     (True, [1.0, -2.0], [])
     """
     backend = get_backend(backend)
-    if backend.shots or backend.capabilities.noisy or backend.capabilities.costs_money:
-        raise InputError(
-            f"The counts are measured already, and fitting them needs an exact simulator, not "
-            f"{backend!r}. Drop --backend and --shots."
-        )
+    check_exact(backend, "The counts are measured already, and fitting them needs")
     experiment, rng = Experiment.load(data), np.random.default_rng(seed)
     terms = Terms.of(experiment.n_nodes, edges, transverse)
     search = CountsSearch(Likelihood.of(experiment, terms, backend))
@@ -146,7 +144,7 @@ def _look_around(
 
 def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:
     couplings = slice(terms.n_nodes, terms.n_diagonal)
-    threshold = -ndtri(FALSE_EDGE_RATE / 2 / max(1, len(terms.edges)))
+    threshold = -NormalDist().inv_cdf(FALSE_EDGE_RATE / 2 / max(1, len(terms.edges)))
     return np.abs(estimate.point[couplings]) > threshold * estimate.errors[couplings]
 
 
@@ -179,7 +177,7 @@ def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
 
     if not estimate.explains:
         doubts = ["the qubit order", "the times and steps"]
-        doubts += ["the edges"] * (terms != Terms.of(terms.n_nodes, None, terms.transverse))
+        doubts += ["the edges"] * (not terms.is_complete)
         cure = "" if terms.transverse else ", or learn the transverse fields too (--transverse)"
         return "unexplained", (
             f"No Ising graph was found that explains the counts (p = {estimate.p_value:.1g}). "

@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
+from qgcore.data import read_text
 from qgcore.errors import InputError
 from qgcore.progress import report
 from qgcore.qgrnn.archives import read_archive, write_archive
 from qgcore.qgrnn.exact import evolve
 from qgcore.qgrnn.hiding import payload
 from qgcore.qgrnn.hiding.payload import TERMS, Dictionary
+from qgcore.qgrnn.simulators import check_exact
 from qgcore.qgrnn.states.certificate import infidelities
 from qgcore.qgrnn.states.search import Search, graphs_at_once
 from qgcore.qgrnn.states.snapshots import Batch, normalised
@@ -50,7 +52,7 @@ class Hidden(NamedTuple):
 
     def save(self, carrier: PathLike, key: PathLike, *, force: bool = False) -> None:
         """Write both files. Only its owner can read the key."""
-        check_paths(carrier, key, force=force)
+        _check_paths(carrier, key, force)
         # The key moves into place last: an old one outlives any failure to write the new pair.
         with staged(key, force=force) as key_draft, staged(carrier, force=force) as draft:
             key_draft.touch(mode=0o600)
@@ -93,11 +95,7 @@ def reveal(
     A wrong key, a wrong dictionary or a damaged carrier raises `InputError`.
     """
     backend, words = get_backend(backend), _dictionary(dictionary)
-    if backend.shots or backend.capabilities.noisy or backend.capabilities.costs_money:
-        raise InputError(
-            f"Revealing needs each coefficient to five decimals, which {backend!r} cannot give. "
-            "Use a noiseless simulator without shots."
-        )
+    check_exact(backend, "Revealing takes each coefficient to five decimals, so it needs")
     evolved = _states(carrier, CARRIER_FORMAT, "evolved")
     initial = _states(key, KEY_FORMAT, "initial")
     if initial.shape != evolved.shape or _overlaps(initial, evolved).mean() < LEAST_OVERLAP:
@@ -123,7 +121,7 @@ def reveal(
 _DAMAGED = "The message fails its check: the carrier or the key was altered. Get whole copies."
 
 
-def check_paths(carrier: PathLike, key: PathLike, *, force: bool = False) -> None:
+def _check_paths(carrier: PathLike, key: PathLike, force: bool) -> None:
     if Path(carrier).resolve() == Path(key).resolve():
         raise InputError("The carrier and the key must be two files. Give --key another path.")
     for path in carrier, key:
@@ -155,11 +153,8 @@ def _states(source: PathLike | np.ndarray, kind: str, name: str) -> np.ndarray:
 def _dictionary(source: Words | None) -> Dictionary | None:
     if not isinstance(source, str | os.PathLike):
         return None if source is None else Dictionary(source)
+    words = read_text(source, MAX_DICTIONARY_BYTES).split()
     try:
-        if Path(source).stat().st_size > MAX_DICTIONARY_BYTES:
-            raise InputError(f"{source} is past the limit of 64 MiB for a dictionary.")
-        return Dictionary(Path(source).read_text(encoding="utf-8-sig").split())
-    except UnicodeDecodeError as error:
-        raise InputError(f"{source} is not UTF-8 text. Save it as that.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+        return Dictionary(words)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error

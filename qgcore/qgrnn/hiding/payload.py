@@ -35,12 +35,10 @@ class Dictionary:
     """Words, each of which stands for a field: the first for −4, the last for 5."""
 
     def __init__(self, words: Iterable[str]) -> None:
+        if not 2 <= len(words := list(words)) <= MAX_WORDS:
+            raise InputError(f"A dictionary has from 2 to {MAX_WORDS:,} words, not {len(words):,}.")
         self.words = [unicodedata.normalize("NFC", word) for word in words]
         self._numbers = {word: number for number, word in enumerate(self.words)}
-        if not 2 <= len(self.words) <= MAX_WORDS:
-            raise InputError(
-                f"A dictionary has from 2 to {MAX_WORDS:,} words, not {len(self.words):,}."
-            )
         if len(self._numbers) < len(self.words):
             twice = Counter(self.words).most_common(1)[0][0]
             raise InputError(f"The dictionary lists {twice!r} more than once. Keep one.")

@@ -67,8 +67,8 @@ def fidelity_loss(
     if graph.n_nodes != snapshots.n_nodes:
         raise InputError(f"The graph has {graph.n_nodes} nodes, the states {snapshots.n_nodes}.")
     terms, point = graph.as_vector(_complete(graph.n_nodes, bool((graph.transverse != 1).any())))
-    batch = Batch(snapshots.initial[None], snapshots.evolved[None], snapshots.times)
-    loss = FidelityLoss(terms, batch, Schedule(order, steps), get_backend(backend), method)
+    schedule = Schedule(order, steps)
+    loss = FidelityLoss(terms, snapshots.as_batch(), schedule, get_backend(backend), method)
     losses, gradients = loss(point[None], slice(None))
     return float(losses[0]), gradients[0, : terms.n_diagonal]
 

@@ -10,6 +10,7 @@ from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.fit import SnapshotFit, Status
+from qgcore.qgrnn.simulators import check_free, is_exact
 from qgcore.qgrnn.states.certificate import Certificate, certify, infidelities
 from qgcore.qgrnn.states.search import Search
 from qgcore.qgrnn.states.snapshots import Batch, Snapshots
@@ -56,8 +57,7 @@ def learn_hamiltonian(
     (True, [1.0, -2.0], [(0, 1)])
     """
     data = Snapshots(initial, evolved, times)  # type: ignore[arg-type]
-    batch = Batch(data.initial[None], data.evolved[None], data.times)
-    terms = Terms.of(data.n_nodes, edges)
+    terms, batch = Terms.of(data.n_nodes, edges), data.as_batch()
     return learn_batch(terms, batch, get_backend(backend), protocol, method, tolerance, seed)[0]
 
 
@@ -77,7 +77,7 @@ def learn_batch(
     tolerance = TOLERANCES[protocol] if tolerance is None else tolerance
     if not 0 < tolerance < np.inf:
         raise InputError(f"The tolerance must be a positive number, not {tolerance}.")
-    check_simulator(backend)
+    check_free(backend)
 
     rng, rising = np.random.default_rng(seed), np.argsort(batch.times, kind="stable")
     timed = batch.at_rows(rising[batch.times[rising] > 1e-100])
@@ -94,15 +94,6 @@ def learn_batch(
     settings: dict = {"backend": backend.name, "shots": backend.shots, "protocol": protocol}
     settings |= {"method": method, "tolerance": tolerance, "seed": seed}
     return [best.fit(k, np.array(losses), settings, backend) for k, losses in enumerate(histories)]
-
-
-def check_simulator(backend: Backend) -> None:
-    if backend.capabilities.costs_money:
-        raise InputError(
-            f"Fitting state vectors takes many jobs of deep circuits, which {backend.name!r} would "
-            "charge for and erase. Fit them on 'native', or take counts on the device with "
-            "`qg evolve --backend` (run_experiment) and learn from those."
-        )
 
 
 class _Best:
@@ -148,7 +139,7 @@ class _Best:
             message = (
                 f"No Ising graph was found that explains the snapshots: the best leaves an "
                 f"infidelity of {infidelity:.2g}, like a stray term of strength {unexplained:.2g}. "
-            ) + (_NOISY_BACKEND if backend.shots or backend.capabilities.noisy else _MISFIT)
+            ) + _cure_for_misfit(self.terms, backend)
         elif error > self.tolerance:
             status = "undetermined"
             extent = f"only to within {error:.2g}" if error < 1e3 else "not at all"
@@ -168,16 +159,19 @@ class _Best:
         return SnapshotFit(*values, infidelity, error)
 
 
-_MISFIT = (
-    "Check the times, the qubit order and that the transverse field is 1; add shorter times if "
-    "all are long; or raise the tolerance if the states are noisy."
-)
-_NOISY_BACKEND = "This backend's noise limits the fit: use an exact one, or raise the tolerance."
+def _cure_for_misfit(terms: Terms, backend: Backend) -> str:
+    if not is_exact(backend):
+        return "This backend's noise limits the fit: use an exact one, or raise the tolerance."
+    return (
+        f"Check {'' if terms.is_complete else 'the edges, '}the times, the qubit order and that "
+        "the transverse field is 1; add shorter times if all are long; or raise the tolerance if "
+        "the states are noisy."
+    )
 
 
 def _escalate(search: Search, best: _Best, graphs: np.ndarray, rng: np.random.Generator) -> None:
     best.offer(graphs, search.quick())
-    if search.backend.shots or search.backend.capabilities.noisy:
+    if not is_exact(search.backend):
         return  # Longer times and deeper circuits would only gather more noise.
     if len(rough := graphs[best.proof.error > best.goal]):
         best.offer(rough, search.thorough(rough, best.points[rough]))

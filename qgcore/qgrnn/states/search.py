@@ -9,6 +9,7 @@ from qgcore.backends import Backend
 from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.descent import Descent, adam, minimize
 from qgcore.qgrnn.lookalikes import aliases
+from qgcore.qgrnn.simulators import is_exact
 from qgcore.qgrnn.states import guesses
 from qgcore.qgrnn.states.certificate import infidelities
 from qgcore.qgrnn.states.fidelity import FidelityLoss, fidelity_circuit
@@ -17,6 +18,8 @@ from qgcore.qgrnn.terms import TYPICAL_FREQUENCY, Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
 
 QUICK_SNAPSHOTS = 4
+LEAST_VARIANCE = 0.02
+"""Of any mix of terms, in a state that is to pin every coefficient on its own."""
 MOST_SNAPSHOTS = 32
 ROUGH_ACCURACY = 0.02
 ITERATIONS = 60
@@ -56,8 +59,13 @@ class Search:
         self._rows = np.flatnonzero(times >= min(times[-1] / 100, 0.005))
 
     def quick(self) -> np.ndarray:
-        """Fit every graph to its few shortest snapshots, where the loss has one clear valley."""
+        """Fit every graph to its shortest snapshots, where the loss has one clear valley.
+
+        One is enough if its state is rich, and each further one means more and deeper circuits.
+        """
         graphs, rows = np.arange(len(self.batch.initial)), self._rows[:QUICK_SNAPSHOTS]
+        if is_exact(self.backend) and self._is_rich(rows[0]):
+            rows = rows[:1]
         points = guesses.from_phases(self.terms, self.batch.at_rows(rows))
         rows = rows[self.batch.times[rows] <= 8 * self.batch.times[rows[0]]]
         losses = infidelities(self.terms, points, self.batch.at_rows(rows)).mean(axis=1)
@@ -100,6 +108,12 @@ class Search:
         start = rng.uniform(-0.5, 0.5, (len(graphs), self.terms.size))
         descent = adam(loss, start, rate=PAPER_RATE, epochs=PAPER_EPOCHS)
         return self._recorded(graphs, descent).points
+
+    def _is_rich(self, row: int) -> bool:
+        """Whether this snapshot alone pins every coefficient, judging by the first few graphs."""
+        sample = self.batch.at_rows(slice(row, row + 1)).of_graphs(slice(9))
+        softest = np.linalg.eigvalsh(guesses.curvature(self.terms, sample))[:, 0]
+        return bool(np.median(softest) >= 2 * LEAST_VARIANCE * sample.times[0] ** 2)
 
     def _hop(self, graph: int, count: int) -> np.ndarray:
         """If even the shortest time is long, its phases have wrapped: try each other winding."""

@@ -72,11 +72,14 @@ class Snapshots:
     def n_nodes(self) -> int:
         return self.initial.shape[1].bit_length() - 1
 
+    def as_batch(self) -> "Batch":
+        return Batch(self.initial[None], self.evolved[None], self.times)
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an .npz file with the arrays ``initial``, ``evolved`` and ``times``."""
         arrays = {"initial": self.initial, "evolved": self.evolved, "times": self.times}
         with staged(path, force=force) as draft:
-            write_archive(draft, FORMAT, arrays, settings=self.settings, versions=versions("scipy"))
+            write_archive(draft, FORMAT, arrays, settings=self.settings, versions=versions())
 
     @classmethod
     def load(cls, path: PathLike) -> "Snapshots":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qgcore import data, qgrnn
-from qgcore.storage import PathLike, staged, versions
+from qgcore.storage import PathLike, staged, stamp
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +35,7 @@ def save_reconstruction(
         return
     from qgcore.reports.hamiltonians.figures import plot_costs, plot_hamiltonians
 
-    header = {"format": "qgcore reconstruction", "version": 1, "versions": versions("scikit-learn")}
+    header = stamp("qgcore reconstruction", "scikit-learn")
     names = [f"Row {index}" for index in result.indices[:ROWS_DRAWN]]
     statuses = {"status": [fit.status for fit in result.fits]}
     errors = {name: values.tolist() for name, values in result.row_metrics().items()}

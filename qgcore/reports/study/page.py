@@ -178,11 +178,12 @@ class StudyPage(Page):
         self.heading("How to run it again")
         self.code(design.command("NEW_FOLDER", str(self.study.folder / SPLITS_FILE)))
         self.paragraph(_METHODS[design.protocol].format(ensemble=design.ensemble))
+        own = ({"shots": design.shots} if design.shots else {}) | design.backend_options
         unsearched = {k: v for k, v in design.recipe.items() if k not in design.space}
         self.facts({
             "Data": "{graphs:,} graphs, {nodes:,} nodes, {features} features".format(**design.data),
             "Fingerprint": design.fingerprint[:16],
-            "Backend": design.backend + (f", {design.shots:,} shots" if design.shots else ""),
+            "Backend": ", ".join([design.backend, *(f"{k} {v}" for k, v in own.items())]),
             "Not searched": ", ".join(f"{k} {v}" for k, v in unsearched.items() if v is not None),
             "Work": f"{self.study.trials_completed:,} trials, "
             f"{self.study.core_seconds / 60:,.1f} core-minutes with the retraining",
