@@ -15,17 +15,18 @@ from qgcore.backends import (
     Pullback,
     Request,
     check_memory,
+    fuse_diagonals,
 )
-from qgcore.errors import InputError, RunError, check_choice
+from qgcore.errors import InputError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Parameter, Probabilities, State
 from qgcore_pennylane import gradients
+from qgcore_pennylane.devices import DEFAULT, LOCAL_FAMILIES, MIXED, TENSOR, Choice
+from qgcore_pennylane.fusion import FusingRunner
+from qgcore_pennylane.mixed import MixedRunner
 from qgcore_pennylane.tapes import Runner, numpy_values
 
-STATE_VECTOR_DEVICES = frozenset(
-    {"default.qubit", "reference.qubit", "lightning.qubit", "lightning.gpu", "lightning.kokkos"}
-)
-MIXED_DEVICE = "default.mixed"
-LOCAL_FAMILIES = ("default.", "lightning.", "reference.", "null.")
+BACKPROPAGATING: dict[str, type[Runner]] = {DEFAULT: FusingRunner, MIXED: MixedRunner}
+"""The devices whose gradients come from torch, each with its own way to run a tape."""
 
 # How many amplitudes or shots one tape may hold, over all its rows.
 SLICE_VALUES = 2**19
@@ -54,72 +55,75 @@ class PennyLaneBackend(NoisySimulator):
         reuse: bool | None = None,
     ) -> None:
         noise = Noise(depolarizing, readout)
-        if device is None:
-            device = MIXED_DEVICE if noise else "default.qubit"
-        if isinstance(device, Device):
-            kind, wires, shots = device.name, device.wires, shots or device.shots.total_shots
-        elif isinstance(device, str):
-            check_choice("PennyLane device", device, qml.plugin_devices)
-            kind, wires = device, None
-        else:
-            raise InputError(f"A PennyLane device is a name or a qml.device(…), not {device!r}.")
+        self.device = (MIXED if noise else DEFAULT) if device is None else device
+        self._choice = choice = Choice.of(self.device)
+        own, name = choice.configured, choice.name
+        shots = shots or (own and own.shots.total_shots)
         super().__init__(noise, shots=shots, seed=seed, reuse=reuse)
-        if noise and kind != MIXED_DEVICE:
-            raise InputError(f"{kind} cannot simulate noise. Use 'pennylane:{MIXED_DEVICE}'.")
-        if not shots and getattr(device, "c_dtype", None) == np.complex64:
+        if noise and name != MIXED:
+            raise InputError(f"{name} cannot simulate noise. Use 'pennylane:{MIXED}'.")
+        if not shots and getattr(own, "c_dtype", None) == np.complex64:
             raise InputError(
-                f"Gradients by finite differences would drown in this {kind}'s single precision. "
+                f"Gradients by finite differences would drown in this {name}'s single precision. "
                 "Leave c_dtype at np.complex128."
             )
-        self.device, self._kind = device, kind
-
-        # A transform, such as qml.add_noise, keeps the device's name but may change its answers.
-        is_pure = kind in STATE_VECTOR_DEVICES and not hasattr(device, "original_device")
-        measurements: set[type] = {Probabilities, Counts}
-        if not noise:
-            measurements |= {Expectation, State} if is_pure else {Expectation}
+        self._runs_with = BACKPROPAGATING.get(name, Runner) if choice.is_plain else Runner
+        offers = {Counts: name != TENSOR, Expectation: name != MIXED, State: choice.is_pure}
         self.capabilities = Capabilities(
-            measurements=measurements,
+            measurements={Probabilities, *(kind for kind in offers if offers[kind])},
             gates=NOISY_GATES if noise else GATES.keys(),
             repeats=True,
-            preparations=is_pure,
-            max_qubits=len(wires) if wires else None,
-            dense=kind in (*STATE_VECTOR_DEVICES, MIXED_DEVICE),
-            noisy=bool(noise) or not (is_pure or device in (MIXED_DEVICE, "default.tensor")),
-            costs_money=not (free is True or kind.startswith(LOCAL_FAMILIES)),
+            preparations=choice.is_pure,
+            max_qubits=len(own.wires) if own and own.wires else None,
+            dense=choice.is_dense,
+            noisy=bool(noise) or not choice.is_exact,
+            costs_money=not (free is True or name.startswith(LOCAL_FAMILIES)),
         )
         self._runner(n_qubits=1)
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:
         try:
             return [self._answer(request) for request in requests]
-        except qml.exceptions.DeviceError as error:
-            raise RunError(f"PennyLane's {self._kind} cannot run the circuit: {error}") from error
+        except (qml.exceptions.DeviceError, NotImplementedError) as error:
+            raise InputError(
+                f"PennyLane's {self._choice.name} cannot run the circuit ({str(error).rstrip('.')}). "
+                "Use 'pennylane'."
+            ) from error
 
     def can_differentiate(self, circuit: Circuit) -> bool:
         has_parameters = any(isinstance(gate.angle, Parameter) for gate in +circuit.gate_counts)
-        if self.capabilities.noisy or not has_parameters:
-            return False
-        if self._kind == "default.qubit":
-            return gradients.graph_bytes_per_row(circuit) <= MAX_GRAPH_BYTES
-        return self._kind.startswith("lightning.") and isinstance(circuit.measurement, Expectation)
+        if self._runs_with is not Runner:
+            return has_parameters and self._graph_bytes(circuit) <= MAX_GRAPH_BYTES
+        has_adjoint = self._choice.is_pure and self._choice.name.startswith("lightning.")
+        return has_parameters and has_adjoint and isinstance(circuit.measurement, Expectation)
 
     def differentiate(self, request: Request) -> tuple[np.ndarray, Pullback]:
-        method = gradients.backpropagate if self._kind == "default.qubit" else gradients.adjoint
-        return method(self._runner(request.circuit.n_qubits), request)
+        runner = self._runner(request.circuit.n_qubits)
+        if self._runs_with is Runner:
+            return gradients.adjoint(runner, request)
+        return gradients.backpropagate(runner, request, self._graph_bytes(request.circuit))
 
     def seconds_per_row(self, circuit: Circuit) -> float:
         amplitudes = 2.0 ** min(self._index_bits(circuit), 60)
-        if self._kind == MIXED_DEVICE:
-            seconds = circuit.n_gates * amplitudes * (2e-7 if self.noise else 1e-7)
-        elif self._kind == "default.qubit":
+        if self._choice.name == MIXED:
+            seconds = circuit.n_gates * amplitudes * (2e-7 if self.shots else 4e-8)
+        elif self._choice.name == DEFAULT:
             seconds = 1e-6 + circuit.n_gates * amplitudes * 5e-9
         else:
             seconds = 5e-5 + circuit.n_gates * (4e-6 + 5e-10 * amplitudes)
         return seconds + (1e-4 + 2e-7 * self.shots if self.shots else 0)
 
+    def _graph_bytes(self, circuit: Circuit) -> int:
+        """What backpropagation keeps of one row: about two states for each operation."""
+        steps = (
+            fuse_diagonals(circuit)
+            if self._runs_with is FusingRunner
+            else self.noise.steps(circuit)
+        )
+        return 32 * (1 + sum(1 for _ in steps)) << self._index_bits(circuit)
+
     def _index_bits(self, circuit: Circuit) -> int:
-        copies = 2 if self._kind == MIXED_DEVICE else 1
+        copies = 2 if self._choice.name == MIXED else 1
         return copies * circuit.n_qubits if self.capabilities.dense else 0
 
     def _answer(self, request: Request) -> Answer:
@@ -128,6 +132,8 @@ class PennyLaneBackend(NoisySimulator):
         if isinstance(request.circuit.measurement, Counts):
             assert self.shots is not None
             return [counts for part in parts for counts in runner.sample(part, self.shots)]
+        if isinstance(runner, MixedRunner):
+            return np.vstack([gradients.through_torch(runner, part) for part in parts])
         return np.vstack([runner.exact(part, numpy_values(part)) for part in parts])
 
     def _slices(self, request: Request) -> Iterator[Request]:
@@ -138,18 +144,8 @@ class PennyLaneBackend(NoisySimulator):
             f"One circuit of {n_qubits} qubits on {self!r}",
             "Use fewer qubits or shots.",
         )
-        size = max(1, SLICE_VALUES // (amplitudes + shots))
-        return (request.take(slice(row, row + size)) for row in range(0, request.rows, size))
+        return request.chunks(SLICE_VALUES // (amplitudes + shots))
 
     def _runner(self, n_qubits: int) -> Runner:
-        device = self.device
-        if isinstance(device, str):
-            seeding = {"seed": int(self.rng.integers(2**31))} if self.shots else {}
-            try:
-                device = qml.device(device, wires=n_qubits, **seeding)
-            except (ImportError, TypeError, qml.exceptions.DeviceError) as error:
-                raise InputError(
-                    f"PennyLane could not start {self.device}: {error} Install what it needs, or "
-                    "configure it yourself and pass it as get_backend('pennylane', device=…)."
-                ) from error
-        return Runner(device, list(device.wires or range(n_qubits))[:n_qubits], self.noise)
+        device = self._choice.start(n_qubits, self.rng if self.shots else None)
+        return self._runs_with(device, list(device.wires or range(n_qubits))[:n_qubits], self.noise)

@@ -1,12 +1,14 @@
 """PennyLane's own gradients: backpropagation through torch, and the adjoint method."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pennylane as qml
 from pennylane.devices import ExecutionConfig
 
 from qgcore.backends import Gradient, Pullback, Request
-from qgcore.ir import Circuit, Parameter
+from qgcore.ir import Parameter
 from qgcore_pennylane.tapes import Runner, numpy_values, split_values
 
 # Backpropagation keeps every gate's state. Past this size, the backward pass runs the rows again
@@ -14,23 +16,22 @@ from qgcore_pennylane.tapes import Runner, numpy_values, split_values
 GRAPH_BYTES = 2**28
 
 
-def graph_bytes_per_row(circuit: Circuit) -> int:
-    return 32 * (circuit.n_gates + 1) << circuit.n_qubits
-
-
-def backpropagate(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
-    size = max(1, GRAPH_BYTES // graph_bytes_per_row(request.circuit))
-    if request.rows <= size:
+def backpropagate(runner: Runner, request: Request, row_bytes: int) -> tuple[np.ndarray, Pullback]:
+    chunks = list(request.chunks(GRAPH_BYTES // row_bytes))
+    if len(chunks) == 1:
         return _trace(runner, request)
-    slices = [slice(start, start + size) for start in range(0, request.rows, size)]
 
     def pullback(cotangent: np.ndarray) -> Gradient:
-        parts = [_trace(runner, request.take(rows))[1](cotangent[rows]) for rows in slices]
-        by_inputs, by_weights = zip(*parts, strict=True)
-        return Gradient(np.vstack(by_inputs), np.sum(by_weights, axis=0))
+        parts = np.split(cotangent, np.cumsum([chunk.rows for chunk in chunks[:-1]]))
+        pairs = zip(chunks, parts, strict=True)
+        return Gradient.of_chunks([_trace(runner, chunk)[1](own) for chunk, own in pairs])
 
-    parts = map(request.take, slices)
-    return np.vstack([runner.exact(part, numpy_values(part)) for part in parts]), pullback
+    return np.vstack([through_torch(runner, chunk) for chunk in chunks]), pullback
+
+
+def through_torch(runner: Runner, request: Request) -> np.ndarray:
+    """The answer alone, with no graph kept."""
+    return _trace(runner, replace(request, wrt=frozenset()))[0]
 
 
 def _trace(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
@@ -38,20 +39,24 @@ def _trace(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
 
     # The caller may be inside torch's own forward or backward pass, where recording is off.
     with torch.inference_mode(False), torch.enable_grad():
-        leaves = [
-            torch.tensor(array, dtype=torch.float64, requires_grad=True)
-            for array in (request.inputs, request.weights)
-        ]
-        answer: Any = runner.exact(request, split_values(*leaves), "backprop")
+        leaves = {
+            kind: torch.tensor(getattr(request, kind), dtype=torch.float64)
+            for kind in Gradient._fields
+        }
+        wanted = {kind: leaves[kind].requires_grad_() for kind in request.wrt}
+        answer: Any = runner.exact(request, split_values(**leaves))
 
     def pullback(cotangent: np.ndarray) -> Gradient:
+        gradient = Gradient(np.zeros_like(request.inputs), np.zeros_like(request.weights))
+        if not getattr(answer, "requires_grad", False):
+            return gradient
         seed = torch.tensor(cotangent, dtype=answer.dtype)
         slopes = torch.autograd.grad(
-            answer, leaves, seed, retain_graph=True, materialize_grads=True
+            answer, list(wanted.values()), seed, retain_graph=True, materialize_grads=True
         )
-        return Gradient(*(slope.numpy() for slope in slopes))
+        return gradient._replace(**{k: s.numpy() for k, s in zip(wanted, slopes, strict=True)})
 
-    return answer.numpy(force=True).copy(), pullback
+    return np.array(qml.math.unwrap([answer])[0]), pullback
 
 
 def adjoint(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:

@@ -1,16 +1,18 @@
 """Runs a request on a PennyLane device as one tape, broadcast over its rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pennylane as qml
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qgcore.backends import Noise, Request
-from qgcore.ir import Counts, Expectation, State
-from qgcore_pennylane.translation import measurements, operations
+from qgcore.ir import Circuit, Counts, Expectation, State
+from qgcore_pennylane.translation import measurements, to_operation
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,10 @@ class Runner:
     """The device's wire for each qubit."""
     noise: Noise
 
+    @qml.QueuingManager.stop_recording()
     def tape(self, request: Request, values: Sequence[Any]) -> QuantumScript:
         """The request's circuit at ``values``: one for each input, and then each weight."""
         circuit = request.circuit
-        sequence = operations(circuit, values, self.wires, self.noise)
         if circuit.preparations:
             states = request.initial_states()
             states = qml.math.convert_like(states.astype(complex), values[0]) if values else states
@@ -31,11 +33,13 @@ class Runner:
         else:
             # A device with no wires of its own would forget idle qubits.
             first = qml.Identity(self.wires)
-        return QuantumScript([first, *sequence], measurements(circuit, self.wires))
+        return QuantumScript(
+            [first, *self._operations(request, values)], measurements(circuit, self.wires)
+        )
 
-    def exact(self, request: Request, values: Sequence[Any], diff_method: str | None = None) -> Any:
+    def exact(self, request: Request, values: Sequence[Any]) -> Any:
         """The answer, as the kind of array that ``values`` are."""
-        (result,) = qml.execute([self.tape(request, values)], self.device, diff_method=diff_method)
+        result = self._execute(self.tape(request, values), values)
         measurement = request.circuit.measurement
         if isinstance(measurement, Expectation):
             columns = result if len(measurement.paulis) > 1 else [result]
@@ -58,6 +62,22 @@ class Runner:
         return [
             dict(zip(seen.astype(str).tolist(), n.tolist(), strict=True)) for seen, n in tallies
         ]
+
+    def _steps(self, circuit: Circuit) -> Iterable[Any]:
+        """What becomes the tape's operations."""
+        return self.noise.steps(circuit)
+
+    def _operations(self, request: Request, values: Sequence[Any]) -> list[Operator]:
+        circuit = request.circuit
+        value_of = dict(zip(circuit.inputs + circuit.weights, values, strict=True))
+        return list(map(cache(lambda step: self._operation(step, value_of)), self._steps(circuit)))
+
+    def _operation(self, step: Any, value_of: Mapping[str, Any]) -> Operator:
+        return to_operation(step, value_of, self.wires)
+
+    def _execute(self, tape: QuantumScript, values: Sequence[Any]) -> Any:
+        method = None if qml.math.get_interface(*values) == "numpy" else "backprop"
+        return qml.execute([tape], self.device, diff_method=method)[0]
 
 
 def split_values(inputs: Any, weights: Any) -> list[Any]:

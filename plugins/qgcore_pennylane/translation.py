@@ -1,14 +1,13 @@
 """From the IR to PennyLane."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 
-from qgcore.backends import Noise
+from qgcore.backends import Channel
 from qgcore.errors import InputError
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
+from qgcore.ir import Angle, Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
 
 OPERATIONS: dict[str, type[qml.operation.Operation]] = {
     "x": qml.X,
@@ -38,6 +37,8 @@ OPERATIONS: dict[str, type[qml.operation.Operation]] = {
 }
 """Each gate but ``sdg``, ``tdg`` and ``sxdg``, which are adjoints of these."""
 
+_CHANNELS = {"depolarizing": qml.DepolarizingChannel, "readout": qml.BitFlip}
+
 
 def to_pennylane(circuit: Circuit) -> Callable[..., Any]:
     """The circuit as a quantum function of ``inputs`` and ``weights``, on wires 0 to n − 1.
@@ -45,16 +46,12 @@ def to_pennylane(circuit: Circuit) -> Callable[..., Any]:
     It suits a `QNode` or `TorchLayer`, broadcasts over rows of inputs, and returns the circuit's
     measurement. A fidelity is left off.
     """
-    if named := [p.state for p in circuit.preparations if isinstance(p.state, str)]:
-        raise InputError(
-            f"The quantum function takes no run-time states, such as {named[0]!r}. "
-            "Give that Prepare its amplitudes."
-        )
+    states = {step.qubits: step.amplitudes() for step in circuit.preparations}
     wires = range(circuit.n_qubits)
 
     def quantum_function(inputs: Any = (), weights: Any = ()) -> Any:
-        for preparation in circuit.preparations:
-            qml.StatePrep(np.array(preparation.state), wires=preparation.qubits)
+        for qubits, state in states.items():
+            qml.StatePrep(state, wires=qubits)
         columns = qml.math.T(inputs) if circuit.inputs else ()
         flat = qml.math.reshape(weights, (-1,)) if circuit.weights else ()
         if (len(columns), len(flat)) != (len(circuit.inputs), len(circuit.weights)):
@@ -62,33 +59,33 @@ def to_pennylane(circuit: Circuit) -> Callable[..., Any]:
                 f"The circuit takes {len(circuit.inputs)} inputs and {len(circuit.weights)} "
                 f"weights, not {len(columns)} and {len(flat)}."
             )
-        for operation in operations(circuit, [*columns, *flat], wires, Noise()):
-            qml.apply(operation)
+        value_of = dict(zip(circuit.inputs + circuit.weights, [*columns, *flat], strict=True))
+        for gate in circuit.gates():
+            to_operation(gate, value_of, wires)
         taken = measurements(circuit, wires)
         return taken if isinstance(circuit.measurement, Expectation) else next(iter(taken), None)
 
     return quantum_function
 
 
-@qml.QueuingManager.stop_recording()
-def operations(
-    circuit: Circuit, values: Sequence[Any], wires: Sequence[Hashable], noise: Noise
-) -> list[qml.operation.Operator]:
-    """The gates with their errors, then the readout errors.
+def to_operation(
+    step: Gate | Channel, value_of: Mapping[str, Any], wires: Sequence[Hashable]
+) -> qml.operation.Operator:
+    """``value_of`` holds an array or tensor for each parameter, and ``wires`` each qubit's wire."""
+    targets = [wires[qubit] for qubit in step.qubits]
+    if isinstance(step, Channel):
+        return _CHANNELS[step.name](step.rate, targets)
+    if step.name not in OPERATIONS:
+        return qml.adjoint(OPERATIONS[step.inverse().name](wires=targets))
+    angles = [] if step.angle is None else [angle_value(step.angle, value_of)]
+    return OPERATIONS[step.name](*angles, wires=targets)
 
-    ``values`` holds an array or tensor for each input and then each weight.
-    """
-    value_of = dict(zip(circuit.inputs + circuit.weights, values, strict=True))
-    translated = {}
-    for gate in circuit.gate_counts:
-        targets = [wires[qubit] for qubit in gate.qubits]
-        translated[gate] = [_operation(gate, value_of, targets)]
-        if noise.depolarizing:
-            translated[gate] += [qml.DepolarizingChannel(noise.depolarizing, w) for w in targets]
-    sequence = [operation for gate in circuit.gates() for operation in translated[gate]]
-    if noise.readout and isinstance(circuit.measurement, Probabilities | Counts):
-        sequence += [qml.BitFlip(noise.readout, wires[q]) for q in circuit.measurement.qubits]
-    return sequence
+
+def angle_value(angle: Angle | None, value_of: Mapping[str, Any]) -> Any:
+    if not isinstance(angle, Parameter):
+        return angle
+    value = value_of[angle.name]
+    return value if angle == Parameter(angle.name) else angle.scale * value + angle.offset
 
 
 def measurements(circuit: Circuit, wires: Sequence[Hashable]) -> list[Any]:
@@ -103,15 +100,3 @@ def measurements(circuit: Circuit, wires: Sequence[Hashable]) -> list[Any]:
         case State():
             return [qml.state()]
     return []
-
-
-def _operation(gate: Gate, value_of: dict[str, Any], wires: list[Hashable]) -> Any:
-    angle: Any = gate.angle
-    if gate.name not in OPERATIONS:
-        return qml.adjoint(OPERATIONS[gate.inverse().name](wires=wires))
-    if angle is None:
-        return OPERATIONS[gate.name](wires=wires)
-    if isinstance(angle, Parameter):
-        value = value_of[angle.name]
-        angle = value if angle == Parameter(angle.name) else angle.scale * value + angle.offset
-    return OPERATIONS[gate.name](angle, wires=wires)

@@ -23,12 +23,6 @@ from qgcore_qiskit.program import compile_program
 
 METHODS = ("statevector", "density_matrix", "matrix_product_state")
 
-# An experiment's bookkeeping takes several times as long as a small circuit, so rows share one.
-# That pays once the rows outweigh the longer circuit, which Aer assembles again for every job.
-PACKED_ROWS = 8
-FEWEST_PACKED_ROWS = 256
-LARGEST_PACKED_WORK = 2**16
-
 
 class AerBackend(NoisySimulator):
     """Runs on an `AerSimulator` that has no noise model of its own, by one of `METHODS`."""
@@ -68,22 +62,19 @@ class AerBackend(NoisySimulator):
         }[self.method]
         shots = self.shots or 0
         trajectories = shots if self.noise and self.method != "density_matrix" else 1
-        overhead = 6e-5 / self._copies(circuit) + 1e-7 * shots * width
-        return overhead + circuit.n_gates * per_gate * trajectories
+        return 6e-5 + 1e-7 * shots * width + circuit.n_gates * per_gate * trajectories
 
     def _answer(self, request: Request) -> Answer:
         circuit = request.circuit
         if self.method == "density_matrix":
             what = f"A density matrix of {circuit.n_qubits} qubits"
             check_memory(16 << 2 * circuit.n_qubits, what, "Sample on 'qiskit:statevector'.")
-        copies = self._copies(circuit) if request.rows >= FEWEST_PACKED_ROWS else 1
-        program = compile_program(circuit, copies, self.noise.readout)
+        program = compile_program(circuit, self.noise.readout)
         groups = _by_initial_state(request)
         experiments, bindings = [], []
         for part in map(request.take, groups):
             # Aer runs a circuit once for each binding, so once in all if nothing is bound.
-            repeats = 1 if program.angles else -(-part.rows // copies)
-            experiments += [program.starting_from(part)] * repeats
+            experiments += [program.starting_from(part)] * (1 if program.angles else part.rows)
             bindings.append(program.bindings(part))
         result = self.simulator.run(
             experiments,
@@ -98,13 +89,7 @@ class AerBackend(NoisySimulator):
         ).result()
         if not result.success:
             raise RunError(f"Aer could not run the circuit: {result.status}")
-        return program.read(result.results, np.argsort(np.concatenate(groups)))
-
-    def _copies(self, circuit: Circuit) -> int:
-        """How many rows can usefully share an experiment."""
-        is_small = circuit.n_gates << circuit.n_qubits <= LARGEST_PACKED_WORK
-        restarts = self.capabilities.preparations and not (self.shots or circuit.preparations)
-        return PACKED_ROWS if is_small and restarts else 1
+        return program.read([result.results[row] for row in np.argsort(np.concatenate(groups))])
 
 
 def _by_initial_state(request: Request) -> list[np.ndarray]:

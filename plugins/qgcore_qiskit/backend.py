@@ -1,5 +1,7 @@
 """Chooses how the `qiskit` backend runs."""
 
+from typing import Any
+
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
@@ -10,6 +12,13 @@ from qgcore_qiskit.batch import StateVectorBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
 LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_provider.")
+
+_WITHOUT_MEASUREMENTS = dict.fromkeys(("unitary", "superop"), "measures nothing")
+_UNSUITABLE = _WITHOUT_MEASUREMENTS | {
+    "stabilizer": "takes only Clifford gates, and so no trainable angle",
+    "extended_stabilizer": "takes only Clifford and T gates, and so no trainable angle",
+    "tensor_network": "needs a GPU, and an AerSimulator of your own as device=",
+}
 
 
 def create(
@@ -32,23 +41,17 @@ def create(
     """
     noise = Noise(depolarizing, readout)
     settings = {"shots": shots, "seed": seed, "reuse": reuse}
-    if isinstance(device, str):
-        check_choice("Aer method", device, METHODS)
-    if device in (None, "statevector") and not (noise or shots):
-        return StateVectorBackend(shots=shots, seed=seed, reuse=reuse)
     if isinstance(device, str | None):
-        # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
-        device = AerSimulator(
-            method=device or "automatic", matrix_product_state_truncation_threshold=1e-28
-        )
+        jobs = _aer_by_name(device or "automatic", noise, settings)
+        is_plain = jobs.method == "statevector" and not noise
+        return StateVectorBackend(jobs, **settings) if is_plain else jobs
     if not isinstance(device, BackendV2):
         raise InputError(f"A Qiskit device is an Aer method or a BackendV2, not {device!r}.")
 
-    if _is_ideal_aer(device):
-        method = device.options.method
-        if method in (None, "automatic"):
-            method = "density_matrix" if noise else "statevector"
-        if method in METHODS:
+    if isinstance(device, AerSimulator):
+        if (method := _resolved(device.options.method, noise)) in _WITHOUT_MEASUREMENTS:
+            raise _refusal(method)
+        if method in METHODS and _is_ideal(device):
             return AerBackend(device, method, noise, **settings)
     if noise:
         raise InputError(
@@ -58,7 +61,28 @@ def create(
     return SamplerBackend(device, costs_money=not is_free, **settings)
 
 
-def _is_ideal_aer(device: BackendV2) -> bool:
-    if not isinstance(device, AerSimulator) or device.configuration().coupling_map:
-        return False
-    return device.options.noise_model is None or device.options.noise_model.is_ideal()
+def _aer_by_name(name: str, noise: Noise, settings: dict[str, Any]) -> AerBackend:
+    if name in _UNSUITABLE:
+        raise _refusal(name)
+    check_choice("Aer method", method := _resolved(name, noise), METHODS)
+    # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
+    simulator = AerSimulator(method=method, matrix_product_state_truncation_threshold=1e-28)
+    return AerBackend(simulator, method, noise, **settings)
+
+
+def _resolved(method: str | None, noise: Noise) -> str:
+    if method in (None, "automatic"):
+        return "density_matrix" if noise else "statevector"
+    return str(method)
+
+
+def _refusal(method: str) -> InputError:
+    return InputError(
+        f"Aer's {method} method {_UNSUITABLE[method]}. Use one of: "
+        f"{', '.join(f'qiskit:{name}' for name in METHODS)}."
+    )
+
+
+def _is_ideal(device: AerSimulator) -> bool:
+    noise = device.options.noise_model
+    return not device.configuration().coupling_map and (noise is None or noise.is_ideal())

@@ -4,37 +4,54 @@ A job spends far longer on each row's bookkeeping than on a small circuit. Here 
 register of further qubits, and a gate whose angle varies is controlled by it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from operator import methodcaller
+from typing import Any
 
 import numpy as np
 from qiskit_aer.quantum_info.states.aer_state import AerState
 from scipy.linalg import schur
 
-from qgcore.backends import Evolve, Request, StateVectorSimulator
-from qgcore.ir import Circuit, Gate
+from qgcore.backends import Diagonal, Evolve, Request, StateVectorSimulator, Step
+from qgcore.ir import Circuit, Counts, State
+from qgcore_qiskit.aer import AerBackend
+from qgcore_qiskit.program import mirrored
 from qgcore_qiskit.translation import GATE_CLASSES
 
-Step = Callable[[AerState], None]
+Instruction = Callable[[AerState], None]
+
+MAX_QUBITS = 16
+"""A wider circuit is worth a job, which fuses its gates and holds just one copy of its state."""
 
 _OWN_KERNELS = ("x", "y", "z", "h", "cx", "cy", "cz")
 
 
 class StateVectorBackend(StateVectorSimulator):
-    """Exact answers from `AerState`, the simulator behind Aer's own `AerStatevector`."""
+    """Runs on `AerState`, the simulator behind Aer's own `AerStatevector`, or else on ``jobs``."""
+
+    chunk_amplitudes = 2**15
+
+    def __init__(self, jobs: AerBackend, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.capabilities = replace(jobs.capabilities, repeats=True)
+        self._jobs, jobs.rng = jobs, self.rng
+
+    def run(self, requests: Sequence[Request]) -> list[Any]:
+        return [self._answer(request) for request in requests]
 
     def bind(self, request: Request) -> Evolve:
         row_qubits = (request.rows - 1).bit_length()
-        translate = cache(lambda gate: _steps(gate, request, row_qubits))
+        translate = cache(lambda step: _instructions(step, request, row_qubits))
 
-        def evolve(states: np.ndarray, gates: Iterable[Gate]) -> np.ndarray:
+        def evolve(states: np.ndarray, steps: Iterable[Step]) -> np.ndarray:
             padded = _padded(states, 2**row_qubits)
             state = AerState(method="statevector", fusion_enable=padded.size > 2**17)
             state.initialize(padded.ravel())
-            for gate in gates:
-                for step in translate(gate):
-                    step(state)
+            for step in steps:
+                for instruction in translate(step):
+                    instruction(state)
             evolved = state.move_to_ndarray()
             state.close()
             return evolved.reshape(padded.shape)[..., : request.rows]
@@ -42,22 +59,44 @@ class StateVectorBackend(StateVectorSimulator):
         return evolve
 
     def seconds_per_row(self, circuit: Circuit) -> float:
-        return 3e-7 + circuit.n_gates * 3e-9 * 2.0 ** min(circuit.n_qubits, 60)
+        sampling = 6e-5 + 1e-7 * self.shots if self.shots else 0
+        return 3e-7 + circuit.n_gates * 3e-9 * 2.0 ** min(circuit.n_qubits, 60) + sampling
+
+    def _answer(self, request: Request) -> Any:
+        circuit, measurement = request.circuit, request.circuit.measurement
+        if circuit.n_qubits > MAX_QUBITS:
+            return self._jobs.run([request])[0]
+        if not isinstance(measurement, Counts):
+            return super().run([request])[0]
+        (states,) = super().run([replace(request, circuit=circuit.replace(measurement=State()))])
+        qubits = mirrored(measurement.qubits, circuit)
+        return [self._sample(amplitudes, qubits) for amplitudes in states]
+
+    def _sample(self, amplitudes: np.ndarray, qubits: list[int]) -> dict[str, int]:
+        state = AerState(method="statevector", seed_simulator=self.rng.integers(2**31))
+        state.initialize(np.ascontiguousarray(amplitudes))
+        counts = state.sample_counts(qubits, self.shots)
+        return {f"{outcome:0{len(qubits)}b}": count for outcome, count in counts.items()}
 
 
-def _steps(gate: Gate, request: Request, row_qubits: int) -> list[Step]:
-    # Aer counts qubits from the least significant, where the row register lies.
-    qubits = [row_qubits + request.circuit.n_qubits - 1 - qubit for qubit in gate.qubits]
-    if gate.name in _OWN_KERNELS:
-        return [methodcaller(f"apply_{gate.name}", *qubits)]
-    angles = [] if gate.angle is None else [request.angle(gate.angle)]
+def _instructions(step: Step, request: Request, row_qubits: int) -> list[Instruction]:
+    # The row register is least significant. A gate's controls come first, as in the IR.
+    qubits = [row_qubits + qubit for qubit in mirrored(step.qubits[::-1], request.circuit)]
+
+    def by_row(targets: list[int], phases: np.ndarray) -> Instruction:
+        diagonal = _padded(phases, 2**row_qubits).ravel()
+        return methodcaller("apply_diagonal", [*range(row_qubits), *targets], diagonal)
+
+    if isinstance(step, Diagonal):
+        return [by_row(qubits[::-1], step.phases(request))]
+    if step.name in _OWN_KERNELS:
+        return [methodcaller(f"apply_{step.name}", *qubits)]
+    angles = [] if step.angle is None else [request.angle(step.angle)]
     if not (angles and angles[0].size > 1):
-        matrix = GATE_CLASSES[gate.name](*(angle.item() for angle in angles)).to_matrix()
+        matrix = GATE_CLASSES[step.name](*(angle.item() for angle in angles)).to_matrix()
         return [methodcaller("apply_unitary", qubits, matrix)]
-
-    rates, basis = _spectrum(gate.name)
-    phases = np.exp(1j * np.outer(rates, _padded(angles[0], 2**row_qubits)))
-    turn = methodcaller("apply_diagonal", [*range(row_qubits), *qubits], phases.ravel())
+    rates, basis = _spectrum(step.name)
+    turn = by_row(qubits, np.exp(1j * np.outer(rates, angles[0])))
     if basis is None:
         return [turn]
     there, back = (methodcaller("apply_unitary", qubits, m) for m in (basis.conj().T, basis))

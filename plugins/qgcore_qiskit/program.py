@@ -15,17 +15,18 @@ from qgcore.backends import Answer, Request
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
 from qgcore_qiskit.translation import to_qiskit
 
+_LABEL = "answer"
+
 
 @dataclass(frozen=True)
 class Program:
-    """Runs ``copies`` rows one after another. Aer calls each run of it an experiment."""
+    """What Aer runs once for each row. It calls each of those runs an experiment."""
 
     source: Circuit
-    copies: int
     circuit: QuantumCircuit
     """Mirrored, with qubit q on Qiskit's n − 1 − q, so that Aer's answers are in qgcore's order."""
-    angles: dict[qiskit.circuit.Parameter, tuple[Parameter, int]]
-    """The angle that each of its parameters stands for, and in which copy."""
+    angles: dict[qiskit.circuit.Parameter, Parameter]
+    """The angle that each of its parameters stands for."""
 
     def starting_from(self, request: Request) -> QuantumCircuit:
         """The circuit after the preparations of the request's first row."""
@@ -34,59 +35,48 @@ class Program:
         prepared = self.circuit.copy_empty_like()
         for preparation in self.source.preparations:
             amplitudes = request.amplitudes(preparation)[0]
-            prepared.initialize(amplitudes, _register(preparation.qubits, self.source))
+            prepared.initialize(amplitudes, mirrored(preparation.qubits, self.source))
         prepared.compose(self.circuit, inplace=True, copy=False)
         return prepared
 
     def bindings(self, request: Request) -> dict[qiskit.circuit.Parameter, list[float]]:
-        """Each parameter's value in each experiment. The last is filled up with spare rows."""
-        shape = (-(-request.rows // self.copies), self.copies)
-        tables = {
-            angle: np.resize(np.broadcast_to(request.angle(angle), request.rows), shape)
-            for angle, copy in self.angles.values()
-            if copy == 0
+        """Each parameter's value in each row."""
+        return {
+            key: np.broadcast_to(request.angle(angle), request.rows).tolist()
+            for key, angle in self.angles.items()
         }
-        return {key: tables[angle][:, copy].tolist() for key, (angle, copy) in self.angles.items()}
 
-    def read(self, experiments: Sequence[Any], rows: np.ndarray) -> Answer:
-        """The answers at positions ``rows``, counting through every copy of each experiment."""
-        places = [divmod(row, self.copies) for row in rows.tolist()]
-        saved = [(vars(experiments[index].data), copy) for index, copy in places]
+    def read(self, experiments: Sequence[Any]) -> Answer:
+        saved = [vars(experiment.data) for experiment in experiments]
         match self.source.measurement:
             case Expectation(paulis):
-                columns = range(len(paulis))
-                return np.array([[data[f"{copy}.{k}"] for k in columns] for data, copy in saved])
+                return np.array([[data[str(k)] for k in range(len(paulis))] for data in saved])
             case Counts(qubits):
                 return [
                     {f"{int(key, 16):0{len(qubits)}b}": n for key, n in data["counts"].items()}
-                    for data, _ in saved
+                    for data in saved
                 ]
-        return np.array([np.asarray(data[f"{copy}"]) for data, copy in saved])
+        return np.array([np.asarray(data[_LABEL]) for data in saved])
 
 
 @lru_cache(maxsize=32)
-def compile_program(circuit: Circuit, copies: int, readout: float) -> Program:
+def compile_program(circuit: Circuit, readout: float) -> Program:
     # Aer binds a bare parameter in C++, but evaluates an expression in Python for every row.
     used = dict.fromkeys(g.angle for g in circuit.gate_counts if isinstance(g.angle, Parameter))
-    whole = QuantumCircuit(circuit.n_qubits)
-    meanings: dict[str, tuple[Parameter, int]] = {}
-    for copy in range(copies):
-        bare = {angle: Parameter(f"{copy}.{index}") for index, angle in enumerate(used)}
-        meanings |= {symbol.name: (angle, copy) for angle, symbol in bare.items()}
-        if copy:
-            whole.set_statevector(np.eye(1, 2**circuit.n_qubits)[0])
-        whole.compose(_mirrored_gates(circuit, bare), inplace=True, copy=False)
-        _measure(whole, circuit, readout, label=f"{copy}")
-    return Program(circuit, copies, whole, {p: meanings[p.name] for p in whole.parameters})
+    bare = {angle: Parameter(str(index)) for index, angle in enumerate(used)}
+    translated = _mirrored_gates(circuit, bare)
+    _measure(translated, circuit, readout)
+    meanings = {symbol.name: angle for angle, symbol in bare.items()}
+    return Program(circuit, translated, {p: meanings[p.name] for p in translated.parameters})
 
 
 def _mirrored_gates(circuit: Circuit, bare: dict[Any, Parameter]) -> QuantumCircuit:
     last = circuit.n_qubits - 1
-    mirrored = {
+    moved = {
         gate: Gate(gate.name, [last - q for q in gate.qubits], bare.get(gate.angle, gate.angle))
         for gate in circuit.gate_counts
     }
-    gates = [mirrored[gate] for gate in circuit.gates()]
+    gates = [moved[gate] for gate in circuit.gates()]
     translated = to_qiskit(Circuit(circuit.n_qubits, gates, inputs=bare.values()))
     for index, step in enumerate(translated.data):
         # Aer takes a ControlledGate to have no parameters, and silently runs it at angle 0.
@@ -96,26 +86,26 @@ def _mirrored_gates(circuit: Circuit, bare: dict[Any, Parameter]) -> QuantumCirc
     return translated
 
 
-def _measure(translated: QuantumCircuit, circuit: Circuit, readout: float, label: str) -> None:
+def _measure(translated: QuantumCircuit, circuit: Circuit, readout: float) -> None:
     match circuit.measurement:
         case Expectation(paulis):
             for column, pauli in enumerate(paulis):
                 used = [qubit for qubit, letter in enumerate(pauli) if letter != "I"] or [0]
-                operator, qubits = Pauli("".join(pauli[q] for q in used)), _register(used, circuit)
-                translated.save_expectation_value(operator, qubits, f"{label}.{column}")
+                operator, qubits = Pauli("".join(pauli[q] for q in used)), mirrored(used, circuit)
+                translated.save_expectation_value(operator, qubits, str(column))
         case Probabilities() | Counts():
-            qubits = _register(circuit.measurement.qubits, circuit)
+            qubits = mirrored(circuit.measurement.qubits, circuit)
             for qubit in qubits if readout else ():
                 translated.append(pauli_error([("I", 1 - readout), ("X", readout)]), [qubit])
             if isinstance(circuit.measurement, Counts):
                 translated.add_register(ClassicalRegister(len(qubits)))
                 translated.measure(qubits, translated.clbits)
             else:
-                translated.save_probabilities(qubits, label)
+                translated.save_probabilities(qubits, _LABEL)
         case State():
-            translated.save_statevector(label)
+            translated.save_statevector(_LABEL)
 
 
-def _register(qubits: Sequence[int], circuit: Circuit) -> list[int]:
+def mirrored(qubits: Sequence[int], circuit: Circuit) -> list[int]:
     """Where the mirrored circuit holds ``qubits``, least significant first as Qiskit lists them."""
     return [circuit.n_qubits - 1 - qubit for qubit in reversed(qubits)]

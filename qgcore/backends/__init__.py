@@ -2,6 +2,7 @@
 
 from qgcore.backends.base import Backend, Capabilities, Usage
 from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
+from qgcore.backends.fusion import Diagonal, Step, fuse_diagonals
 from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
@@ -21,6 +22,7 @@ __all__ = [
     "Capabilities",
     "Channel",
     "Cost",
+    "Diagonal",
     "Evolve",
     "Gradient",
     "Job",
@@ -31,8 +33,10 @@ __all__ = [
     "Pullback",
     "Request",
     "StateVectorSimulator",
+    "Step",
     "Usage",
     "check_memory",
+    "fuse_diagonals",
     "get_backend",
     "list_backends",
     "marginal",

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.backends.base import Backend, Capabilities
+from qgcore.backends.fusion import Diagonal, Step, fuse_diagonals
 from qgcore.backends.memory import check_memory
 from qgcore.backends.paulis import Paulis
 from qgcore.backends.request import Gradient, Pullback, Request
 from qgcore.ir import GATES, Circuit, Expectation, Gate, Parameter, Probabilities, State
 
-Evolve = Callable[[np.ndarray, Iterable[Gate]], np.ndarray]
-"""Applies gates to states of shape (1 or 2, 2**n, rows), which it may overwrite."""
+Evolve = Callable[[np.ndarray, Iterable[Step]], np.ndarray]
+"""Applies steps to states of shape (1 or 2, 2**n, rows), which it may overwrite."""
 
 KEPT_AMPLITUDES = 2**21
 """Past this, a pullback runs the rows again, so that memory does not grow with their number."""
@@ -26,16 +27,16 @@ class StateVectorSimulator(Backend):
     capabilities = Capabilities(
         measurements={Expectation, Probabilities, State}, repeats=True, preparations=True
     )
-    chunk_amplitudes = 2**15
+    chunk_amplitudes = 2**16
     """Rows come in chunks of this size, which should stay in the processor's cache."""
 
     @abstractmethod
     def bind(self, request: Request) -> Evolve:
-        """What applies the circuit's gates, and their inverses, at each of the rows' angles."""
+        """What applies the circuit's steps, and their inverses, at each of the rows' angles."""
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         return [
-            np.concatenate([self._simulate(chunk).answer() for chunk in self._chunks(request)])
+            np.concatenate([self._simulate(c).answer() for c in self._chunks(request, copies=5)])
             for request in requests
         ]
 
@@ -43,7 +44,7 @@ class StateVectorSimulator(Backend):
         return True
 
     def differentiate(self, request: Request) -> tuple[np.ndarray, Pullback]:
-        chunks = self._chunks(request)
+        chunks = self._chunks(request, copies=8)
         is_small = request.rows << request.circuit.n_qubits <= KEPT_AMPLITUDES
         simulate = cache(self._simulate) if is_small else self._simulate
 
@@ -54,15 +55,16 @@ class StateVectorSimulator(Backend):
 
         return np.concatenate([simulate(chunk).answer() for chunk in chunks]), pullback
 
-    def _chunks(self, request: Request) -> list[Request]:
+    def _chunks(self, request: Request, copies: int) -> list[Request]:
+        """``copies`` of a chunk's states must fit in memory."""
         n_qubits = request.circuit.n_qubits
-        check_memory(8 * 16 << n_qubits, f"{n_qubits} qubits on {self.name!r}", "Use fewer.")
+        check_memory(copies * 16 << n_qubits, f"{n_qubits} qubits on {self.name!r}", "Use fewer.")
         return list(request.chunks(self.chunk_amplitudes >> n_qubits))
 
     def _simulate(self, request: Request) -> "_Simulation":
         evolve = self.bind(request)
         initial = np.array(request.initial_states().T[None], complex, order="C")
-        return _Simulation(request, evolve, evolve(initial, request.circuit.gates())[0])
+        return _Simulation(request, evolve, evolve(initial, fuse_diagonals(request.circuit))[0])
 
 
 def marginal(populations: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
@@ -115,7 +117,7 @@ class _Simulation(NamedTuple):
 class _Layer(NamedTuple):
     """Rotations whose slopes can all be read from one pair of states."""
 
-    undone: list[Gate]
+    undone: list[Step]
     """What leads back to those states from the previous layer's."""
     generators: Paulis
     columns: list[int]
@@ -131,28 +133,33 @@ _paulis = lru_cache(maxsize=64)(Paulis)
 def _layers(circuit: Circuit, wrt: frozenset[str]) -> list[_Layer]:
     """From the last gate back. A rotation joins a layer if it commutes with the gates between."""
     wanted = {name for kind in wrt for name in getattr(circuit, kind)}
-    inverses = {gate: gate.inverse() for gate in circuit.gate_counts}
-    groups: list[tuple[list[Gate], list[Gate]]] = [([], [])]
-    passed: list[Gate] = []
-    letters: list[set[str]] = [set() for _ in range(circuit.n_qubits)]
-    for gate in reversed(list(circuit.gates())):
-        own = list(zip(gate.qubits, _letters(gate.name), strict=True))
-        if isinstance(gate.angle, Parameter) and gate.angle.name in wanted:
-            if any(letters[qubit] - used for qubit, used in own):
+    inverse = cache(lambda step: step.inverse())
+    groups: list[tuple[list[Step], list[Gate]]] = [([], [])]
+    passed: list[Step] = []
+    seen: set[tuple[int, str]] = set()
+    for step in reversed(fuse_diagonals(circuit)):
+        gates = step.gates if isinstance(step, Diagonal) else (step,)
+        if turned := [g for g in gates if getattr(g.angle, "name", None) in wanted]:
+            axes = _axes(turned)
+            if any((qubit, other) in seen for qubit, axis in axes for other in {*"XYZ"} - {axis}):
                 groups.append((passed, []))
-                passed, letters = [], [set() for _ in letters]
-            groups[-1][1].append(gate)
-        passed.append(inverses[gate])
-        for qubit, used in own:
-            letters[qubit] |= used
+                passed, seen = [], set()
+            groups[-1][1].extend(turned)
+        passed.append(inverse(step))
+        seen |= _axes(gates)
     read = cache(lambda rotations: _generators(rotations, circuit))
     return [_Layer(undone, *read(tuple(rotations))) for undone, rotations in groups if rotations]
 
 
-@cache
-def _letters(name: str) -> list[set[str]]:
-    """For each of a gate's qubits, the Paulis that it is made of. A rotation has one on each."""
-    return [set(own) - {"I"} for own in zip(*(f.pauli for f in GATES[name].factors), strict=True)]
+def _axes(gates: Iterable[Gate]) -> set[tuple[int, str]]:
+    """Each qubit with each Pauli that the gates are made of there. A rotation has one on each."""
+    return {
+        (qubit, letter)
+        for gate in gates
+        for factor in GATES[gate.name].factors
+        for qubit, letter in zip(gate.qubits, factor.pauli, strict=True)
+        if letter != "I"
+    }
 
 
 def _generators(

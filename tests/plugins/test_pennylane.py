@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -6,8 +8,21 @@ import dense
 qml = pytest.importorskip("pennylane")
 
 import qgcore  # noqa: E402
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State  # noqa: E402
-from qgcore_pennylane import from_pennylane, gradients, to_pennylane  # noqa: E402
+from qgcore.ir import (  # noqa: E402
+    GATES,
+    Circuit,
+    Counts,
+    Expectation,
+    Gate,
+    Parameter,
+    Prepare,
+    Probabilities,
+    State,
+)
+from qgcore_pennylane import from_pennylane, fusion, gradients, to_pennylane  # noqa: E402
+from qgcore_pennylane.devices import LOCAL_FAMILIES  # noqa: E402
+
+LOCAL_DEVICES = [n for n in qml.plugin_devices if n.startswith((*LOCAL_FAMILIES, "null."))]
 
 
 def templates(inputs, layers, extra):
@@ -99,7 +114,7 @@ def test_the_devices_own_gradient_runs_no_shifted_circuits(device):
 def test_a_large_graph_is_rebuilt_in_slices(monkeypatch):
     rng = np.random.default_rng(2)
     circuit, inputs, weights, states = problem = dense.random_problem(rng, 3, 5, "probabilities")
-    monkeypatch.setattr(gradients, "GRAPH_BYTES", 2 * gradients.graph_bytes_per_row(circuit))
+    monkeypatch.setattr(gradients, "GRAPH_BYTES", 2 * 32 * (circuit.n_gates + 1) << 3)
     evaluation = qgcore.differentiate(circuit, inputs, weights, states=states, backend="pennylane")
     dense.assert_matches(rng, problem, *evaluation, atol=1e-9)
 
@@ -138,3 +153,57 @@ def test_a_transformed_device_is_differentiated_with_its_transform():
     values, pullback = qgcore.differentiate(circuit, weights=[0.5], backend=backend)
     assert values.item() == pytest.approx(np.cos(0.8))
     assert pullback([[1]]).weights.item() == pytest.approx(-np.sin(0.8))
+
+
+@pytest.mark.parametrize("name", LOCAL_DEVICES)
+@pytest.mark.parametrize("shots", [None, 4000])
+def test_every_device_is_right_or_says_what_to_do(name, shots):
+    circuit = Circuit(1, [Gate("ry", 0, 2.0)], Expectation("Z"))
+    try:
+        backend = qgcore.get_backend(f"pennylane:{name}", shots=shots, seed=0)
+        outcome = qgcore.run(circuit, backend=backend).item()
+    except qgcore.InputError as error:
+        outcome = str(error)
+    if isinstance(outcome, str):
+        assert name not in ("default.qubit", "default.mixed", "lightning.qubit", "reference.qubit")
+        assert re.search(f"{name}.*(Use 'pennylane'|Install what it needs)", outcome)
+    else:
+        assert outcome == pytest.approx(np.cos(2), abs=0.06)
+
+
+@pytest.mark.parametrize("kind", ["expectation", "probabilities", "state"])
+@pytest.mark.parametrize("wires", [None, ["b", 0, "a", 7]])
+def test_a_tail_of_weights_applied_as_one_matrix_keeps_values_and_gradients(kind, wires):
+    rng = np.random.default_rng(0)
+    measurement = {
+        "expectation": Expectation(["ZIZ", "IZI"]),
+        "probabilities": Probabilities((2, 0)),
+        "state": State(),
+    }[kind]
+    circuit = dense.chain(3, ["rx", "cry", "cx", "rzz", "p"], measurement)
+    inputs, weights = rng.normal(size=(40, 3)), rng.normal(size=len(circuit.weights))
+    assert fusion.split_shared_tail(circuit, len(inputs))
+    backend = qgcore.get_backend("pennylane", device=qml.device("default.qubit", wires=wires))
+    evaluation = qgcore.differentiate(circuit, inputs, weights, backend=backend, reuse=False)
+    dense.assert_matches(rng, (circuit, inputs, weights, {}), *evaluation, atol=1e-9)
+
+
+def test_an_impossible_outcome_leaves_a_mixed_states_gradient_finite():
+    gates = [Gate("h", 0), Gate("p", 0, Parameter("x")), Gate("h", 0)]
+    circuit = Circuit(2, gates, Probabilities((0, 1)), inputs=["x"])
+    _, pullback = qgcore.differentiate(
+        circuit, [[0.4], [1.0]], backend="pennylane:default.mixed", gradient="backend"
+    )
+    slopes = pullback(np.tile([1, 0, 0, 1], (2, 1))).inputs
+    np.testing.assert_allclose(slopes, -np.sin([[0.4], [1.0]]) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("device", ["default.qubit", "default.mixed"])
+def test_every_rotation_by_a_weight_stays_in_double_precision(device):
+    names = [name for name, kind in GATES.items() if kind.takes_angle]
+    rng, circuit = np.random.default_rng(0), dense.chain(2, names * 2, Probabilities((1, 0)))
+    inputs, weights = rng.normal(size=(1, 2)), rng.normal(size=len(circuit.weights))
+    evaluation = qgcore.differentiate(
+        circuit, inputs, weights, backend=f"pennylane:{device}", gradient="backend"
+    )
+    dense.assert_matches(rng, (circuit, inputs, weights, {}), *evaluation, atol=1e-10)

@@ -14,7 +14,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qgcore
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Prepare, Probabilities, State
-from qgcore_qiskit import aer, from_qiskit, to_qiskit
+from qgcore_qiskit import aer, batch, from_qiskit, to_qiskit
 
 
 def handwritten():
@@ -157,10 +157,42 @@ def test_a_matrix_product_state_reaches_sixty_qubits():
 
 
 @pytest.mark.parametrize("kind", ["expectation", "probabilities", "state"])
-@pytest.mark.parametrize("n_gates", [0, 40])
-def test_rows_that_share_an_experiment_keep_their_own_answers(kind, n_gates):
-    rows = aer.FEWEST_PACKED_ROWS + 3
-    circuit, inputs, weights, _ = dense.random_problem(np.random.default_rng(0), 3, rows, kind, 40)
-    circuit = circuit.replace(operations=[Gate("h", 1), *list(circuit.gates())[:n_gates]])
-    found = qgcore.run(circuit, inputs, weights, backend="qiskit", reuse=False)
-    np.testing.assert_allclose(found, qgcore.run(circuit, inputs, weights), atol=1e-12)
+def test_a_job_gives_what_the_register_of_rows_does(kind):
+    circuit, inputs, weights, states = dense.random_problem(np.random.default_rng(0), 3, 11, kind)
+    by_job, at_once = (
+        qgcore.run(circuit, inputs, weights, states=states, backend=backend, reuse=False)
+        for backend in (qgcore.get_backend("qiskit", device=AerSimulator()), "qiskit")
+    )
+    np.testing.assert_allclose(by_job, at_once, atol=1e-12)
+
+
+def test_a_configured_simulator_passes_the_conformance_kit(assert_conforms):
+    assert_conforms("qiskit", device=AerSimulator())
+
+
+def test_a_wide_circuit_is_sampled_by_a_job():
+    n_qubits = batch.MAX_QUBITS + 1
+    circuit = Circuit(n_qubits, [Gate("x", 1), Gate("h", 0)], Counts((1, n_qubits - 1, 0)))
+    first, again = (
+        qgcore.run(circuit, backend=qgcore.get_backend("qiskit", shots=99, seed=0))
+        for _ in range(2)
+    )
+    assert first == again
+    assert first[0].keys() == {"100", "101"}
+
+
+@pytest.mark.parametrize("method", [*AerSimulator().available_methods(), "tensor_network"])
+def test_every_method_works_or_says_what_to_use(method):
+    circuit = Circuit(1, [Gate("ry", 0, 1.0)], Expectation("Z"))
+    if method == "automatic" or method in aer.METHODS:
+        assert qgcore.run(circuit, backend=f"qiskit:{method}").item() == pytest.approx(np.cos(1))
+    else:
+        with pytest.raises(qgcore.InputError, match=f"{method} method .*qiskit:statevector"):
+            qgcore.get_backend(f"qiskit:{method}")
+
+
+def test_a_configured_stabilizer_runs_clifford_gates_and_says_why_no_others():
+    backend = qgcore.get_backend("qiskit", device=AerSimulator(method="stabilizer"), shots=5)
+    assert qgcore.run(Circuit(2, [Gate("x", 0)], Counts((0, 1))), backend=backend) == [{"10": 5}]
+    with pytest.raises(qgcore.RunError, match=r'invalid parameters .*"stabilizer"'):
+        qgcore.run(Circuit(1, [Gate("ry", 0, 1.0)], Counts(0)), backend=backend)

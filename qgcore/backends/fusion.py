@@ -1,0 +1,81 @@
+"""Merges the diagonal rotations of repeated blocks, which are most of a Trotter step's gates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+
+import numpy as np
+
+from qgcore.backends.request import Request
+from qgcore.ir import GATES, Circuit, Gate, gate_matrix
+
+MAX_QUBITS = 10
+"""A wider diagonal would take longer to work out than its gates take to apply."""
+
+_DIAGONAL_ROTATIONS = frozenset(
+    name
+    for name, kind in GATES.items()
+    if kind.takes_angle and not any(factor.pauli.strip("IZ") for factor in kind.factors)
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal:
+    """Consecutive diagonal rotations, as one gate that multiplies each amplitude by a phase."""
+
+    gates: tuple[Gate, ...]
+
+    @cached_property
+    def qubits(self) -> tuple[int, ...]:
+        return tuple(sorted({qubit for gate in self.gates for qubit in gate.qubits}))
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """(2**k, gates): how far a radian of each gate turns each value of `qubits`."""
+        bits = dict(zip(self.qubits, np.indices([2] * len(self.qubits)), strict=True))
+        columns = []
+        for gate in self.gates:
+            own = np.angle(gate_matrix(gate.name, 1.0).diagonal()).reshape([2] * len(gate.qubits))
+            columns.append(own[tuple(bits[qubit] for qubit in gate.qubits)].ravel())
+        return np.column_stack(columns)
+
+    def phases(self, request: Request) -> np.ndarray:
+        """The diagonal for each row, (2**k, rows)."""
+        angles = [np.broadcast_to(request.angle(g.angle or 0.0), request.rows) for g in self.gates]
+        return np.exp(1j * (self.rates @ np.array(angles)))
+
+    def inverse(self) -> "Diagonal":
+        return Diagonal(tuple(gate.inverse() for gate in self.gates))
+
+
+Step = Gate | Diagonal
+
+
+@lru_cache(maxsize=32)
+def fuse_diagonals(circuit: Circuit) -> tuple[Step, ...]:
+    """The circuit's gates, with a `Diagonal` for each run of diagonal rotations that recur.
+
+    >>> from qgcore.ir import Repeat
+    >>> block = Repeat([Gate("rz", 0, 0.1), Gate("rzz", (0, 1), 0.2), Gate("h", 0)], 2)
+    >>> [type(step).__name__ for step in fuse_diagonals(Circuit(2, [block]))]
+    ['Diagonal', 'Gate', 'Diagonal', 'Gate']
+    """
+    shared = cache(Diagonal)
+    return tuple(shared(run) if len(run) > 1 else run[0] for run in _runs(circuit))
+
+
+def _runs(circuit: Circuit) -> Iterator[tuple[Gate, ...]]:
+    run: list[Gate] = []
+    qubits: set[int] = set()
+    for gate in circuit.gates():
+        joins = gate.name in _DIAGONAL_ROTATIONS and circuit.gate_counts[gate] > 1
+        if run and not (joins and len(qubits.union(gate.qubits)) <= MAX_QUBITS):
+            yield tuple(run)
+            run, qubits = [], set()
+        if joins:
+            run.append(gate)
+            qubits.update(gate.qubits)
+        else:
+            yield (gate,)
+    if run:
+        yield tuple(run)
