@@ -85,10 +85,8 @@ class PennyLaneBackend(NoisySimulator):
         try:
             return [self._answer(request) for request in requests]
         except (qml.exceptions.DeviceError, NotImplementedError) as error:
-            raise InputError(
-                f"PennyLane's {self._choice.name} cannot run the circuit ({str(error).rstrip('.')}). "
-                "Use 'pennylane'."
-            ) from error
+            fault = f"{self._choice.name} cannot run the circuit ({str(error).rstrip('.')})"
+            raise InputError(f"PennyLane's {fault}. Use 'pennylane'.") from error
 
     def can_differentiate(self, circuit: Circuit) -> bool:
         has_parameters = any(isinstance(gate.angle, Parameter) for gate in +circuit.gate_counts)

@@ -127,6 +127,22 @@ def test_other_twins_run(name):
     assert run(circuit, backend=get_backend(name, seed=0))[0, 0b101] > 0.85
 
 
+def test_a_device_with_two_kinds_of_coupler_runs():
+    circuit, backend = embedding(4, 2), get_backend("fake_cairo", seed=0, layout=[12, 15, 18, 17])
+    inputs, weights = values_for(circuit, 2)
+    found = run(circuit, inputs, weights, backend=backend)
+    assert found == pytest.approx(run(circuit, inputs, weights), abs=0.15)
+    compiled = backend.chip.compile(circuit.replace(measurement=Counts(range(4))), backend.layout)
+    assert {"cx", "ecr"} <= compiled.circuit.count_ops().keys()
+
+
+def test_a_device_whose_couplers_are_all_broken_says_so():
+    backend = get_backend("fake_kyoto", seed=0)
+    assert run(Circuit(2, [Gate("x", 0)], Probabilities([0, 1])), backend=backend)[0, 2] > 0.85
+    with pytest.raises(InputError, match=r"every coupler as broken.*fake_brisbane"):
+        run(Circuit(2, [Gate("h", 0), Gate("cx", (0, 1))], Counts([0, 1])), backend=backend)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [

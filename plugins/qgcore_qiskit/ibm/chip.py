@@ -4,25 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import exp, inf, pi, prod
+from math import pi, prod
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Parameter, SessionEquivalenceLibrary
-from qiskit.transpiler import InstructionProperties, Target, TranspilerError
-from qiskit.transpiler.passes import BasisTranslator
+from qiskit.transpiler import PassManager, Target, TranspilerError
+from qiskit.transpiler.passes import BasisTranslator, Optimize1qGatesDecomposition
 
 from qgcore.backends import Request
 from qgcore.errors import InputError, RunError
 from qgcore.ir import Circuit, Counts, Gate
+from qgcore_qiskit.ibm.targets import largest_group, restrict
 from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
 
 MAX_GATES = 50_000
 """A hundred times what any device keeps a signal through, and seconds to transpile."""
 
-BROKEN_GATE_ERROR = 0.5
-
-_INSTRUCTIONS = ("rz", "sx", "x", "u1", "u2", "u3", "cx", "cz", "ecr", "measure", "delay")
 _PADDING = Parameter("padding")
 
 
@@ -80,17 +78,9 @@ class Chip:
                 "Name a physical qubit for each."
             )
         try:
-            fitted = generate_preset_pass_manager(
-                optimization_level=2,
-                target=self.target,
-                initial_layout=None if layout is None else list(layout[: used.n_qubits]),
-                seed_transpiler=0,
-            ).run(to_qiskit(used))
+            fitted = self._transpile(to_qiskit(used), layout and layout[: used.n_qubits])
         except TranspilerError as error:
-            raise InputError(
-                f"The circuit does not fit the working qubits of {self.name}: {error.message} "
-                "Use fewer qubits, another layout or another device."
-            ) from error
+            raise self._misfit(used, error) from error
         steps = instructions(fitted)
         # The client submits whatever it is given, so a misfit would only show after the queue.
         for name, qubits in steps:
@@ -112,6 +102,32 @@ class Chip:
             signal=self._signal(steps, read),
             seconds=self._duration(steps),
             gates_on_busiest_qubit=max(Counter(q for _, on in steps for q in on).values()),
+        )
+
+    def _transpile(self, circuit: QuantumCircuit, layout: Sequence[int] | None) -> QuantumCircuit:
+        target, last = self.target, PassManager()
+        if {"cx", "ecr"} <= target.keys():
+            # Qiskit cannot turn a CX round on an ECR coupler, so it learns of those at the end.
+            translate = BasisTranslator(SessionEquivalenceLibrary, None, target)
+            last = PassManager([translate, Optimize1qGatesDecomposition(target=target)])
+            target = restrict(target, range(target.num_qubits), ecr_as="cx")
+        passes = generate_preset_pass_manager(
+            2, target=target, initial_layout=layout and list(layout), seed_transpiler=0
+        )
+        return last.run(passes.run(circuit))
+
+    def _misfit(self, circuit: Circuit, error: TranspilerError) -> InputError:
+        if (largest := largest_group(self.target)) == 1:
+            return InputError(
+                f"The calibration of {self.name} reports every coupler as broken, so it runs no "
+                "gate on two qubits. Use another device, such as the twin fake_brisbane."
+            )
+        reason = error.message.rstrip(".")
+        if circuit.n_qubits > largest:
+            reason = f"it uses {circuit.n_qubits}, and working couplers join at most {largest}"
+        return InputError(
+            f"The circuit does not fit the working qubits of {self.name}: {reason}. "
+            "Use fewer qubits, another layout or another device."
         )
 
     def _signal(self, steps: list[tuple[str, tuple[int, ...]]], read: Sequence[int]) -> float:
@@ -145,40 +161,6 @@ def instructions(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
     """Each instruction's name and qubit numbers."""
     number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     return [(step.name, tuple(number[qubit] for qubit in step.qubits)) for step in circuit.data]
-
-
-def restrict(target: Target, qubits: Sequence[int]) -> Target:
-    """The target's working standard gates among ``qubits``, which are renumbered from 0."""
-    number = {qubit: index for index, qubit in enumerate(qubits)}
-    restricted = Target(
-        num_qubits=len(qubits),
-        dt=target.dt,
-        qubit_properties=[target.qubit_properties[qubit] for qubit in qubits],
-        **vars(target.timing_constraints()),
-    )
-    for name in _INSTRUCTIONS:
-        working = {}
-        for on, properties in target.get(name, {}).items():
-            if not number.keys() >= set(on):
-                continue
-            if len(on) == 2 and properties:
-                error = max(properties.error or 0, _decay(target, on, properties.duration or 0))
-                if error >= BROKEN_GATE_ERROR:  # Routing ignores error rates, and would use it.
-                    continue
-                properties = InstructionProperties(properties.duration, error)
-            working[tuple(number[qubit] for qubit in on)] = properties
-        if working:
-            restricted.add_instruction(target.operation_from_name(name), working)
-    return restricted
-
-
-def _decay(target: Target, pair: Sequence[int], seconds: float) -> float:
-    """The error that T1 and T2 alone cause a two-qubit gate. The reported one can be lower."""
-    fidelity = 1.0
-    for qubit in pair:
-        t1, t2 = target.qubit_properties[qubit].t1 or inf, target.qubit_properties[qubit].t2 or inf
-        fidelity *= (1 + exp(-seconds / t1) + 2 * exp(-seconds / min(t2, 2 * t1))) / 4
-    return 4 / 5 * (1 - fidelity)
 
 
 def _without_idle_qubits(circuit: Circuit) -> Circuit:

@@ -12,10 +12,11 @@ from qiskit_ibm_runtime import SamplerV2
 from qgcore.backends import Request
 from qgcore.errors import InputError, RunError, check_choice
 from qgcore.progress import report
-from qgcore_qiskit.ibm.chip import Chip, instructions, restrict
+from qgcore_qiskit.ibm.chip import Chip, instructions
 from qgcore_qiskit.ibm.device import Device, Measured, Pub
 from qgcore_qiskit.ibm.packing import Rows, pack
 from qgcore_qiskit.ibm.snapshots import SNAPSHOTS
+from qgcore_qiskit.ibm.targets import restrict
 
 MAX_STATE_QUBITS = 16
 """Wider circuits are simulated as matrix product states."""
