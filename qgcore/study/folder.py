@@ -60,7 +60,9 @@ class Folder:
 
     def read_design(self) -> Design:
         if not self.holds_study:
-            raise InputError(f"There is no study in {self.path}. Give the --out of `qg study`.")
+            raise InputError(
+                f"There is no study in {self.path}. Give the folder that `qg study` wrote."
+            )
         with reading(self.design_file, FORMAT, _CURE):
             stored = json.loads(self.design_file.read_bytes())
             check_format(stored, FORMAT, VERSION, self.design_file)

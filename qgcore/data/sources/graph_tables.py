@@ -31,15 +31,15 @@ _HEADERS = {
 
 def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | None) -> RawGraphs:
     """Join ``parts``: "edges" and optionally "nodes" and "graphs", each a path or a DataFrame."""
-    tables = {role: _open(role, part) for role, part in parts.items() if part is not None}
+    # Nodes first: too many of them are refused before the longer table of edges is read.
+    roles = sorted(parts, key=lambda role: role != "nodes")
+    tables = {role: _open(role, parts[role]) for role in roles if parts[role] is not None}
     if "edges" not in tables:
         raise InputError(
             f"There is no table of edges in {name}. Add edges.csv, with the columns graph, source "
             "and target; the header alone will do for graphs without edges."
         )
     edges, nodes, graphs = tables["edges"], tables.get("nodes"), tables.get("graphs")
-
-    check_size(name, 0 if nodes is None else len(nodes), len(edges))
 
     members = edges if nodes is None else nodes
     graph_column = members.require(*GRAPH)
@@ -67,11 +67,14 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
 def _open(role: str, part: Any) -> Table:
     check_choice("table", role, _HEADERS)
     if isinstance(part, str | os.PathLike | zipfile.Path):
-        return read_table(part, expect=_HEADERS[role])
-    frame = pd.DataFrame(part)
-    if any(frame.index.names):
-        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    return Table.from_frame(frame, f"the {role} table")
+        table = read_table(part, expect=_HEADERS[role])
+    else:
+        frame = pd.DataFrame(part)
+        if any(frame.index.names):
+            frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+        table = Table.from_frame(frame, f"the {role} table")
+    check_size(table.name, len(table) * (role == "nodes"), len(table) * (role == "edges"))
+    return table
 
 
 def _other_columns(table: Table, *taken: str | None) -> list[str]:
@@ -161,29 +164,35 @@ def _implied_nodes(edges: Table, graph_of_edge: NDArray) -> tuple[NDArray, NDArr
 
 def _join_edges(edges: Table, nodes: Table, node_column: str, owners: Coded) -> NDArray:
     """Both ends of each edge as rows of ``nodes``. Node ids may restart in each graph."""
-    ids = nodes.coded(node_column)
-    keys = owners.codes * len(ids.names) + ids.codes
+    id_of_node, ids = nodes.ids(node_column).factorize()
+    keys = owners.codes * len(ids) + id_of_node
     nodes.check(node_column, _is_first(keys), "is listed twice in its graph. Keep one row.")
 
     graph_column = edges.find(*GRAPH)
-    if graph_column is None and len(ids.names) == len(nodes):
-        keys, base, where = ids.codes, np.zeros(len(edges), np.int64), "a node"
+    if graph_column is None and len(ids) == len(nodes):
+        keys, base, where = id_of_node, np.zeros(len(edges), np.int64), "a node"
     else:
         graph_column = edges.require(*GRAPH)
         graph_of_edge = edges.coded(graph_column).positions_in(owners.names)
         edges.check(graph_column, graph_of_edge >= 0, f"has no rows in {nodes.name}. Add them.")
-        base, where = graph_of_edge * len(ids.names), "a node of this graph"
+        base, where = graph_of_edge * len(ids), "a node of this graph"
 
     row_of_key = pd.Index(keys)
     ends = np.empty((2, len(edges)), np.int64)
     for rows, names in zip(ends, (SOURCE, TARGET), strict=True):
         column = edges.require(*names)
-        codes = edges.coded(column).positions_in(ids.names)
+        codes = _positions(edges.ids(column), ids)
         rows[:] = row_of_key.get_indexer(pd.Index(np.where(codes >= 0, base + codes, -1)))
         edges.check(column, rows >= 0, f"is not {where} in {nodes.name}. Add it, or correct it.")
     inside = owners.codes[ends[0]] == owners.codes[ends[1]]
     edges.check(column, inside, "is in another graph than the edge's source. Correct it.")
     return ends
+
+
+def _positions(wanted: pd.Index, among: pd.Index) -> NDArray[np.int64]:
+    if wanted.dtype != among.dtype:
+        wanted, among = wanted.astype(str), among.astype(str)
+    return among.get_indexer(wanted)
 
 
 def _is_first(keys: NDArray) -> NDArray[np.bool_]:

@@ -49,6 +49,7 @@ class Layout:
     has_header: bool
     start: int
     decimal_marks: frozenset[str]
+    first_row: list[str]
 
 
 def find_layout(text: str, header: bool | None, expect: Collection[str]) -> Layout:
@@ -69,7 +70,8 @@ def find_layout(text: str, header: bool | None, expect: Collection[str]) -> Layo
         start = body[0].start if body else len(text)
     names += [""] * (max((len(row.cells) for row in body), default=0) - len(names) + 1)
     marks = proven_marks({cell for row in body for cell in row.cells})
-    return Layout(separator, names, heading is not None, start, frozenset(marks))
+    first_row = body[0].cells if body else []
+    return Layout(separator, names, heading is not None, start, frozenset(marks), first_row)
 
 
 def _sample(text: str, separator: str) -> list[Row]:

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qgcore.data.files import File, read_text
@@ -61,12 +62,19 @@ def _table(body: "_Body", expected: set[str]) -> Table:
     named = [index for index, name in enumerate(layout.names) if name]
     position = {layout.names[index]: index for index in named}
     # Expected columns are often ids or bit strings, so keep their text and save a second pass.
-    as_text = {index: object for index in named if name_key(layout.names[index]) in expected}
+    # Ids that are plain whole numbers need no text, which would cost five times as much.
+    ids = [index for index in named if name_key(layout.names[index]) in expected]
+    numbered = body.numbered(ids)
+    as_text = {index: object for index in ids if index not in numbered}
     cells = body.parse(dtype=as_text or None)
     # Beside an integer too long for int64, pandas leaves empty cells as text.
     guessed = cells.columns[cells.dtypes == "str"]
     cells[guessed] = cells[guessed].replace("", None)
     cells = cells.dropna(how="all")
+    for index in numbered:
+        values = cells[index].to_numpy()
+        if values.dtype == float and ((values == values.round()) & (abs(values) < 2**53)).all():
+            cells[index] = values.astype(np.int64)
     records = cells.index.to_numpy()
     band_width = len(layout.names) // _BANDS + 1
 
@@ -125,11 +133,12 @@ class _Body:
     def of(cls, name: str, text: str, layout: Layout) -> "_Body":
         rows = text[layout.start :]
         width = len(layout.names) - 1
-        if width > MAX_COLUMNS or width * rows.count("\n") > MAX_CELLS:
-            raise InputError(
-                f"{name} is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
-                "Split it."
-            )
+        n_cells = width * rows.count("\n")
+        for count, most, things in (width, MAX_COLUMNS, "columns"), (n_cells, MAX_CELLS, "cells"):
+            if count > most:
+                raise InputError(
+                    f"{name} has {count:,} {things}, which is over the limit of {most:,}. Split it."
+                )
         if "#" in rows:
             rows = COMMENT.sub("", rows)
         if layout.separator == " ":
@@ -156,6 +165,13 @@ class _Body:
             )
         except pd.errors.ParserError as error:
             raise self._malformed() from error
+
+    def numbered(self, columns: list[int]) -> list[int]:
+        """Those of ``columns`` that start with digits, unless any cell is padded like ``007``."""
+        starts = dict(enumerate(self.layout.first_row))
+        found = [index for index in columns if starts.get(index, "").isdigit()]
+        padded = rf'0(?<=[{self.layout.separator}\s"]0)\d'.encode()
+        return [] if not found or re.search(padded, self.data) else found
 
     def line_of(self, record: int) -> int:
         return next(islice(self._records(), record, None))[0]

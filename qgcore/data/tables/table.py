@@ -156,11 +156,21 @@ class Table:
 
     def coded(self, column: str, default: str | None = None) -> Coded:
         """The cells as names, in order of appearance. Among whole numbers, ``1.0`` is ``1``."""
+        if self._holds_integers(column):
+            codes, numbers = pd.factorize(self.cells[column])
+            return Coded(codes, list(map(str, numbers.tolist())))
         codes, names = self.words(column, default)
         if not "".join(names).encode().isdigit() and all(map(_WHOLE.fullmatch, names)):
             names = list(map(_plain_whole, names))
         merged, distinct = pd.factorize(np.array(names, dtype=object))
         return Coded(merged[codes], distinct.tolist())
+
+    def ids(self, column: str) -> pd.Index:
+        """Each row's name as `coded` has it, but as an integer where the table holds those."""
+        if self._holds_integers(column):
+            return pd.Index(self.cells[column])
+        codes, names = self.coded(column)
+        return pd.Index(names, dtype=object).take(codes)
 
     def categories(self, column: str) -> Coded:
         """Like `coded`, but refuses what stands for a missing value, such as NA among numbers."""
@@ -216,6 +226,9 @@ class Table:
         return bool(words - {"true", "false"}) and not any(
             _QUANTITY.fullmatch(word) or readings(word) for word in words
         )
+
+    def _holds_integers(self, column: str) -> bool:
+        return self.cells[column].dtype == np.int64
 
     def _cell(self, row: int, column: str) -> str:
         return _spell(self.as_written(column).iloc[row])[:60]

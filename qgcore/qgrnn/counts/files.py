@@ -53,6 +53,11 @@ def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
         table = Table.from_frame(source, "the table")
     else:
         table = read_table(source, expect=[*COLUMNS[1:-1], _ORIGIN])
+    if not table.find(*COLUMNS):
+        raise InputError(
+            f"{table.name} is not a table of counts, which has the columns {', '.join(COLUMNS)}. "
+            "`qg evolve` makes counts or snapshots from a graph."
+        )
     time, prepare, bits, measure, outcome = map(table.require, COLUMNS[:-1])
     counts = table.integers(table.require("count", "counts"), most=MAX_COUNT)
     if not (rows := np.flatnonzero(counts)).size:
