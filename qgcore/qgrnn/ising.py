@@ -1,9 +1,10 @@
 """Ising graphs."""
 
+import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from qgcore.errors import InputError
 from qgcore.qgrnn.exact import mix
 from qgcore.qgrnn.terms import Edge, Terms, check_nodes
+from qgcore.storage import PathLike
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -128,13 +130,20 @@ def coupling_of(attributes: Mapping[str, Any]) -> Any:
     return attributes.get("coupling", attributes.get("weight", 1))
 
 
-def as_graph(graph: "IsingGraph | nx.Graph") -> IsingGraph:
+GraphLike: TypeAlias = "IsingGraph | nx.Graph | PathLike"
+
+
+def as_graph(graph: GraphLike) -> IsingGraph:
     if isinstance(graph, IsingGraph):
         return graph
+    if isinstance(graph, str | os.PathLike):
+        from qgcore.qgrnn.edge_lists import read_ising_graph
+
+        return read_ising_graph(graph)
     if not hasattr(graph, "adj"):
         raise InputError(
-            f"A graph is an IsingGraph or a NetworkX graph, not {type(graph).__name__}. "
-            "Read a file with read_ising_graph."
+            f"A graph is an IsingGraph, a NetworkX graph or an edge list's path, not "
+            f"{type(graph).__name__}."
         )
     return IsingGraph.from_networkx(graph)
 

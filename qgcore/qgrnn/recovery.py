@@ -1,6 +1,6 @@
 """From graphs to data and back, by whichever route the backend allows."""
 
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -11,25 +11,22 @@ from qgcore.progress import report
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.fit import HamiltonianFit
-from qgcore.qgrnn.ising import IsingGraph, as_graph
+from qgcore.qgrnn.ising import GraphLike, as_graph
 from qgcore.qgrnn.states.learning import Protocol, learn_batch, learn_hamiltonian
 from qgcore.qgrnn.states.search import graphs_at_once
 from qgcore.qgrnn.states.snapshots import COUNT, MAX_TIME, spread_times, take_batch, take_snapshots
 from qgcore.qgrnn.terms import Terms
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 
 def round_trip(
-    graph: "IsingGraph | nx.Graph", backend: str | Backend = "native", *, seed: int | None = 0
+    graph: GraphLike, backend: str | Backend = "native", *, seed: int | None = 0
 ) -> HamiltonianFit:
     """Make data from ``graph``, and learn it back without being told even its edges.
 
     An exact backend runs the circuits of a fit to snapshots. A sampled one runs an experiment, as
     one job, and its counts are fitted on this machine; the result is then a `CountsFit`.
 
-    >>> round_trip(IsingGraph([1.0, -2.0])).fields.round(4).tolist()
+    >>> round_trip(qgrnn.IsingGraph([1.0, -2.0])).fields.round(4).tolist()
     [1.0, -2.0]
     """
     graph, backend = as_graph(graph), get_backend(backend)

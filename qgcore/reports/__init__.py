@@ -29,7 +29,7 @@ def save_report(result: Any, out: PathLike | None = None, *, force: bool = False
     kinds = [kind.__name__ for kind in type(result).__mro__ if kind.__name__ in _WRITERS]
     if not kinds or not hasattr(result, "summary"):
         raise InputError(
-            f"There is no report of a {type(result).__name__}. Give a {', '.join(_WRITERS)}."
+            f"There is no report of a {type(result).__name__}. Give one of: {', '.join(_WRITERS)}."
         )
     if out is None and kinds != ["Study"]:
         raise InputError(f"The report of a {kinds[0]} needs a place. Give a folder as out.")

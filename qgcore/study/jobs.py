@@ -45,8 +45,9 @@ class BackendChoice:
     options: dict[str, Any] = field(repr=False)
 
     def open(self, seed: int) -> Backend:
-        settings = {"shots": self.shots, "seed": seed, "reuse": self.reuse, "budget": 0}
-        return get_backend(self.name, **settings | self.options)
+        return get_backend(
+            self.name, shots=self.shots, seed=seed, reuse=self.reuse, budget=0, **self.options
+        )
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,18 @@ def test_bad_messages(message, words, error):
         hide(message, words)
 
 
+@pytest.mark.parametrize("byte", [b"\x00", b"\xff"])
+def test_the_largest_coefficients_round_with_room_to_spare(byte, monkeypatch):
+    monkeypatch.setattr(payload, "decode", lambda coefficients, _: coefficients)
+    message = byte * 30_000
+    errors = reveal(*hide(message)) - payload.encode(message, None)
+    assert (np.abs(errors) < 0.05 * payload.spacing(None)).all()
+
+
+def test_a_set_of_words_has_one_order_everywhere():
+    assert reveal(*hide("word3 word1", set(WORDS)), sorted(WORDS)) == "word3 word1"
+
+
 def test_commands(qg, tmp_path):
     carrier, key, copy = tmp_path / "carrier.npz", tmp_path / "key.npz", tmp_path / "copy"
     assert qg("hide", "[bold]à l'aube", "--out", carrier, "--key", key).code == 0

@@ -156,6 +156,9 @@ def test_commands_from_graph_to_graph(qg, tmp_path):
     write_ising_graph(GRAPH, graph)
     assert qg("evolve", graph, "--out", data, "--states", "low-energy").code == 0
     assert qg("evolve", graph, "--out", data).code == 2
+    from_python = take_snapshots(graph, states="low-energy")
+    np.testing.assert_array_equal(Snapshots.load(data).times, from_python.times)
+    np.testing.assert_allclose(Snapshots.load(data).evolved, from_python.evolved, atol=1e-12)
     result = qg("learn", data, "--out", out, "--json").json
     assert result["converged"]
     np.testing.assert_allclose(result["couplings"], GRAPH.couplings, atol=1e-4)

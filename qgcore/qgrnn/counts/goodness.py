@@ -18,6 +18,8 @@ FALSE_ALARM_RATE = 1e-4
 
 MOST_SAMPLES, LEAST_SAMPLES = 200, 40
 SAMPLE_CELLS = 2**24
+BEYOND_DOUBT = 0.25
+"""A p-value that the least samples already put above this is not worth refining."""
 
 NOISE_DOUBT = 0.4
 """Errors that depend on the basis or strike an edge happen in mid-circuit, and the model puts
@@ -40,13 +42,18 @@ def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goo
     noisy = model.noise.apply(rates, ideal)[0][0]
     plain = model.noise.apply(model.noise.evened(rates), ideal)[0][0]
     statistics = _Statistics(model, noisy * model.shots)
-    count = int(np.clip(SAMPLE_CELLS // noisy.size, LEAST_SAMPLES, MOST_SAMPLES))
     shots, shares = model.shots.astype(np.int64), (noisy / noisy.sum(axis=0)).T.copy()
-    samples = np.array([statistics(rng.multinomial(shots, shares).T) for _ in range(count)])
+
+    def draw(count: int) -> list[np.ndarray]:
+        return [statistics(rng.multinomial(shots, shares).T) for _ in range(count)]
 
     # The fit has taken about one unit of deviance for each parameter. What it took from the other
     # statistics is not given back, which errs towards fewer false alarms.
     observed = statistics(model.tallies) + np.array([model.terms.size, 0, 0])
+    samples = np.array(draw(LEAST_SAMPLES))
+    if _p_value(observed, samples) < BEYOND_DOUBT:
+        affordable = min(MOST_SAMPLES, SAMPLE_CELLS // noisy.size)
+        samples = np.vstack([samples, *draw(affordable - LEAST_SAMPLES)])
     excused = NOISE_DOUBT * statistics(plain * model.shots)
     excused /= max(1, excused[0] / (MOST_EXCUSED * model.shots.sum() * model.terms.n_nodes))
     is_scattered = _p_value(observed, samples) < 0.01

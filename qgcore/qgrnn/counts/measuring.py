@@ -1,7 +1,6 @@
 """Designs an experiment and runs it: Pauli eigenstates in, Trotter steps, Pauli bases out."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +9,10 @@ from qgcore.errors import InputError, check_count
 from qgcore.execution import make_request, run_all, surviving_signal
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, parameters
 from qgcore.qgrnn.counts.experiment import Experiment, Settings
-from qgcore.qgrnn.ising import IsingGraph, as_graph
+from qgcore.qgrnn.ising import GraphLike, as_graph
 from qgcore.qgrnn.states.snapshots import MAX_TIME, spread_times
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 SETTINGS = 60
 MAX_NODES = 16
@@ -32,7 +28,7 @@ _AZIMUTH = np.array([0, np.pi / 2, 0])
 
 
 def run_experiment(
-    graph: "IsingGraph | nx.Graph",
+    graph: GraphLike,
     backend: str | Backend,
     count: int = SETTINGS,
     *,
@@ -46,6 +42,7 @@ def run_experiment(
     or fewer if the backend's errors call for that. The fit models the steps that ran, so few steps
     cost no accuracy.
 
+    >>> from qgcore.qgrnn import IsingGraph
     >>> run_experiment(IsingGraph([1.0, 2.0]), get_backend(shots=100), 5).counts.sum().item()
     500
     """

@@ -79,8 +79,17 @@ class Embedding:
                 training, values[scored], recovered[is_scored], labels[scored], self.seed
             )
         targets = [IsingGraph(*parts) for parts in zip(*terms.split(coefficients), strict=True)]
-        results = values[indices], recovered, targets, fits, int(is_scored.sum()), accuracies
-        return Reconstruction(features.name, features.columns, indices, *results)
+        return Reconstruction(
+            features.name,
+            features.columns,
+            indices,
+            original=values[indices],
+            recovered=recovered,
+            targets=targets,
+            fits=fits,
+            held_out=int(is_scored.sum()),
+            accuracies=accuracies,
+        )
 
     def _scale(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's value at field 0, and per unit of field. A constant column has none."""

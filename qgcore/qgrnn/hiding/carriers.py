@@ -101,7 +101,8 @@ def reveal(
     if initial.shape != evolved.shape or _overlaps(initial, evolved).mean() < LEAST_OVERLAP:
         raise InputError("This key does not belong to this carrier. Use the one written with it.")
 
-    accuracy = payload.spacing(words).min() / 20
+    # The extreme messages, such as all zeros, then still round with a tenfold margin.
+    accuracy = payload.spacing(words).min() / 200
     size, found = graphs_at_once(TERMS, len(TIMES), backend), []
     for start in range(0, len(evolved), size):
         report("Revealing", start, len(evolved))

@@ -9,7 +9,7 @@ import hashlib
 import struct
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,9 @@ class Dictionary:
     """Words, each of which stands for a field: the first for −4, the last for 5."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        if not 2 <= len(words := list(words)) <= MAX_WORDS:
+        # A set's order would differ in the process that reveals the message.
+        words = sorted(words) if isinstance(words, Set) else list(words)
+        if not 2 <= len(words) <= MAX_WORDS:
             raise InputError(f"A dictionary has from 2 to {MAX_WORDS:,} words, not {len(words):,}.")
         self.words = [unicodedata.normalize("NFC", word) for word in words]
         self._numbers = {word: number for number, word in enumerate(self.words)}

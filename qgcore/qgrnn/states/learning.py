@@ -155,8 +155,18 @@ class _Best:
             )
         else:
             status, message = "converged", f"Every coefficient is within {error:.1g}."
-        values = fields, couplings, transverse, edges, status, message, history, settings
-        return SnapshotFit(*values, infidelity, error)
+        return SnapshotFit(
+            fields,
+            couplings,
+            transverse,
+            edges,
+            status,
+            message,
+            history,
+            settings,
+            infidelity=infidelity,
+            error=error,
+        )
 
 
 def _cure_for_misfit(terms: Terms, backend: Backend) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,10 @@ from qgcore.errors import InputError, check_choice, check_count
 from qgcore.ir import NORM_TOLERANCE
 from qgcore.qgrnn.archives import read_archive, write_archive
 from qgcore.qgrnn.exact import evolve
-from qgcore.qgrnn.ising import IsingGraph, as_graph, as_numbers
+from qgcore.qgrnn.ising import GraphLike, as_graph, as_numbers
 from qgcore.qgrnn.terms import Terms, check_nodes
 from qgcore.storage import PathLike, staged, versions
 from qgcore.summaries import counted
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 InitialStates = Literal["random", "product", "low-energy"]
 
@@ -104,7 +101,7 @@ class Batch(NamedTuple):
 
 
 def take_snapshots(
-    graph: "IsingGraph | nx.Graph",
+    graph: GraphLike,
     count: int = COUNT,
     *,
     max_time: float = MAX_TIME,
@@ -116,6 +113,7 @@ def take_snapshots(
     ``states`` are ``random`` (Haar), ``product`` (each qubit random on its own) or ``low-energy``
     (random states cooled towards the ground state in imaginary time).
 
+    >>> from qgcore.qgrnn import IsingGraph
     >>> take_snapshots(IsingGraph([1.0, 2.0]), 5).evolved.shape
     (5, 4)
     """
