@@ -7,7 +7,6 @@ import sys
 
 import qgcore
 from qgcore.ir import Expectation, Gate, parameters
-from qgcore.reports.comparison import save_comparison
 
 x, w = parameters("x", 3), parameters("w", 2)
 circuit = qgcore.Circuit(
@@ -30,4 +29,4 @@ names = ["native", "qiskit", "pennylane", "cirq", sampled, "fake_brisbane"]
 comparison = qgcore.compare_backends(circuit, names)
 print(comparison)
 if len(sys.argv) > 1:
-    save_comparison(comparison, sys.argv[1])
+    qgcore.save_report(comparison, sys.argv[1])

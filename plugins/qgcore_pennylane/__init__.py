@@ -8,7 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 provider = Provider(
     "qgcore_pennylane.backend:PennyLaneBackend",
-    "PennyLane's devices: exact with their own gradients, with shots or with noise",
+    "PennyLane's devices: exact, with shots or with noise. Also pennylane:DEVICE",
     requires=("pennylane",),
     install='pip install ".[pennylane]"',
 )

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from qiskit_aer.quantum_info.states.aer_state import AerState
-from scipy.linalg import schur
 
 from qgcore.backends import Diagonal, Evolve, Request, StateVectorSimulator, Step
 from qgcore.ir import Circuit, Counts, State
@@ -106,8 +105,11 @@ def _instructions(step: Step, request: Request, row_qubits: int) -> list[Instruc
 @cache
 def _spectrum(name: str) -> tuple[np.ndarray, np.ndarray | None]:
     """In this basis, or the usual one if None, Qiskit's gate is diag(exp(i · rates · θ))."""
-    diagonal, basis = schur(GATE_CLASSES[name](1.0).to_matrix(), output="complex")
-    return np.angle(diagonal.diagonal()), None if np.allclose(basis, np.eye(len(basis))) else basis
+    matrix = GATE_CLASSES[name](1.0).to_matrix()
+    if np.count_nonzero(matrix) == len(matrix):
+        return np.angle(matrix.diagonal()), None
+    sines, basis = np.linalg.eigh((matrix - matrix.conj().T) / 2j)
+    return np.arcsin(sines), basis
 
 
 def _padded(array: np.ndarray, rows: int) -> np.ndarray:

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, say
+from qgcore.cli.options import AsJson, Force, Seed, check_folder
+from qgcore.cli.output import say, show
 from qgcore.cli.running import Running, runs_circuits
-from qgcore.storage import check_writable
+from qgcore.errors import InputError, RunError
 
 
 @runs_circuits
@@ -18,8 +18,11 @@ def compare(
     ] = "qfe",
     data: Annotated[str | None, Argument(help="For a model: the graphs to run it on.")] = None,
     backends: Annotated[
-        str, Option(help="Names, with commas between them.")
-    ] = "native,qiskit,pennylane,cirq",
+        list[str] | None,
+        Option(
+            help="Names, with commas between them.", show_default="native,qiskit,pennylane,cirq"
+        ),
+    ] = None,
     qubits: Annotated[
         int | None, Option(help="For qfe or qgrnn.", show_default="4; qgrnn: 3")
     ] = None,
@@ -47,10 +50,10 @@ def compare(
 ) -> None:
     """Run one workload on several backends, and give each one's error, time and cost."""
     from qgcore.backends import Backend
-    from qgcore.compare import compare_backends, make_workload, open_backends
+    from qgcore.compare import SIMULATORS, compare_backends, make_workload, open_backends
+    from qgcore.reports import save_report
 
-    if out:
-        check_writable(out, force=force)
+    check_folder(out, force=force, or_file=(".html", ".json"))
     work = make_workload(
         workload,
         data=data,
@@ -61,20 +64,17 @@ def compare(
         gradient_rows=gradient_rows,
         seed=seed,
     )
-    entries = open_backends(backends, **running.settings)
-    if running.dry_run:
-        for entry in entries:
-            if not isinstance(entry, Backend):
-                say(f"{entry.name}: {entry.problem}", stderr=True)
-    with running.start_all([e for e in entries if isinstance(e, Backend)], work.worst_case):
+    entries = open_backends(",".join(backends or SIMULATORS), **running.settings)
+    opened = [entry for entry in entries if isinstance(entry, Backend)]
+    problems = {entry.name: entry.problem for entry in entries if not isinstance(entry, Backend)}
+    if not opened:
+        raise InputError(" ".join(dict.fromkeys(map(str, problems.values()))))
+    for name, problem in problems.items() if running.dry_run else ():
+        say(f"{name}: {problem}", stderr=True)
+    with running.start_all(opened, work.worst_case):
         comparison = compare_backends(work, entries, tolerance=tolerance)
         if out:
-            from qgcore.reports.comparison import save_comparison
-
-            save_comparison(comparison, out, force=force)
-    if as_json:
-        print_json(comparison.summary() | {"out": out})
-    else:
-        say(f"{comparison}\nWrote {out}" if out else str(comparison))
+            save_report(comparison, out, force=force)
+    show(comparison, comparison.summary(), out, as_json=as_json)
     if not comparison.passed:
-        raise Exit(1)
+        raise RunError(f"The comparison failed. {comparison.verdict}")

@@ -8,6 +8,7 @@ from typer import Option
 from qgcore.cli.options import AsJson
 from qgcore.cli.output import print_json, print_table, progress_bars, say
 from qgcore.errors import QGError
+from qgcore.summaries import counted
 
 if TYPE_CHECKING:
     from qgcore.backends import Job
@@ -69,4 +70,4 @@ def _print_table(found: list["Job"]) -> None:
         ],
     )
     if len(shown) < len(found):
-        say(f"--json also lists {len(found) - len(shown):,} older job(s).")
+        say(f"--json also lists {counted(len(found) - len(shown), 'older job')}.")

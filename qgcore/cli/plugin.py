@@ -1,15 +1,16 @@
 """``qg plugin new`` and ``qg plugin check``"""
 
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Option, Typer
 
-from qgcore.cli.options import AsJson, Force, Seed
-from qgcore.cli.output import print_json, print_table, progress_bars, say
+from qgcore import registry
+from qgcore.cli.options import AsJson, Force, Seed, check_folder
+from qgcore.cli.output import print_json, progress_bars, say
 from qgcore.cli.running import BackendOptions, BudgetSeconds, Running
+from qgcore.errors import InputError, RunError
 
 app = Typer(help="Start a backend plugin, or check one.", no_args_is_help=True)
 
@@ -26,12 +27,12 @@ def new(
     """Write an installable package with a working backend, to adapt to your own."""
     from qgcore.testing import new_plugin
 
+    check_folder(out, force=force)
     folder = new_plugin(name, out, force=force)
     if as_json:
-        print_json({"name": name, "folder": folder})
+        print_json({"name": name, "folder": folder, "out": folder})
     else:
-        install = shlex.join(["pip", "install", "-e", str(folder.absolute())])
-        say(f"Wrote {folder}. Next:\n  {install}\n  qg plugin check {name}")
+        say(f"Wrote {folder}. Next:\n  {_install_command(folder)}\n  qg plugin check {name}")
 
 
 @app.command()
@@ -57,14 +58,22 @@ def check(
     """Check a backend against the reference simulator. Exits 1 if a check fails."""
     from qgcore.testing import check_backend
 
+    for folder in (Path(name), Path(f"qgcore-{name}")):
+        if (folder / "pyproject.toml").is_file() and name not in registry.installed("backend"):
+            raise InputError(
+                f"No backend {name!r} is installed. Run `{_install_command(folder)}`, and give "
+                "the name that `qg backends` then lists."
+            )
     settings = Running(shots=shots, option=option, budget=budget, seed=seed).settings
     with progress_bars():
         found = check_backend(name, tolerance=tolerance, spend=spend, **settings)
     if as_json:
-        checks = [asdict(result) for result in found.results]
-        print_json({"backend": found.backend, "passed": found.passed, "checks": checks})
+        print_json(found.summary())
     else:
-        print_table(["Check", "Result", ""], [(r.name, r.status, r.detail) for r in found.results])
-        say(found.summary)
+        say(str(found))
     if not found.passed:
-        raise Exit(1)
+        raise RunError(f"The check failed. {found.verdict}")
+
+
+def _install_command(folder: Path) -> str:
+    return shlex.join(["pip", "install", "-e", str(folder.absolute())])

@@ -1,5 +1,6 @@
 from .choosing import make_workload as make_workload
 from .circuits import CircuitWorkload as CircuitWorkload
+from .comparing import SIMULATORS as SIMULATORS
 from .comparing import compare_backends as compare_backends
 from .comparing import open_backends as open_backends
 from .hamiltonians import HamiltonianWorkload as HamiltonianWorkload

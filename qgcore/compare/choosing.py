@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
-from qgcore import ir
+from qgcore import ir, registry
 from qgcore.compare.circuits import CircuitWorkload
 from qgcore.compare.workload import Workload
 from qgcore.errors import InputError
@@ -70,7 +71,9 @@ def _new_qfe(
 
 def _read(path: Path) -> Any:
     if not path.exists():
-        raise InputError(f"There is nothing at {path}. {_CHOICES}")
+        is_backend = re.split("[:_,]", path.name)[0] in registry.installed("backend")
+        cure = f"Name backends as --backends {path} (backends=)." if is_backend else _CHOICES
+        raise InputError(f"There is nothing at {path}. {cure}")
     if path.suffix.lower() in (".qasm", ".qasm3", ".qpy", ".py"):
         raise InputError(
             f"{path} must be converted first. Load it with its SDK, pass it through that plugin's "

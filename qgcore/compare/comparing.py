@@ -65,7 +65,7 @@ def open_backends(
 ) -> list[Backend | Row]:
     """Each backend or, where it cannot start, the `Row` that says why. All share one budget."""
     if isinstance(backends, str):
-        backends = filter(None, map(str.strip, backends.split(",")))
+        backends = dict.fromkeys(backends.replace(",", " ").split())
     if settings.get("shots") is not None:
         check_count("shots", settings["shots"])
     if not isinstance(settings.get("budget"), Budget | None):
@@ -92,9 +92,10 @@ def _measure(workload: Workload, backend: Backend, tolerance: float) -> Row:
     except Exception as error:
         if able.costs_money:
             raise
-        if isinstance(error, InputError):
-            return Row(backend.name, "unavailable", str(error))
-        return Row(backend.name, "failed", f"{type(error).__name__}: {error}")
+        problem = str(error) if isinstance(error, QGError) else f"{type(error).__name__}: {error}"
+        return Row(
+            backend.name, "unavailable" if isinstance(error, InputError) else "failed", problem
+        )
     score = workload.score(answer, backend)
     status: Status = "agrees" if score.holds(tolerance) else "noisy" if able.noisy else "differs"
     return Row(

@@ -3,9 +3,12 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from qgcore.backends import Usage
 from qgcore.compare.workload import Score, Workload
 from qgcore.storage import versions
+from qgcore.summaries import table
 
 FORMAT, VERSION = "qgcore comparison", 1
 
@@ -79,7 +82,8 @@ class Row:
             for part in (self.score.values, self.score.gradient)
         ]  # fmt: skip
         shots = f"{self.usage.shots:,}" if self.shots_per_circuit else "exact"
-        costs = [f"{self.seconds:.3g}", f"{self.usage.circuits:,}", shots]
+        seconds = np.format_float_positional(self.seconds or 0, 3, fractional=False, trim="-")
+        costs = [seconds, f"{self.usage.circuits:,}", shots]
         return [self.name, self.status, *errors, *costs]
 
     def remarks(self) -> str:
@@ -130,11 +134,9 @@ class Comparison:
         }
 
     def __str__(self) -> str:
-        table = [[*HEADER], *(row.cells() for row in self.rows)]
-        widths = [max(len(line[i]) for line in table if line[i:]) for i in range(len(HEADER))]
-        lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+        grid = table(HEADER, [row.cells() for row in self.rows])
         remarks = [f"{row.name}: {row.remarks()}" for row in self.rows if row.remarks()]
-        return "\n".join([self.workload.title, "", *lines, "", *remarks, self.verdict])
+        return "\n".join([self.workload.title, "", grid, "", *remarks, self.verdict])
 
 
 _VERDICTS = {

@@ -29,6 +29,7 @@ from qgcore.ir import (
     State,
     parameters,
 )
+from qgcore.summaries import counted
 from qgcore.testing.reference import random_states, simulate
 
 # The least widths at which names such as q10 sort before q2, and bits overflow an integer.
@@ -198,7 +199,7 @@ def batch_sizes(subject: Subject) -> Iterator[Case]:
     x = np.array([[0.2, 3.0], [0.4, 0.3], [2.9, 0.5], [2.7, 2.8], [1.5, 0.1]])
     for rows in (1, 2, 4, 5):
         for measurement in (Probabilities((0, 1)), Expectation(["ZI", "IZ"])):
-            yield case(f"{rows} row(s) on 2 qubits", 2, gates, measurement, x=x[:rows])
+            yield case(f"{counted(rows, 'row')} on 2 qubits", 2, gates, measurement, x=x[:rows])
     yield case("rows that no gate tells apart", 1, [Gate("x", 0)], x=np.zeros((3, 1)))
 
 
@@ -263,7 +264,7 @@ def input_gradients(subject: Subject) -> Iterator[Case]:
     gates = [*layer("ry", X[:2]), Gate("cx", (0, 1))]
     x = np.array([[0.1, 1.5], [-1.6, 0.2], [3.0, 1.4]])
     for rows in (1, 2, 3) if subject.is_ideal else (3,):
-        yield case(f"{rows} row(s) on 2 qubits", 2, gates, Expectation("IZ"), x=x[:rows])
+        yield case(f"{counted(rows, 'row')} on 2 qubits", 2, gates, Expectation("IZ"), x=x[:rows])
 
 
 def weight_gradients(subject: Subject) -> Iterator[Case]:

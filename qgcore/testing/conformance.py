@@ -1,110 +1,28 @@
 """Runs the checks on a backend, in as few jobs as they allow."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from qgcore.backends import Backend, Budget, Cost, Request, get_backend
-from qgcore.errors import InputError, check_count
+from qgcore.errors import InputError, RunError, check_count
 from qgcore.execution import check_worst_case, differentiate, dry_run, run_all
 from qgcore.ir import Counts
 from qgcore.progress import report
 from qgcore.testing import cases, judging, reference
-from qgcore.testing.cases import Case, Cases, Subject
+from qgcore.testing.cases import Case, Subject
+from qgcore.testing.checks import CHECKS, CheckResult, Conformance
 
 DEFAULT_SHOTS = 4096
 FEWEST_SHOTS = 256
 """With fewer, shot noise would hide the faults that the kit looks for."""
 
-
-class Check(NamedTuple):
-    rule: str
-    """What the backend must do, as advice to its author."""
-    values: Cases | None = None
-    gradients: Cases | None = None
-
-
-CHECKS: Mapping[str, Check] = {
-    "qubit order": Check("Qubit 0 is the leftmost, most significant bit.", cases.qubit_order),
-    "idle qubits": Check("A qubit that no gate touches keeps its place.", cases.idle_qubits),
-    "high qubits": Check("Undo any layout, and order qubits as numbers.", cases.high_qubits),
-    "measured qubits": Check("Read the qubits in the order given.", cases.measured_qubits),
-    "prepared qubits": Check(
-        "A preparation's first qubit is most significant, and rows may differ.",
-        cases.prepared_qubits,
-    ),
-    "rotation sign": Check("Rotations are exp(−iθP/2).", cases.rotation_sign),
-    "angle units": Check("Angles are in radians, and are never wrapped.", cases.angle_units),
-    "affine angles": Check("An angle is scale × value + offset.", cases.affine_angles),
-    "every gate": Check(
-        "Match `gate_matrix`, controls first, or leave the gate out of `capabilities.gates`.",
-        cases.every_gate,
-    ),
-    "repeated blocks": Check("A block runs `times` times, even zero.", cases.repeated_blocks),
-    "parameter order": Check(
-        "Columns follow `circuit.inputs` and `circuit.weights`, not the alphabet.",
-        cases.parameter_order,
-    ),
-    "shared parameters": Check("A parameter may turn many gates.", cases.shared_parameters),
-    "batch sizes": Check("The first axis is the rows, however many there are.", cases.batch_sizes),
-    "new weights": Check("Cache a circuit's translation, never its weights.", cases.new_weights),
-    "Pauli bases": Check("A string's first letter belongs to qubit 0.", cases.pauli_bases),
-    "counts": Check("An outcome's bits follow the measured qubits, in order.", cases.counts),
-    "states": Check("Amplitudes keep their order and their global phase.", cases.states),
-    "fidelities": Check("Each row has its own target state.", cases.fidelities),
-    "single precision": Check("Inputs and weights may be float32.", cases.single_precision),
-    "random circuits": Check("Compute float64 inputs in double precision.", cases.random_circuits),
-    "input gradients": Check("Each row has its own gradient.", gradients=cases.input_gradients),
-    "weight gradients": Check(
-        "A weight's gradient is summed over the rows.", gradients=cases.weight_gradients
-    ),
-    "shared gradients": Check(
-        "A parameter's gradient is summed over its gates, each times its scale.",
-        gradients=cases.shared_gradients,
-    ),
-    "requests unchanged": Check("A request's arrays are the caller's own: never write to them."),
-    "shot noise": Check("Draw `self.shots` fresh, independent samples for every row."),
-    "seeds": Check("Take all randomness from `self.rng`, anew for each job."),
-}
-
 # A check's name, and what is wrong if anything.
 Finding = tuple[str, str | None]
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    name: str
-    status: Literal["passed", "failed", "skipped"]
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Conformance:
-    """What `check_backend` found. As a string, it lists the failures."""
-
-    backend: str
-    results: tuple[CheckResult, ...]
-
-    @property
-    def failures(self) -> list[CheckResult]:
-        return [result for result in self.results if result.status == "failed"]
-
-    @property
-    def passed(self) -> bool:
-        return not self.failures
-
-    @property
-    def summary(self) -> str:
-        ran = sum(result.status != "skipped" for result in self.results)
-        return f"{self.backend} passed {ran - len(self.failures)} of {ran} checks."
-
-    def __str__(self) -> str:
-        return "\n".join([self.summary, *(f"{f.name}: {f.detail}" for f in self.failures)])
 
 
 def check_backend(
@@ -127,8 +45,8 @@ def check_backend(
         spend: Must be true for a backend that costs money. Its budget still applies.
         options: Passed on whenever the backend is made.
 
-    >>> print(check_backend(reference.ReferenceBackend))
-    ReferenceBackend passed 26 of 26 checks.
+    >>> check_backend(reference.ReferenceBackend).verdict
+    'ReferenceBackend passed 26 of 26 checks.'
     """
     if tolerance is not None and not 0 < tolerance < 0.5:
         raise InputError(f"The tolerance must lie between 0 and 0.5, not {tolerance}.")
@@ -138,7 +56,7 @@ def check_backend(
     is_instance = isinstance(backend, Backend)
     first = make(shots=shots) if is_instance else make(shots=None, seed=seed)
     able = first.capabilities
-    shots = shots or first.shots or DEFAULT_SHOTS
+    shots = (first.shots or DEFAULT_SHOTS) if shots is None else shots
     check_count("For the checks, shots", shots, least=FEWEST_SHOTS)
     allowed = tolerance or (judging.NOISE_TOLERANCE if able.noisy else judging.EXACT_TOLERANCE)
 
@@ -270,7 +188,9 @@ def _attempt(backend: Backend, action: Callable[..., Any], *arguments: Any, **op
 
 
 def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+    """An author needs the plugin's own error, not the advice that users get with it."""
+    own = error.__cause__ if isinstance(error, RunError) and error.__cause__ else error
+    return f"{type(own).__name__}: {own}"
 
 
 def _snapshot(request: Request) -> list[bytes]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import pytest
 
-from qgcore.testing.conformance import CHECKS, Conformance, check_backend
+from qgcore.testing.checks import CHECKS, Conformance
+from qgcore.testing.conformance import check_backend
 
 _found: dict[object, Conformance] = {}
 

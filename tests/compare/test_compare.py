@@ -240,8 +240,18 @@ def test_the_command_writes_a_page_and_json_and_keeps_them(qg, circuit_file, tmp
         assert "Unknown backend &#39;nope&#39;" in page.read_text("utf-8")
 
 
-def test_the_command_fails_when_nothing_ran(qg, circuit_file, tmp_path):
-    assert qg("compare", circuit_file, "--backends", "no", "--out", tmp_path / "a.html").code == 1
+@pytest.mark.parametrize("more", [[], ["--dry-run"]])
+def test_it_is_a_mistake_if_no_backend_can_start(qg, circuit_file, tmp_path, more):
+    finished = qg("compare", circuit_file, "--backends", "no", "--out", tmp_path / "a.html", *more)
+    assert (finished.code, finished.out, (tmp_path / "a.html").exists()) == (2, "", False)
+    assert "Unknown backend 'no'" in finished.err
+    assert "at least one backend" in qg("compare", circuit_file, "--backends", ",").err
+
+
+def test_names_may_be_listed_in_any_usual_way(qg, circuit_file):
+    names = "--backends", "native one,two", "--backends", "three, native"
+    rows = qg("compare", circuit_file, *names, "--json").json["backends"]
+    assert [row["name"] for row in rows] == ["native", "one", "two", "three"]
 
 
 def test_a_dry_run_counts_the_circuits(qg, circuit_file):
@@ -257,7 +267,7 @@ def test_a_dry_run_counts_the_circuits(qg, circuit_file):
         (["qfee"], "nothing at qfee"),
         (["circuit.json", "--qubits", 3], "qubits does not apply to a circuit"),
         (["circuit.json", "--rows", 0], "rows must be"),
-        (["circuit.json", "--backends", ","], "at least one backend"),
+        (["native"], "as --backends native"),
         (["other.json"], "does not hold a circuit"),
         (["bell.qasm"], "must be converted"),
         (["qfe", "--qubits", 40], "GiB"),

@@ -65,7 +65,7 @@ def test_a_killed_command_reattaches_and_a_finished_one_starts_afresh(ibm, qg, p
 
     resumed = qg(*predict)
     assert "Reattached to job job0" in resumed.err
-    assert "32.5 QPU seconds on ibm_brisbane: 1 job(s), 1 of them paid for by" in resumed.err
+    assert "32.5 QPU seconds on ibm_brisbane: 1 job, 1 of them paid for by" in resumed.err
     assert ibm.posts == 1
     assert qg(*predict).json["probabilities"] != resumed.json["probabilities"]
     assert ibm.posts == 2
@@ -78,7 +78,7 @@ def test_ctrl_c_says_how_to_carry_on(ibm, qg, predict):
     ibm.queue_seconds, ibm.on_sleep = 30, press
     stopped = qg(*predict)
     assert stopped.code == 130
-    assert "12 job(s) waiting" in stopped.err
+    assert "12 waiting" in stopped.err
     assert "the same command reattaches" in stopped.err
     ibm.on_sleep = lambda: None
     assert qg(*predict).code == 0

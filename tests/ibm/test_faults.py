@@ -88,7 +88,7 @@ def test_the_queue_is_shown_while_waiting(ibm):
     ibm.queue_seconds, seen = 100, []
     with watching(lambda task, done, total, detail: seen.append(f"{task}: {detail}")):
         sample(device())
-    assert "Job job0 on ibm_perth: queued; the device is active, with 3 job(s) waiting" in seen
+    assert "Job job0 on ibm_perth: queued; the device is active, with 3 waiting" in seen
 
 
 def test_the_rate_limit_is_waited_out(ibm):

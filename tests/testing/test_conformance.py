@@ -428,3 +428,8 @@ def test_the_command_names_an_unknown_backend(qg):
     finished = qg("plugin", "check", "natve")
     assert finished.code == 2
     assert "Did you mean 'native'" in finished.err
+
+
+def test_no_shots_are_not_taken_for_the_default():
+    with pytest.raises(InputError, match="at least 256, not 0"):
+        check_backend("native", shots=0)

@@ -151,7 +151,7 @@ def _whereabouts(job: Job, device: IBMBackend, account: Account) -> str:
         f"to it; `qg jobs --cancel {job.id}` stops it.",
     )
     status = account.ask(device.status)
-    return f"queued; the device is {status.status_msg}, with {status.pending_jobs:,} job(s) waiting"
+    return f"queued; the device is {status.status_msg}, with {status.pending_jobs:,} waiting"
 
 
 def _explain_failure(job: Job, handle: RuntimeJobV2, account: Account) -> NoReturn:

@@ -48,7 +48,7 @@ class Hardware(Device):
         instance: str | None = None,
         service: QiskitRuntimeService | None = None,
     ) -> None:
-        self._wanted = "ibm" if device is None else f"ibm_{device}"
+        self._wanted = _name(device)
         self._options = {"account": account, "instance": instance}
         self._account = Account(self._wanted, account, instance, service)
         super().__init__(
@@ -72,7 +72,7 @@ class Hardware(Device):
         lifecycle.cancel(job, self._account)
 
     def _open(self, device: str | None) -> Chip:
-        found = self._device = self._account.device("ibm" if device is None else f"ibm_{device}")
+        found = self._device = self._account.device(_name(device))
         return Chip(found.name, self._account.ask(lambda: found.target))
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
@@ -162,6 +162,10 @@ class Hardware(Device):
             digest.update(request.inputs.astype("<f8").tobytes())
             digest.update(request.weights.astype("<f8").tobytes())
         return digest.hexdigest()[:32]
+
+
+def _name(device: str | None) -> str:
+    return "ibm" if device is None else f"ibm_{device}"
 
 
 def _parts_of(job: Job) -> list[Part]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
@@ -77,14 +78,19 @@ class Twin(Device):
 
 
 @cache
+def _snapshot(name: str) -> Any:
+    return SNAPSHOTS[name]()
+
+
+@cache
 def _chip(name: str) -> Chip:
-    return Chip(name, SNAPSHOTS[name]().target)
+    return Chip(name, _snapshot(name).target)
 
 
 @cache
 def _readout_errors(name: str) -> dict[int, object]:
     """From the snapshot's properties, which unlike its target tell 0 → 1 from 1 → 0."""
-    errors = basic_device_readout_errors(SNAPSHOTS[name]().properties())
+    errors = basic_device_readout_errors(_snapshot(name).properties())
     return {qubits[0]: error for qubits, error in errors}
 
 
