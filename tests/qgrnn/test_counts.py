@@ -224,3 +224,14 @@ def test_a_bad_cell_names_its_line(tmp_path, row, message):
     (path := tmp_path / "counts.csv").write_text(f"{HEADER}{good}{row}\n{good}")
     with pytest.raises(InputError, match=f"line 3: .*{message}"):
         Experiment.load(path)
+
+
+def test_the_noise_derivatives_match_differences(lab):
+    counts = run_experiment(TRIANGLE, get_backend(shots=10, seed=0), 7)
+    noise = Likelihood.of(counts, Terms.of(3), get_backend()).noise
+    rates = lab.rng.uniform(0, 0.2, (1, noise.size))
+    ideal = lab.rng.dirichlet(np.ones(8), 7).T[None]
+    above, below = (
+        noise.apply(rates + nudge * np.eye(noise.size), ideal)[0] for nudge in (1e-6, -1e-6)
+    )
+    np.testing.assert_allclose(noise.derivatives(rates, ideal), (above - below) / 2e-6, atol=1e-8)

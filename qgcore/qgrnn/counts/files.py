@@ -25,6 +25,7 @@ MAX_RECORDED_STEPS = 10_000
 MAX_COUNT = 10**12
 
 _ORIGIN = "origin"
+_START = json.dumps({"format": FORMAT}).removesuffix("}")
 _CURE = f"Get a whole copy or, to use the rows as they are, remove the column {_ORIGIN!r}."
 
 
@@ -95,8 +96,9 @@ def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
 def _origin(table: Table) -> tuple[dict[str, Any], int]:
     """The recorded settings, and the fewest shots of any. Joined files keep what they share."""
     column = table.find(_ORIGIN)
-    cells = [cell for cell in table.words(column, "").names if FORMAT in cell] if column else []
-    if not cells:
+    words = table.words(column, "").names if column else []
+    # The column may be a user's own, and our cell may be cut anywhere.
+    if not (cells := [word for word in words if word and _START.startswith(word[: len(_START)])]):
         return {}, 0
     with reading(table.name, FORMAT, _CURE):
         records = list(map(json.loads, cells))

@@ -121,22 +121,20 @@ class Likelihood:
 
     def information(self, point: np.ndarray) -> np.ndarray:
         """The Fisher information at one point, without the prior."""
-        nudges = np.full(len(point), NUDGE)
-        nudges[: self.terms.size] /= self.settings.times[-1] or 1
-        coefficients, rates = self.split(point + np.eye(len(point) + 1, len(point), k=-1) * nudges)
-        # A moved rate needs no circuit of its own.
-        sources = np.arange(len(rates)) * (np.arange(len(rates)) <= self.terms.size)
-        size = max(1, CHUNK_CELLS // (len(rates) * len(self.tallies)))
+        coefficients, rates = self.split(point[None])
+        nudge, count = NUDGE / (self.settings.times[-1] or 1), self.terms.size
+        nudged = coefficients + nudge * np.eye(count + 1, count, k=-1)
+        size = max(1, CHUNK_CELLS // (len(point) * len(self.tallies)))
         information = np.zeros((len(point), len(point)))
         for start in range(0, len(self.shots), size):
             part = self.take(slice(start, start + size))
-            ideal = part.ideal(coefficients[: self.terms.size + 1])[0]
-            noisy = part.noise.apply(rates, ideal[sources])[0]
-            scores = ((noisy[1:] - noisy[0]) * np.sqrt(part.shots / noisy[0])).reshape(
-                len(point), -1
-            )
-            information += scores @ scores.T
-        return information / np.outer(nudges, nudges)
+            ideal = part.ideal(nudged)[0]
+            noisy = part.noise.apply(rates, ideal)[0]
+            slopes = (noisy[1:] - noisy[0]) / nudge, part.noise.derivatives(rates, ideal[:1])
+            scores = np.concatenate(slopes)
+            scores *= np.sqrt(part.shots / noisy[0])
+            information += scores.reshape(len(point), -1) @ scores.reshape(len(point), -1).T
+        return information
 
     @cached_property
     def _groups(self) -> list[tuple[Schedule, np.ndarray]]:
