@@ -9,7 +9,7 @@ import dense
 import qgcore
 from qgcore.backends import Diagonal, StateVectorSimulator, fuse_diagonals, fusion, statevector
 from qgcore.backends.paulis import Paulis
-from qgcore.ir import Circuit, Gate, Parameter, Repeat, State, gate_matrix
+from qgcore.ir import Circuit, Expectation, Gate, Parameter, Repeat, State, gate_matrix
 from qgcore.testing import check_backend
 
 
@@ -83,3 +83,20 @@ def test_a_wide_run_of_diagonal_gates_is_cut(sdk):
     assert max(len(step.qubits) for step in diagonals) == fusion.MAX_QUBITS
     found = qgcore.run(circuit, [[0.1], [0.7], [2.0]], backend=sdk)
     np.testing.assert_allclose(found, qgcore.run(circuit, [[0.1], [0.7], [2.0]]), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["qiskit", "pennylane", "cirq"], indirect=True)
+@pytest.mark.parametrize("reuploads", [False, True])
+def test_the_gradient_by_weights_alone_over_many_rows(name, reuploads):
+    rng = np.random.default_rng(0)
+    circuit = dense.chain(3, ["rx", "cry", "cx", "rzz", "h", "p"], Expectation(["ZIX", "IYI"]))
+    if reuploads:
+        again = Gate("rx", 1, Parameter(circuit.inputs[0]))
+        circuit = circuit.replace(operations=[*circuit.operations, again, *circuit.operations[3:]])
+    values = rng.normal(size=(50, 3)), rng.normal(size=len(circuit.weights))
+    cotangent = rng.normal(size=(50, 2))
+    found, expected = (
+        qgcore.differentiate(circuit, *values, backend=b, reuse=False, wrt="weights")[1](cotangent)
+        for b in (name, "native")
+    )
+    np.testing.assert_allclose(found.weights, expected.weights, atol=1e-10)
