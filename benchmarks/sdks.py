@@ -1,16 +1,16 @@
-"""QFE on each SDK plugin, beside the same layer written in that SDK; then one Iris row on each.
+"""QFE on each SDK plugin, beside the same layer written in that SDK; then whole commands on each.
 
 A pass is forward and backward over all ENZYMES nodes at 4 qubits and 2 layers. A slow contender
 is timed on the first rows and scaled up, and each must give the gradient that `native` does.
 """
 
-import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cirq
 import numpy as np
@@ -30,6 +30,12 @@ from timing import duration, median_seconds, print_table, ratio
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the gradient of the summed squared embeddings by the weights."""
+
+COMMANDS = (
+    "reconstruct iris",
+    "train ENZYMES --folds 2 --epochs 1",
+    "train ENZYMES --folds 2 --epochs 10",
+)
 
 QUBITS, LAYERS = 4, 2
 WEIGHTS = np.random.default_rng(0).uniform(0, 2 * np.pi, (LAYERS, QUBITS)).astype(np.float32)
@@ -118,7 +124,7 @@ def seconds_for_all(one_pass: Pass, rows: np.ndarray, sample: int | None = None)
 def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass, sample: int | None) -> list:
     our_seconds = seconds_for_all(ours(name), rows)
     peer_seconds = seconds_for_all(peer_pass, rows, sample)
-    unshared = seconds_for_all(ours(name, reuse=False), rows, 1000 if name == "qiskit" else None)
+    unshared = seconds_for_all(ours(name, reuse=False), rows)
     return [
         f"`{name}`",
         duration(our_seconds),
@@ -129,12 +135,16 @@ def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass, sample: int
     ]
 
 
-def reconstruct_a_row(name: str) -> list[str]:
-    """The whole command in a new process, so that the time includes loading the SDK."""
-    command = [Path(sys.executable).with_name("qg"), "reconstruct", "iris", "--rows", "1", "--json"]
-    start = time.perf_counter()
-    output = subprocess.run([*command, "--backend", name], capture_output=True, check=True).stdout
-    return [f"`{name}`", duration(time.perf_counter() - start), f"{json.loads(output)['mse']:.0e}"]
+def commands(name: str) -> list[str]:
+    """Each in a new process, so that the time includes loading the SDK."""
+    cells = [f"`{name}`"]
+    for command in COMMANDS:
+        words = [Path(sys.executable).with_name("qg"), *command.split(), "--backend", name]
+        with TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            subprocess.run(words, cwd=folder, capture_output=True, check=True)
+            cells.append(duration(time.perf_counter() - start))
+    return cells
 
 
 if __name__ == "__main__":
@@ -150,5 +160,6 @@ if __name__ == "__main__":
         (compare(angles, *peer) for peer in peers),
     )
     print_table(
-        ["Backend", "One Iris row", "MSE"], map(reconstruct_a_row, ["qiskit", "pennylane", "cirq"])
+        ["`--backend`", *(f"`qg {command}`" for command in COMMANDS)],
+        map(commands, ["native", "qiskit", "pennylane", "cirq"]),
     )

@@ -5,7 +5,7 @@ the last axis, so that each gate's inner loop runs over the rows.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import cirq
@@ -31,6 +31,8 @@ from qgcore_cirq.translation import to_gate
 
 # Each gate is a few passes over a chunk of the rows, which should stay in the processor's cache.
 CHUNK_ENTRIES = 2**16
+KEPT_STEPS = 256
+"""Translations to keep for a block that repeats. Each can hold arrays as long as the rows."""
 
 
 class StateVectorBackend(StateVectorSimulator):
@@ -38,7 +40,7 @@ class StateVectorBackend(StateVectorSimulator):
 
     def bind(self, request: Request) -> Evolve:
         n_qubits = request.circuit.n_qubits
-        translate = cache(lambda step: _over_rows(step, request))
+        translate = lru_cache(KEPT_STEPS)(lambda step: _over_rows(step, request))
 
         def evolve(states: np.ndarray, steps: Iterable[Step]) -> np.ndarray:
             tensor = states.reshape(len(states), *[2] * n_qubits, request.rows)
@@ -84,7 +86,7 @@ class DensityMatrixBackend(NoisySimulator):
 
     def _populations(self, request: Request) -> np.ndarray:
         n_qubits = request.circuit.n_qubits
-        translate = cache(lambda step: _over_rows(step, request))
+        translate = lru_cache(KEPT_STEPS)(lambda step: _over_rows(step, request))
         states = request.initial_states().T
         density = np.ascontiguousarray(states[:, None] * states.conj(), complex)
         density = density.reshape(*[2] * (2 * n_qubits), request.rows)

@@ -11,7 +11,7 @@ from pennylane.devices.qubit import apply_operation
 from pennylane.operation import Operator
 
 from qgcore.backends import Diagonal, Request, fuse_diagonals
-from qgcore.ir import Circuit, Expectation, Parameter, Prepare, Probabilities, State
+from qgcore.ir import Circuit, Expectation, Operation, Parameter, Prepare, Probabilities, State
 from qgcore_pennylane.tapes import Runner
 from qgcore_pennylane.translation import angle_value
 
@@ -83,7 +83,7 @@ def split_shared_tail(circuit: Circuit, rows: int) -> tuple[Circuit, Circuit] | 
     if n_qubits > MAX_MATRIX_QUBITS or rows < 4 << n_qubits or len(gates) - cut <= n_qubits:
         return None
     head = circuit.replace(operations=[*circuit.preparations, *gates[:cut]])
-    tail = [Prepare(range(n_qubits)), *gates[cut:]]
+    tail: list[Operation] = [Prepare(range(n_qubits)), *gates[cut:]]
     return head, Circuit(n_qubits, tail, State(), weights=circuit.weights)
 
 

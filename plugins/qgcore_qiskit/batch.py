@@ -6,7 +6,7 @@ register of further qubits, and a gate whose angle varies is controlled by it.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from operator import methodcaller
 from typing import Any
 
@@ -23,6 +23,8 @@ Instruction = Callable[[AerState], None]
 
 MAX_QUBITS = 16
 """A wider circuit is worth a job, which fuses its gates and holds just one copy of its state."""
+KEPT_STEPS = 256
+"""Translations to keep for a block that repeats. Each can hold arrays as long as the rows."""
 
 _OWN_KERNELS = ("x", "y", "z", "h", "cx", "cy", "cz")
 
@@ -42,7 +44,7 @@ class StateVectorBackend(StateVectorSimulator):
 
     def bind(self, request: Request) -> Evolve:
         row_qubits = (request.rows - 1).bit_length()
-        translate = cache(lambda step: _instructions(step, request, row_qubits))
+        translate = lru_cache(KEPT_STEPS)(lambda step: _instructions(step, request, row_qubits))
 
         def evolve(states: np.ndarray, steps: Iterable[Step]) -> np.ndarray:
             padded = _padded(states, 2**row_qubits)

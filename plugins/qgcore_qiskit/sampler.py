@@ -33,7 +33,7 @@ class SamplerBackend(Backend):
         self._transpiled: dict[Circuit, QuantumCircuit] = {}
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:
-        bound = []
+        bound: list[QuantumCircuit] = []
         for request in requests:
             circuit = self._transpile(request.circuit)
             bound += map(circuit.assign_parameters, parameter_values(request, circuit))

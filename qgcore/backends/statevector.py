@@ -65,18 +65,18 @@ class StateVectorSimulator(Backend):
         return list(request.chunks(self.chunk_amplitudes >> n_qubits))
 
     def _simulate(self, request: Request) -> "_Simulation":
-        evolve = self.bind(request)
         initial = np.array(request.initial_states().T[None], complex, order="C")
-        return _Simulation(request, evolve, evolve(initial, fuse_diagonals(request.circuit))[0])
+        (final,) = self.bind(request)(initial, fuse_diagonals(request.circuit))
+        return _Simulation(request, final)
 
     def _pull_back(self, simulation: "_Simulation", cotangent: np.ndarray) -> Gradient:
         """Walks the states and the loss's slope by them back through the circuit, side by side."""
-        request, evolve, states = simulation
+        request, states = simulation
         circuit, slopes = request.circuit, simulation.by_states(cotangent.T)
         if request.rows > 2 * len(states) and not meets_inputs(circuit, request.wrt):
             # Only Σ |state⟩⟨slope| over the rows matters, and 2**n pairs give the same sum.
             states, slopes = states @ slopes.conj().T, np.eye(len(states))
-            evolve = self.bind(request.take(slice(len(states))))
+        evolve = self.bind(request.take(slice(states.shape[1])))
         pair = np.array([states, slopes], complex, order="C")
         by_row = np.zeros((len(circuit.inputs + circuit.weights), states.shape[1]))
         for undone, generators, columns, shares in layers(circuit, request.wrt):
@@ -97,7 +97,6 @@ def marginal(populations: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
 
 class _Simulation(NamedTuple):
     request: Request
-    evolve: Evolve
     states: np.ndarray
     """The final ones, (2**n, rows)."""
 

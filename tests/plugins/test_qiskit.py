@@ -196,3 +196,14 @@ def test_a_configured_stabilizer_runs_clifford_gates_and_says_why_no_others():
     assert qgcore.run(Circuit(2, [Gate("x", 0)], Counts((0, 1))), backend=backend) == [{"10": 5}]
     with pytest.raises(qgcore.RunError, match=r'invalid parameters .*"stabilizer"'):
         qgcore.run(Circuit(1, [Gate("ry", 0, 1.0)], Counts(0)), backend=backend)
+
+
+def test_a_wide_gradient_survives_aers_fusion():
+    rng = np.random.default_rng(0)
+    circuit = dense.chain(17, ["cx", "rx", "rzz"], Expectation.each_qubit("Z", 17))
+    values = rng.normal(size=(1, 17)), rng.normal(size=len(circuit.weights))
+    found, expected = (
+        np.hstack([*map(np.ravel, qgcore.differentiate(circuit, *values, backend=b)[1](values[0]))])
+        for b in ("qiskit", "native")
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-10)
