@@ -1,7 +1,7 @@
 """`run` and `differentiate`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from qgcore.backends import Backend, Gradient, Pullback, Request, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.execution.checks import check_runnable, make_request
 from qgcore.execution.evaluation import evaluate
-from qgcore.execution.gradients import GradientMethod, evaluate_with_pullback
+from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod, evaluate_with_pullback
 from qgcore.execution.reuse import choose_reuse
 from qgcore.ir import Circuit, Counts
 
@@ -79,17 +79,14 @@ def differentiate(
     >>> pullback(np.ones_like(values)).weights.round(9).tolist()
     [-1.0]
     """
-    check_choice("gradient method", gradient, get_args(GradientMethod))
-    wanted = frozenset([wrt] if isinstance(wrt, str) else wrt)
-    for name in wanted:
-        check_choice("kind of parameter", name, Gradient._fields)
+    check_choice("gradient method", gradient, GRADIENT_METHODS)
     if isinstance(circuit.measurement, Counts):
         raise InputError("Counts have no gradient. Measure Probabilities instead.")
     backend = get_backend(backend)
-    request = make_request(circuit, inputs, weights, states)
+    request = make_request(circuit, inputs, weights, states, wrt)
     check_runnable(request, backend)
-    shared = choose_reuse(request, backend, reuse, wanted)
-    answer, inner = evaluate_with_pullback(shared.request, backend, gradient, shared.wanted)
+    shared = choose_reuse(request, backend, reuse)
+    answer, inner = evaluate_with_pullback(shared.request, backend, gradient)
     values = shared.expand(answer)
 
     def pullback(cotangent: np.ndarray) -> Gradient:
@@ -99,8 +96,8 @@ def differentiate(
         by_inputs, by_weights = shared.pull_back(cotangent, answer, inner)
         dtype = request.inputs.dtype
         return Gradient(
-            np.asarray(by_inputs if "inputs" in wanted else by_inputs[:, :0], dtype),
-            np.asarray(by_weights if "weights" in wanted else by_weights[:0], dtype),
+            np.asarray(by_inputs if "inputs" in request.wrt else by_inputs[:, :0], dtype),
+            np.asarray(by_weights if "weights" in request.wrt else by_weights[:0], dtype),
         )
 
     return values, pullback

@@ -1,13 +1,13 @@
 """Turns the caller's values into a `Request`, and refuses one that a backend cannot run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qgcore.backends import Backend, Request, check_memory
-from qgcore.errors import InputError
+from qgcore.backends import Backend, Gradient, Request, check_memory
+from qgcore.errors import InputError, check_choice
 from qgcore.ir import NORM_TOLERANCE, Circuit, Counts, Expectation, Fidelity, Probabilities, State
 
 
@@ -16,10 +16,14 @@ def make_request(
     inputs: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     states: Mapping[str, ArrayLike] | None = None,
+    wrt: Collection[str] = Gradient._fields,
 ) -> Request:
     """Check values against a circuit, and bring them to one precision and one number of rows."""
     if circuit.measurement is None:
         raise InputError("The circuit has no measurement. Add one: circuit.replace(measurement=…).")
+    wanted = frozenset([wrt] if isinstance(wrt, str) else wrt)
+    for name in wanted:
+        check_choice("kind of parameter", name, Gradient._fields)
     rows = np.empty((1, 0), np.float32) if inputs is None else _real("inputs", inputs)
     shared = _real("weights", np.empty(0, np.float32) if weights is None else weights).ravel()
     if rows.ndim != 2 or rows.shape[1] != len(circuit.inputs):
@@ -47,7 +51,8 @@ def make_request(
         count = max(set(lengths.values()) - {1}, default=1)
         rows = _with_rows(rows, count)
         amplitudes = {name: _with_rows(array, count) for name, array in amplitudes.items()}
-    return Request(circuit, rows.astype(dtype, copy=False), shared.astype(dtype), amplitudes)
+    rows, shared = rows.astype(dtype, copy=False), shared.astype(dtype)
+    return Request(circuit, rows, shared, amplitudes, wanted)
 
 
 def check_runnable(request: Request, backend: Backend) -> None:
@@ -85,8 +90,8 @@ def answer_shape(request: Request) -> tuple[int, ...]:
 
 
 def answer_dtype(request: Request) -> np.dtype:
-    is_complex = isinstance(request.circuit.measurement, State)
-    return np.promote_types(request.inputs.dtype, np.complex64 if is_complex else np.float32)
+    dtype, is_complex = request.inputs.dtype, isinstance(request.circuit.measurement, State)
+    return np.promote_types(dtype, np.complex64) if is_complex else dtype
 
 
 def _real(name: str, values: ArrayLike) -> np.ndarray:
@@ -102,7 +107,7 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
         is_finite = np.isfinite(array)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {name} must be a rectangular array of numbers.") from error
-    if not is_finite.all():
+    if np.count_nonzero(is_finite) < array.size:
         where = np.argwhere(~is_finite)[0].tolist()
         raise InputError(
             f"The {name} hold {array[tuple(where)]} at index {where}. Fill in or remove that value."

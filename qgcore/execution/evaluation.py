@@ -32,9 +32,7 @@ def evaluate(requests: Sequence[Request], backend: Backend) -> list[Any]:
     ]
 
 
-def evaluate_with_own_gradient(
-    request: Request, backend: Backend, wanted: frozenset[str]
-) -> Evaluation | None:
+def evaluate_with_own_gradient(request: Request, backend: Backend) -> Evaluation | None:
     """The answer and the backend's own pullback, or None if it has none for this request."""
     if backend.shots or not request.rows:
         return None
@@ -44,7 +42,7 @@ def evaluate_with_own_gradient(
         if not all(backend.can_differentiate(part.circuit) for part in plan.requests):
             return None
         evaluations.append(
-            plan.finish(submit_for_gradient(part, backend, wanted) for part in plan.requests)
+            plan.finish(submit_for_gradient(part, backend) for part in plan.requests)
         )
     answers, pullbacks = zip(*evaluations, strict=True)
     if len(pullbacks) == 1:
@@ -73,9 +71,9 @@ def _chunks(request: Request, backend: Backend) -> Iterator[Request]:
         return
     task = f"Circuits on {backend.name}"
     try:
-        for start in range(0, request.rows, size):
-            report(task, start, request.rows)
-            yield request.take(slice(start, start + size))
+        for index, chunk in enumerate(request.chunks(size)):
+            report(task, index * size, request.rows)
+            yield chunk
     finally:
         report(task, request.rows, request.rows)
 
@@ -101,4 +99,4 @@ def _join(answers: Sequence[Any], request: Request) -> Any:
     if not answers:
         return np.empty(answer_shape(request), answer_dtype(request))
     joined = answers[0] if len(answers) == 1 else np.concatenate(answers)
-    return np.require(joined, answer_dtype(request), ["C", "W"])
+    return joined.astype(answer_dtype(request), "C", copy=not joined.flags.writeable)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from math import pi, prod
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from qgcore.execution.plan import Evaluation
 from qgcore.ir import GATES, Circuit, Gate, Operation, Parameter, State, decompose
 
 GradientMethod = Literal["auto", "backend", "shift", "difference", "spsa"]
+GRADIENT_METHODS = get_args(GradientMethod)
 
 # How far a difference turns all of one parameter's gates together, in radians. An exact step
 # balances truncation against rounding, near 1e-9; a sampled one must stand clear of shot noise.
@@ -41,18 +42,16 @@ class Probes(NamedTuple):
 
 
 def evaluate_with_pullback(
-    request: Request, backend: Backend, method: GradientMethod, wanted: frozenset[str]
+    request: Request, backend: Backend, method: GradientMethod
 ) -> Evaluation:
     """The answer and its pullback, which runs the displaced circuits only when it is called."""
     if method in ("auto", "backend"):
-        if evaluation := evaluate_with_own_gradient(request, backend, wanted):
+        if evaluation := evaluate_with_own_gradient(request, backend):
             return evaluation
         if method == "backend":
             raise InputError(f"{backend!r} cannot differentiate this circuit. Use gradient='auto'.")
     circuit = request.circuit
-    names = tuple(
-        name for kind in Gradient._fields if kind in wanted for name in getattr(circuit, kind)
-    )
+    names = [name for kind in request.wrt for name in getattr(circuit, kind)]
     moved = frozenset(names).intersection(_total_turns(circuit))
     is_state = isinstance(circuit.measurement, State)
     if method == "auto":

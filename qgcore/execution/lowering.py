@@ -1,6 +1,7 @@
 """Rewrites a circuit's operations into those that a backend takes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -41,7 +42,7 @@ def plan_with_angles(
     angles = [preparation_angles(rows) for rows in states]
     inputs = np.hstack([request.inputs, *angles], dtype=request.inputs.dtype)
     still_named = {name: request.states[name] for name in circuit.state_widths}
-    inner = plan(Request(circuit, inputs, request.weights, still_named))
+    inner = plan(replace(request, circuit=circuit, inputs=inputs, states=still_named))
 
     def finish(evaluations: Iterator[Evaluation]) -> Evaluation:
         answer, pullback = inner.finish(evaluations)

@@ -71,7 +71,7 @@ def _sample(probabilities: np.ndarray, backend: Backend) -> np.ndarray:
 def _measuring(request: Request, measurement: Measurement) -> Request:
     circuit = _with_measurement(request.circuit, measurement)
     states = {name: request.states[name] for name in circuit.state_widths}
-    return Request(circuit, request.inputs, request.weights, states)
+    return replace(request, circuit=circuit, states=states)
 
 
 @lru_cache(maxsize=64)

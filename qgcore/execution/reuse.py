@@ -13,6 +13,7 @@ from qgcore.execution.checks import answer_shape
 from qgcore.ir import GATES, Circuit, Counts, Parameter, State
 
 # Rough costs, to weigh against a backend's `seconds_per_row`.
+SECONDS_TO_REUSE = 1e-4
 SECONDS_TO_SORT_A_ROW = 3e-7
 SECONDS_PER_GRID_WEIGHT = 2e-9
 SECONDS_PER_MULTIPLICATION = 5e-11
@@ -26,10 +27,8 @@ class Reuse:
 
     name: str | None = None
 
-    def __init__(self, request: Request, wanted: frozenset[str]) -> None:
+    def __init__(self, request: Request) -> None:
         self.request = request
-        self.wanted = wanted
-        """The gradients that are needed of ``request``."""
 
     def expand(self, answer: Any) -> Any:
         return answer
@@ -43,11 +42,11 @@ class DistinctRows(Reuse):
 
     name = "distinct"
 
-    def __init__(self, request: Request, wanted: frozenset[str]) -> None:
+    def __init__(self, request: Request) -> None:
         rows = np.ascontiguousarray(request.inputs)
         keys = rows.view(f"V{rows[0].nbytes}").ravel() if rows.size else np.zeros(len(rows))
         _, first, self._source = np.unique(keys, return_index=True, return_inverse=True)
-        super().__init__(request.take(first), wanted)
+        super().__init__(request.take(first))
 
     def expand(self, answer: np.ndarray) -> np.ndarray:
         return answer[self._source]
@@ -56,7 +55,7 @@ class DistinctRows(Reuse):
         summed = np.zeros_like(answer)
         np.add.at(summed, self._source, cotangent)
         by_inputs = np.zeros((len(cotangent), self.request.inputs.shape[1]))
-        if "inputs" in self.wanted:
+        if "inputs" in self.request.wrt:
             # Equal rows differ in their cotangents, so they need the whole Jacobian.
             for column in range(answer.shape[1]):
                 unit = np.zeros_like(answer)
@@ -74,13 +73,13 @@ class Grid(Reuse):
 
     name = "grid"
 
-    def __init__(self, request: Request, wanted: frozenset[str], scales: np.ndarray) -> None:
+    def __init__(self, request: Request, scales: np.ndarray) -> None:
         self._scales = scales
         self._angles = request.inputs.T * scales[:, None]
         digits = np.indices([3] * len(scales)).reshape(len(scales), -1).T
         points = (_GRID_ANGLES[digits] / scales).astype(request.inputs.dtype)
-        super().__init__(replace(request, inputs=points), wanted - {"inputs"})
-        self._needs_inputs = "inputs" in wanted
+        super().__init__(replace(request, inputs=points, wrt=request.wrt - {"inputs"}))
+        self._needs_inputs = "inputs" in request.wrt
 
     def expand(self, answer: np.ndarray) -> np.ndarray:
         return np.concatenate([products[-1].T @ answer for *_, products in self._chunks()])
@@ -116,13 +115,11 @@ class Grid(Reuse):
             yield rows, offsets, factors, products
 
 
-def choose_reuse(
-    request: Request, backend: Backend, reuse: bool | None, wanted: frozenset[str] = frozenset()
-) -> Reuse:
+def choose_reuse(request: Request, backend: Backend, reuse: bool | None) -> Reuse:
     """The quickest way to answer the rows or, where reuse is asked for, the fewest circuits."""
     circuit = request.circuit
     reuse = backend.reuse if reuse is None else reuse
-    chosen = Reuse(request, wanted)
+    chosen = Reuse(request)
     is_allowed = not backend.shots if reuse is None else reuse
     if not is_allowed or request.rows < 2 or request.states:
         return chosen
@@ -130,9 +127,11 @@ def choose_reuse(
         return chosen
 
     per_row = 1e6 if reuse else backend.seconds_per_row(circuit)
+    best = request.rows * per_row
+    if best < SECONDS_TO_REUSE:
+        return chosen
     outputs = prod(answer_shape(request)[1:])
     scales = _grid_scales(circuit)
-    best = request.rows * per_row
     grid_cost = inf
     # A noisy answer is not the sum of sines that the grid assumes, so it is not chosen unasked.
     if (
@@ -141,14 +140,14 @@ def choose_reuse(
         and (reuse or not backend.capabilities.noisy)
     ):
         per_point = SECONDS_PER_GRID_WEIGHT + outputs * SECONDS_PER_MULTIPLICATION
-        grid_cost = 3 ** len(scales) * (per_row + request.rows * per_point)
+        grid_cost = SECONDS_TO_REUSE + 3 ** len(scales) * (per_row + request.rows * per_point)
     if min(best, grid_cost) > 5 * request.rows * SECONDS_TO_SORT_A_ROW:
-        distinct = DistinctRows(request, wanted)
-        passes = 1 + outputs if "inputs" in wanted else 1
+        distinct = DistinctRows(request)
+        passes = 1 + outputs if "inputs" in request.wrt else 1
         if (cost := distinct.request.rows * passes * per_row) < best:
             chosen, best = distinct, cost
     if scales is not None and grid_cost < best:
-        chosen = Grid(request, wanted, scales)
+        chosen = Grid(request, scales)
     backend.usage.reuse = chosen.name or backend.usage.reuse
     return chosen
 

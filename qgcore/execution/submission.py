@@ -1,6 +1,6 @@
 """The only place that calls a backend: pays from its budget, and checks what comes back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qgcore.backends import Backend, Cost, Gradient, Request
-from qgcore.errors import InputError, RunError
+from qgcore.errors import InputError, QGError, RunError
 from qgcore.execution.checks import answer_dtype, answer_shape
 from qgcore.execution.counts import raw
 from qgcore.execution.plan import Evaluation, no_pullback
@@ -22,7 +22,7 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     if backend.rehearsal is not None:
         return [(answer, no_pullback) for answer in _rehearse(requests, backend)]
     cost = _admit(requests, backend)
-    answers = list(backend.run(requests))
+    answers = list(_ask(backend, backend.run, requests))
     _count(requests, backend, cost)
     if len(answers) != len(requests):
         raise _faulty(backend, f"{len(answers)} answers to {len(requests)} requests")
@@ -32,10 +32,8 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     ]
 
 
-def submit_for_gradient(request: Request, backend: Backend, wanted: frozenset[str]) -> Evaluation:
+def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
     """Run the request through the backend's own differentiation."""
-    if wanted != request.wrt:
-        request = Request(request.circuit, request.inputs, request.weights, request.states, wanted)
     if backend.rehearsal is not None:
 
         def rehearsed_pullback(cotangent: np.ndarray) -> Gradient:
@@ -44,15 +42,14 @@ def submit_for_gradient(request: Request, backend: Backend, wanted: frozenset[st
 
         return _rehearse([request], backend)[0], rehearsed_pullback
     cost = _admit([request], backend)
-    answer, pullback = backend.differentiate(request)
+    answer, pullback = _ask(backend, backend.differentiate, request)
     _count([request], backend, cost)
 
     def checked_pullback(cotangent: np.ndarray) -> Gradient:
         # The backend's own pullback may run circuits too, so it is priced like the way forward.
         _admit([request], backend)
-        gradient = Gradient(
-            *map(np.asarray, pullback(np.asarray(cotangent, answer_dtype(request))))
-        )
+        slopes = _ask(backend, pullback, np.asarray(cotangent, answer_dtype(request)))
+        gradient = Gradient(*map(np.asarray, slopes))
         shapes = gradient.inputs.shape, gradient.weights.shape
         if shapes != (expected := (request.inputs.shape, request.weights.shape)):
             raise _faulty(backend, f"gradients of shapes {shapes} in place of {expected}")
@@ -70,6 +67,18 @@ def refusal(costs: Mapping[Backend, Cost]) -> str | None:
         total = sum((costs[backend] for backend in sharing), Cost())
         reasons.append(budget.refusal(total, " and ".join(backend.name for backend in sharing)))
     return next(filter(None, reasons), None)
+
+
+def _ask(backend: Backend, method: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return method(argument)
+    except (QGError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise RunError(
+            f"Backend {backend.name!r} could not run the circuit ({type(error).__name__}: {error})."
+            " Try another backend or device."
+        ) from error
 
 
 def _erased_signal(cost: Cost, backend: Backend) -> str | None:
@@ -142,11 +151,12 @@ def _checked(answer: Any, request: Request, backend: Backend) -> Any:
         _check_counts(raw(answer), request.rows, len(request.circuit.measurement.qubits), backend)
         return answer
     values = np.asarray(answer)
-    if values.shape != answer_shape(request):
-        raise _faulty(backend, f"shape {values.shape} in place of {answer_shape(request)}")
-    if not np.can_cast(values.dtype, answer_dtype(request), "same_kind"):
-        raise _faulty(backend, f"{values.dtype} values in place of {answer_dtype(request)}")
-    if not np.isfinite(values).all():
+    shape, dtype = answer_shape(request), answer_dtype(request)
+    if values.shape != shape:
+        raise _faulty(backend, f"shape {values.shape} in place of {shape}")
+    if values.dtype != dtype and not np.can_cast(values.dtype, dtype, "same_kind"):
+        raise _faulty(backend, f"{values.dtype} values in place of {dtype}")
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         raise _faulty(backend, "values that are not finite")
     return values
 

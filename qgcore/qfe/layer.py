@@ -7,8 +7,8 @@ import torch
 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice, check_count
-from qgcore.execution import GradientMethod
 from qgcore.execution.bridge import apply_circuit
+from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod
 from qgcore.ir import (
     Ansatz,
     Circuit,
@@ -58,7 +58,7 @@ class QFE(torch.nn.Module):
         check_count("n_qubits", n_qubits, most=MAX_QUBITS)
         check_count("layers", layers, most=MAX_LAYERS)
         check_choice("measure", measure, get_args(Measure))
-        check_choice("gradient method", gradient, get_args(GradientMethod))
+        check_choice("gradient method", gradient, GRADIENT_METHODS)
         self.n_qubits, self.layers, self.measure = n_qubits, layers, measure
         self.out_features = n_qubits if measure == "exp" else 2**n_qubits
         self.backend = backend
