@@ -55,7 +55,7 @@ class StateVectorBackend(StateVectorSimulator):
         return evolve
 
     def seconds_per_row(self, circuit: Circuit) -> float:
-        return 3e-7 + circuit.n_gates * 2e-9 * 2.0 ** min(circuit.n_qubits, 60)
+        return 3e-7 + circuit.n_gates * 3e-9 * 2.0 ** min(circuit.n_qubits, 60)
 
 
 class DensityMatrixBackend(NoisySimulator):

@@ -61,7 +61,7 @@ class StateVectorBackend(StateVectorSimulator):
 
     def seconds_per_row(self, circuit: Circuit) -> float:
         sampling = 6e-5 + 1e-7 * self.shots if self.shots else 0
-        return 3e-7 + circuit.n_gates * 3e-9 * 2.0 ** min(circuit.n_qubits, 60) + sampling
+        return 3e-7 + circuit.n_gates * 5e-9 * 2.0 ** min(circuit.n_qubits, 60) + sampling
 
     def _answer(self, request: Request) -> Any:
         circuit, measurement = request.circuit, request.circuit.measurement
