@@ -181,7 +181,7 @@ def _join_edges(edges: Table, nodes: Table, node_column: str, owners: Coded) -> 
     ends = np.empty((2, len(edges)), np.int64)
     for rows, names in zip(ends, (SOURCE, TARGET), strict=True):
         column = edges.require(*names)
-        codes = _positions(edges.ids(column), ids)
+        codes = _positions(edges.ids(column), pd.Index(ids))
         rows[:] = row_of_key.get_indexer(pd.Index(np.where(codes >= 0, base + codes, -1)))
         edges.check(column, rows >= 0, f"is not {where} in {nodes.name}. Add it, or correct it.")
     inside = owners.codes[ends[0]] == owners.codes[ends[1]]

@@ -57,7 +57,10 @@ def find_layout(text: str, header: bool | None, expect: Collection[str]) -> Layo
     keys = {name_key(name) for name in expect}
     splits = {separator: _sample(text, separator) for separator in SEPARATORS}
     scores = {separator: _score(rows, keys) for separator, rows in splits.items()}
-    separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    if any(scores.values()):
+        separator = max(scores, key=scores.__getitem__)
+    else:  # One column, whose lines may still end in a separator.
+        separator = max(",;|\t", key=lambda mark: sum(row.numbers for row in splits[mark]))
     rows = splits[separator]
     heading, body = _split_heading(rows, header, keys)
     if heading:
@@ -112,9 +115,13 @@ def _score(rows: list[Row], keys: Collection[str]) -> tuple[float, ...]:
     width = _usual_width([row for row in rows[first:] if not _is_comment(row)])
     if width < 2 and known < 2:
         return ()
+    # Spaces also cut "Graph id" into two known names, so any other separator that finds some wins.
+    names = 0 if known < 2 else 1 if rows[0].spaced else 2
     even = [row for row in rows if len(row.cells) == width]
-    numbers = sum(row.numbers for row in even) / max(len(even) * min(width, _SAMPLE_CELLS), 1)
-    return (known if known > 1 else 0, len(even) / len(rows) + numbers)
+    # By length, since a split at decimal commas also leaves numbers, but only the fractions.
+    numbers = filter(readings, (cell for row in even for cell in row.cells[:_SAMPLE_CELLS]))
+    share = len("".join(numbers)) / sum(row.end - row.start for row in rows)
+    return names, len(even) / len(rows) + share
 
 
 def _is_comment(row: Row) -> bool:

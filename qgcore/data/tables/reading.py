@@ -195,4 +195,7 @@ class _Body:
         return self._open_quote(line)
 
     def _open_quote(self, line: int) -> InputError:
-        return InputError(f"{self.name}, line {line}: a quotation mark is never closed. Close it.")
+        return InputError(
+            f"{self.name}, line {line}: a quotation mark is never closed. Close it or, if "
+            "the file is cut short, get a whole copy."
+        )
