@@ -55,3 +55,11 @@ def test_a_pipe_or_device_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="pipe"), staged(tmp_path / "pipe", force=True) as draft:
         draft.write_text("result")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with staged("~/result") as draft:
+        draft.write_text("new")
+    assert [file.name for file in tmp_path.iterdir()] == ["result"]

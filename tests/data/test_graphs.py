@@ -43,6 +43,7 @@ def networks(draw):
     return graphs
 
 
+@pytest.mark.filterwarnings("ignore:.*no graph has an edge")
 @quick
 @given(networks(), st.randoms(use_true_random=False))
 def test_every_source_gives_the_same_graphs(tmp_path_factory, networks, random):
@@ -164,6 +165,11 @@ def test_faulty_tu_files(folder, tu_files, file, text, message):
     files = {name: text for name, text in (tu_files | {file: text}).items() if text}
     with pytest.raises(InputError, match=message):
         load_graphs(folder(files))
+
+
+def test_an_empty_file_of_edges_is_remarked_on(folder, tu_files):
+    with pytest.warns(UserWarning, match="T_A.txt is empty"):
+        assert not load_graphs(folder(tu_files | {"T_A.txt": ""})).edges.size
 
 
 def test_paths_without_graphs(folder):
