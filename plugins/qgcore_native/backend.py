@@ -28,6 +28,7 @@ class NativeBackend(Backend):
         repeats=True,
         preparations=True,
         splits_rows=True,
+        copyable=True,
     )
 
     def __init__(

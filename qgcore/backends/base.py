@@ -46,6 +46,8 @@ class Capabilities:
     """Whether its answers differ from the ideal circuit's by more than shot noise."""
     costs_money: bool = False
     """Whether every submission is charged to a budget, at what `Backend.estimate` says."""
+    copyable: bool = False
+    """Whether pickled copies may run exact circuits in other processes, to train side by side."""
 
 
 @dataclass
@@ -61,6 +63,11 @@ class Usage:
     qpu_seconds: float = 0.0
     reuse: str | None = None
     """The last way in which rows shared circuits: ``"distinct"``, ``"grid"`` or never."""
+
+    def add(self, other: "Usage") -> None:
+        for name, value in vars(other).items():
+            own = getattr(self, name)
+            setattr(self, name, value or own if name == "reuse" else own + value)
 
 
 class Backend(ABC):

@@ -1,6 +1,6 @@
 """The training loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from math import inf, isfinite
@@ -14,6 +14,7 @@ from qgcore.backends import check_memory
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, RunError, unknown_name
 from qgcore.progress import report
+from qgcore.qfe.adam import Adam
 from qgcore.qfe.batch import Batch
 from qgcore.qfe.classifier import Epoch, GraphClassifier
 from qgcore.qfe.pieces import VALUES_IN_A_PIECE, SplitBatch, one_thread
@@ -66,7 +67,12 @@ class Trainer:
         self.graphs = _in_classes(graphs, model)
         self.whole = self._batch(self.graphs) if len(self.batch_ends) == 1 else None
         self.validation = self._batch(_in_classes(validation, model)) if validation else None
-        self.optimiser, self.schedule = self._optimisation()
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.adam = Adam(
+            weights, recipe.weight_decay, decoupled=not isinstance(recipe, PaperRecipe)
+        )
+        self.steps_taken = 0
+        model.zero_grad()
 
     def run(self) -> None:
         """Train to the last epoch, or until patience runs out, and keep the best weights."""
@@ -123,15 +129,14 @@ class Trainer:
             )
             return total / len(batch.graphs)
 
-        self.optimiser.zero_grad()
         if isinstance(batch, SplitBatch):
             weights = list(self.model.network.parameters())
             predicted = batch.backward(self.model.classify, self._embed(batch), loss, weights)
         else:
             predicted = self._predict(batch)
             loss(predicted, batch).backward()
-        self.optimiser.step()
-        self.schedule()
+        self.adam.step(self._learning_rate())
+        self.steps_taken += 1
         return predicted.detach()
 
     def _predict(self, batch: Batch) -> Tensor:
@@ -155,16 +160,11 @@ class Trainer:
         for indices in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
             yield self._batch(self.graphs.subset(indices))
 
-    def _optimisation(self) -> tuple[torch.optim.Optimizer, Callable[[], None]]:
-        lr, decay = self.recipe.lr, self.recipe.weight_decay
-        weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+    def _learning_rate(self) -> float:
         if isinstance(self.recipe, PaperRecipe):
-            return torch.optim.Adam(weights, lr, weight_decay=decay, fused=True), lambda: None
-        optimiser = torch.optim.AdamW(weights, lr, weight_decay=decay, fused=True)
-        steps = self.epochs * len(self.batch_ends)
-        return optimiser, torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: _one_cycle((step + 0.5) / steps)
-        ).step
+            return self.recipe.lr
+        progress = (self.steps_taken + 0.5) / (self.epochs * len(self.batch_ends))
+        return self.recipe.lr * _one_cycle(progress)
 
 
 def _one_cycle(progress: float) -> float:

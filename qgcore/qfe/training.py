@@ -1,102 +1,38 @@
-"""Cross-validation, and the model that comes out of it."""
+"""Cross-validation: what it may cost, and its fits in turn or side by side."""
 
 from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from dataclasses import dataclass, field
-from itertools import zip_longest
-from statistics import NormalDist, fmean
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from multiprocessing import current_process
 from typing import Any
 
 import numpy as np
 import torch
+from torch import get_num_threads
 
-from qgcore.backends import Backend, Cost
+from qgcore.backends import Backend, Cost, Usage
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
 from qgcore.progress import report, watching
-from qgcore.qfe.classifier import GraphClassifier, Prediction
+from qgcore.qfe.classifier import GraphClassifier
 from qgcore.qfe.cost import embedding_cost, fit_cost
 from qgcore.qfe.fitting import fit, get_device, seeded_backend
+from qgcore.qfe.folds import Fold, Training
+from qgcore.qfe.pieces import one_thread
 from qgcore.qfe.recipe import Recipe, make_recipe
 from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, with_validation
-from qgcore.qfe.trainer import TASK
+from qgcore.qfe.trainer import MOST_VALUES_FOR_ONE_THREAD, TASK
 from qgcore.storage import PathLike
-from qgcore.summaries import counted
 
 FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """A model fitted on ``split.train``, and what it made of ``split.test``."""
-
-    split: Split
-    model: GraphClassifier
-    prediction: Prediction
-
-    @property
-    def accuracy(self) -> float:
-        assert self.prediction.accuracy is not None
-        return self.prediction.accuracy
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What `train` returns."""
-
-    graphs: GraphSet
-    folds: list[Fold] = field(repr=False)
-    model: GraphClassifier = field(repr=False)
-    """Fitted on every graph that some fold trained on: with ordinary folds, on all of them."""
-
-    @property
-    def fold_accuracies(self) -> list[float]:
-        return [fold.accuracy for fold in self.folds]
-
-    @property
-    def accuracy(self) -> float:
-        return fmean(self.fold_accuracies)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, counting each tested graph once however many folds tested it."""
-        tested = np.unique(np.concatenate([fold.split.test for fold in self.folds]))
-        weight = NormalDist().inv_cdf(0.975) ** 2 / len(tested)
-        centre = self.accuracy + weight / 2
-        margin = (weight * self.accuracy * (1 - self.accuracy) + weight**2 / 4) ** 0.5
-        return max(0, (centre - margin) / (1 + weight)), min(1, (centre + margin) / (1 + weight))
-
-    def summary(self) -> dict[str, Any]:
-        """The figures and the settings behind them, as JSON data."""
-        return {
-            "data": self.graphs.name,
-            "graphs": len(self.graphs),
-            "nodes": self.graphs.n_nodes,
-            "features": self.graphs.n_features,
-            "classes": list(self.graphs.class_names),
-            "qubits": self.model.embedder.in_features,
-            "parameters": self.model.n_parameters,
-            "accuracy": self.accuracy,
-            "interval": list(self.interval),
-            "fold_accuracies": self.fold_accuracies,
-            "settings": self.model.recipe.settings(),
-            **{key: self.model.origin[key] for key in ("seed", "backend")},
-            "shots_per_circuit": self.model.origin["shots"],
-        }
-
-    def __str__(self) -> str:
-        graphs, model, (low, high) = self.graphs, self.model, self.interval
-        width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
-        return (
-            f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
-            f"{counted(graphs.n_features, 'feature')}, {len(graphs.class_names)} classes\n"
-            f"Embedder  {model.recipe.embedder} on {width}, "
-            f"{model.n_parameters:,} parameters in all\n"
-            f"Accuracy  {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
-            f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in self.fold_accuracies)}"
-        )
+NODE_EPOCHS_FOR_PROCESSES = 500_000
+"""A shorter fit takes little longer than a process does to import torch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +45,7 @@ class Plan:
     seed: int
     device: torch.device
 
-    @property
+    @cached_property
     def training_sets(self) -> list[np.ndarray]:
         """Each fold's, and last the kept model's, unless one fold has trained on it all."""
         sets = [split.train for split in self.splits]
@@ -127,18 +63,78 @@ class Plan:
         return total
 
     def run(self, backend: Backend) -> Training:
-        task, sets = f"Cross-validating on {self.graphs.name}", self.training_sets
-        folds: list[Fold] = []
-        for done, (indices, split) in enumerate(zip_longest(sets, self.splits)):
-            stage = f"fold {done + 1} of {len(self.splits)}" if split else "the model to keep"
-            part = self.graphs.subset(indices)
-            with _as_stage(task, done, len(sets), stage):
-                model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
-            model.origin["held_out"] = np.delete(np.arange(len(self.graphs)), indices).tolist()
-            if split:
-                folds.append(Fold(split, model, model.predict(self.graphs.subset(split.test))))
-        report(task, len(sets), len(sets))
-        return Training(self.graphs, folds, model)
+        if (count := self._count_processes(backend)) > 1:
+            models = self._fit_side_by_side(count, backend)
+        else:
+            models = self._fit_in_turn(range(len(self.training_sets)), backend)
+        folds = [
+            Fold(split, model, model.predict(self.graphs.subset(split.test)))
+            for split, model in zip(self.splits, models, strict=False)
+        ]
+        report(self._task, 1, 1)
+        return Training(self.graphs, folds, models[-1])
+
+    @property
+    def _task(self) -> str:
+        return f"Cross-validating on {self.graphs.name}"
+
+    def _count_processes(self, backend: Backend) -> int:
+        """More than one where a fit is long, takes one thread, and is the same anywhere."""
+        recipe, graphs, fits = self.recipe, self.graphs, len(self.training_sets)
+        batch_nodes = graphs.n_nodes * recipe.batch_ends(len(graphs))[0] // len(graphs)
+        width = max(recipe.hidden, 2 ** recipe.qubits_for(graphs.n_features))
+        is_long = graphs.n_nodes * recipe.epochs_for(len(graphs)) >= NODE_EPOCHS_FOR_PROCESSES
+        is_small = batch_nodes * width <= MOST_VALUES_FOR_ONE_THREAD and self.device.type == "cpu"
+        is_named = all(isinstance(n, str) for n in (recipe.embedder, recipe.conv, recipe.ansatz))
+        is_portable = is_named and backend.capabilities.copyable and not backend.shots
+        if not (is_long and is_small and is_portable) or current_process().daemon:
+            return 1
+        from qgcore.qfe.processes import room_for_processes
+
+        rounds = ceil(fits / min(get_num_threads(), room_for_processes()))
+        return ceil(fits / rounds)
+
+    def _fit_in_turn(self, indices: range, backend: Backend) -> list[GraphClassifier]:
+        models = []
+        for done, index in enumerate(indices):
+            is_fold = index < len(self.splits)
+            stage = f"fold {index + 1} of {len(self.splits)}" if is_fold else "the model to keep"
+            stage += f", {indices.step} at a time" if indices.step > 1 else ""
+            with _as_stage(self._task, done, len(indices), stage):
+                models.append(self._fit(index, backend))
+        return models
+
+    def _fit_side_by_side(self, count: int, backend: Backend) -> list[GraphClassifier]:
+        """This process takes its share too, and its progress stands for that of the others."""
+        from qgcore.qfe.processes import process_pool
+
+        every, pool = range(len(self.training_sets)), process_pool(count - 1, [__name__])
+        # Another thread pickles these, so they must not change meanwhile.
+        plan, unused = replace(self, graphs=copy(self.graphs)), copy(backend)
+        unused.usage = Usage()
+        try:
+            futures = {i: pool.submit(plan._fit, i, unused) for i in every if i % count}
+            with one_thread():
+                own = self._fit_in_turn(every[::count], backend)
+            models = dict(zip(every[::count], own, strict=True))
+            for index, future in futures.items():
+                try:
+                    models[index] = model = future.result()
+                except BrokenExecutor:
+                    models[index] = self._fit(index, backend)
+                else:
+                    backend.usage.add(model.backend.usage)
+                    model.backend = backend
+        finally:
+            pool.shutdown(kill_workers=True)
+        return [models[index] for index in every]
+
+    def _fit(self, index: int, backend: Backend) -> GraphClassifier:
+        indices = self.training_sets[index]
+        part = self.graphs.subset(indices)
+        model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
+        model.origin["held_out"] = np.delete(np.arange(len(self.graphs)), indices).tolist()
+        return model
 
 
 def plan_training(

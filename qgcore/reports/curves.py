@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from qgcore.qfe.folds import Training
 from qgcore.qfe.saving import MODEL_FILE
-from qgcore.qfe.training import Training
 from qgcore.reports.style import COLORS, INK, literal, styled_figure
-from qgcore.storage import PathLike, staged, versions
+from qgcore.storage import PathLike, staged, stamp
 
 CURVES_FILE = "curves.png"
 RESULT_FILE = "result.json"
@@ -57,7 +57,7 @@ def save_training(training: Training, folder: PathLike, *, force: bool = False) 
         }
         for fold in training.folds
     ]
-    header = {"format": "qgcore training", "version": 1, "versions": versions("torch")}
+    header = stamp("qgcore training", "torch")
     with staged(folder, force=force) as draft:
         draft.mkdir()
         training.model.save(draft / MODEL_FILE)

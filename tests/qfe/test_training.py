@@ -10,6 +10,7 @@ import qgcore
 from qgcore import InputError
 from qgcore.data import load_graphs
 from qgcore.progress import watching
+from qgcore.qfe.adam import Adam
 
 QUICK = {"hidden": 4, "epochs": 2}
 SPLIT = {"train": list(range(30)), "test": list(range(30, 40))}
@@ -32,6 +33,43 @@ def test_progress_is_one_task_that_rises_to_its_end(toy):
     tasks, fractions = zip(*reports, strict=True)
     assert len(set(tasks)) == 1
     assert fractions == pytest.approx(np.arange(7) / 6)
+
+
+def test_fits_side_by_side_equal_those_in_turn(toy, monkeypatch):
+    def train():
+        backend, details = qgcore.get_backend(), set()
+        with watching(lambda task, done, total, detail: details.add(detail)):
+            training = qgcore.train(toy, folds=3, backend=backend, batch_size=10, **QUICK)
+        models = [*(fold.model for fold in training.folds), training.model]
+        assert all(model.backend is backend for model in models)
+        facts = backend.usage, training.fold_accuracies, [model.origin for model in models]
+        return [model.state_dict() for model in models], facts, "2 at a time" in str(details)
+
+    in_turn = train()
+    monkeypatch.setattr("qgcore.qfe.training.NODE_EPOCHS_FOR_PROCESSES", 0)
+    monkeypatch.setattr("qgcore.qfe.processes.room_for_processes", lambda: 2)
+    monkeypatch.setattr("qgcore.qfe.training.get_num_threads", lambda: 2)
+    side_by_side = train()
+    torch.testing.assert_close(side_by_side[0], in_turn[0], rtol=0, atol=0)
+    assert side_by_side[1] == in_turn[1]
+    assert (side_by_side[2], in_turn[2]) == (True, False)
+
+
+@pytest.mark.parametrize("decoupled", [False, True])
+def test_adam_equals_torchs(decoupled):
+    ours, theirs = (torch.linspace(-1, 2, 5, requires_grad=True) for _ in range(2))
+    unused = torch.ones(2, requires_grad=True)
+    adam = Adam([ours, unused], 0.1, decoupled=decoupled)
+    reference = (torch.optim.AdamW if decoupled else torch.optim.Adam)(
+        [theirs], 0.05, weight_decay=0.1
+    )
+    for _ in range(20):
+        reference.zero_grad()
+        (ours.sin().sum() + theirs.sin().sum()).backward()
+        adam.step(0.05)
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+    assert unused.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("protocol", ["default", "paper"])
