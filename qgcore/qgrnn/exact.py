@@ -14,6 +14,7 @@ MAX_PHASE = 1e5
 """The most radians, as time × energy, that an evolution may span."""
 
 CHUNK_AMPLITUDES = 2**15
+CHUNK_WEIGHTS = 2**19
 LEAST_CHUNK_ROWS = 4
 QUBITS_IN_A_BLOCK = 4
 
@@ -30,6 +31,10 @@ def evolve(
     states = np.broadcast_to(states, evolved.shape)
     rows = max(LEAST_CHUNK_ROWS, CHUNK_AMPLITUDES >> terms.n_nodes)
     graphs = max(1, rows // len(times))
+    # Each time has about one weight for each radian.
+    radians = np.abs(times).max() * (np.abs(coefficients).sum(axis=1).max() + terms.n_nodes)
+    if radians * rows > CHUNK_WEIGHTS:
+        rows = max(1, int(CHUNK_WEIGHTS / radians))
     for first in range(0, len(coefficients), graphs):
         energies = terms.energies(coefficients[first : first + graphs])
         for start in range(0, len(times), rows):
@@ -99,7 +104,7 @@ def _weights(phases: np.ndarray) -> np.ndarray:
     longest = np.abs(phases).max()
     if not longest <= MAX_PHASE:
         raise InputError(
-            f"The evolution spans {longest:.3g} radians (time × energy), past the limit of "
+            f"The evolution spans {longest:,.7g} radians (time × energy), past the limit of "
             f"{MAX_PHASE:,.0f}. Use shorter times, or smaller fields and couplings."
         )
     count = int(longest + 10 * np.cbrt(longest)) + 5

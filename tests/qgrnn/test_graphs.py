@@ -4,7 +4,14 @@ import pytest
 from scipy.linalg import expm
 
 from qgcore import InputError
-from qgcore.qgrnn import IsingGraph, read_edges, read_ising_graph, take_snapshots, write_ising_graph
+from qgcore.qgrnn import (
+    IsingGraph,
+    exact,
+    read_edges,
+    read_ising_graph,
+    take_snapshots,
+    write_ising_graph,
+)
 
 FIELDS = [1.5, -2, 0]
 COUPLINGS = [[0, 0.5, 0], [0.5, 0, -1.25], [0, -1.25, 0]]
@@ -118,3 +125,13 @@ def test_kinds_of_initial_state(lab):
     assert np.linalg.svd(product.reshape(-1, 4, 4), compute_uv=False)[:, 1].max() < 1e-12
     cold, matrix = take_snapshots(graph, states="low-energy").initial, lab.hamiltonian(graph)
     assert np.vecdot(cold, cold @ matrix).real.mean() < 0.7 * np.linalg.eigvalsh(matrix)[0]
+
+
+def test_long_evolutions_are_cut_into_chunks_of_few_weights(lab, monkeypatch):
+    sizes, weights = [], exact._weights
+    monkeypatch.setattr(exact, "CHUNK_WEIGHTS", 2000)
+    monkeypatch.setattr(exact, "_weights", lambda p: sizes.append((w := weights(p)).size) or w)
+    graph = IsingGraph([1.0, -2.0])
+    initial, evolved, times = take_snapshots(graph, 50, max_time=100)
+    assert max(sizes) < 3000
+    np.testing.assert_allclose(evolved, lab.snapshots(graph, times, initial)[1], atol=1e-10)
