@@ -1,35 +1,22 @@
 """Local processes or a Dask cluster, behind one loop."""
 
-import gc
-import os
-import signal
-import threading
-import time
-import warnings
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import suppress
 from functools import cached_property
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-import psutil
-from joblib.externals import loky
-
-from qgcore.backends.memory import memory_limit
 from qgcore.errors import InputError, QGError, RunError, check_count
 from qgcore.progress import report
+from qgcore.qfe.processes import process_pool, room_for_processes
 
 Job = TypeVar("Job", bound=Hashable)
 
 MAX_LOCAL_WORKERS = 1_024
-BYTES_PER_WORKER = 3 * 2**29
 MOST_LOSSES = 3
 SECONDS_TO_CONNECT = 10
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _KEPT = "Finished trials are kept, and the same command resumes."
 
 
@@ -89,11 +76,9 @@ class LocalWorkers(Workers):
     """Fresh processes, one for each core unless memory is short. A script needs no main guard."""
 
     def __init__(self, count: int | None = None) -> None:
-        self.count = count or max(1, min(loky.cpu_count(), memory_limit() // BYTES_PER_WORKER))
+        self.count = count or room_for_processes()
         self._pool: Any = None
         self._modules: list[str] = []
-        # Loky replaces a worker that a large trial has left 300 MB bigger, and nothing is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
 
     def warm_up(self, module: str) -> None:
         self._modules.append(module)
@@ -103,9 +88,7 @@ class LocalWorkers(Workers):
         return self.count + 1
 
     def submit(self, call: Callable[[], Any]) -> Future:
-        self._pool = self._pool or loky.ProcessPoolExecutor(
-            self.count, initializer=_serve, initargs=(os.getpid(), self._modules), env=_ONE_THREAD
-        )
+        self._pool = self._pool or process_pool(self.count, self._modules)
         try:
             return self._pool.submit(call)
         except BrokenExecutor:
@@ -162,22 +145,3 @@ def get_workers(count: int | None, scheduler: str | None) -> Workers:
     if count is not None:
         check_count("workers", count, most=None if scheduler else MAX_LOCAL_WORKERS)
     return DaskWorkers(scheduler, count) if scheduler else LocalWorkers(count)
-
-
-def _serve(coordinator: int, modules: list[str]) -> None:
-    """Leave Ctrl-C to the coordinator, and do not outlive it even if it is killed."""
-
-    def watch() -> None:
-        while (parent := psutil.Process().parent()) and parent.pid == coordinator:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-    # A library's objects live for ever, and searching them for cycles is a quarter of its import.
-    gc.disable()
-    with suppress(Exception):  # The first job will meet the same fault, and report it.
-        for module in modules:
-            import_module(module)
-    gc.freeze()
-    gc.enable()
