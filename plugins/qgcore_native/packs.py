@@ -52,8 +52,14 @@ def dot(a: Pack, b: Pack) -> Vector:
     return a[0] * b[0] + a[1] * b[1]
 
 
-# A Pauli string takes ψ to (−i)^turns · (−1)^popcount(k & signs) · ψ[k ^ flips]. The two
+# A Pauli string takes ψ to (−i)^turns · (−1)^popcount(k & signs) · ψ[k ^ flips]. The
 # functions below do its work within a pack; the caller flips and signs the pack's index.
+
+
+@inlined
+def fields(pauli: Any) -> tuple[int, int, int, int]:
+    """Read before a loop: within it, each store would make LLVM read the record again."""
+    return pauli.flips, pauli.signs, pauli.lane_flips, pauli.turns
 
 
 @inlined

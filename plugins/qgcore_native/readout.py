@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qgcore_native.packs import dot, fixed_signs, inlined, kernel, mix, moved, read, write
+from qgcore_native.packs import dot, fields, fixed_signs, inlined, kernel, mix, moved, read, write
 from qgcore_native.simd import filled, load, signed, store
 
 # Packs that stay in the first-level cache while every observable visits them.
@@ -30,12 +30,7 @@ def add_expectations(
         state = states[block]
         for start in range(first, last, STRIPE):
             for column, pauli in enumerate(paulis):
-                flips, signs, lane_flips, turns = (
-                    pauli.flips,
-                    pauli.signs,
-                    pauli.lane_flips,
-                    pauli.turns,
-                )
+                flips, signs, lane_flips, turns = fields(pauli)
                 total = filled(state, 0)
                 for k in range(start, min(last, start + STRIPE)):
                     other = moved(read(state, k ^ flips), lane_flips, turns)
@@ -59,12 +54,7 @@ def add_pauli_products(
         state, adjoint = states[block], adjoints[block]
         for start in range(first, last, STRIPE):
             for column, pauli in enumerate(paulis):
-                flips, signs, lane_flips, turns = (
-                    pauli.flips,
-                    pauli.signs,
-                    pauli.lane_flips,
-                    pauli.turns,
-                )
+                flips, signs, lane_flips, turns = fields(pauli)
                 factor = two * fixed_signs(load(factors, column * len(states) + block), pauli)
                 for k in range(start, min(last, start + STRIPE)):
                     other = moved(read(state, k ^ flips), lane_flips, turns)

@@ -11,6 +11,7 @@ import numpy as np
 from qgcore_native.packs import (
     conjugate,
     dot,
+    fields,
     fixed_signs,
     inlined,
     kernel,
@@ -106,7 +107,7 @@ def sweep_backwards(
 @inlined
 def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
     """ψ ← cos·ψ + sin·Gψ, where the step's Pauli string is G = −iP."""
-    flips, signs, lane_flips, turns = step.flips, step.signs, step.lane_flips, step.turns
+    flips, signs, lane_flips, turns = fields(step)
     below, other_sine = step.below_pivot, signed(sine, flips & signs)
     for pair in range(step.reach >> 1 if flips else step.reach):
         i = pair + (pair & ~below)
@@ -124,7 +125,7 @@ def _undo_rotation(
     psi: np.ndarray, lam: np.ndarray, step: Any, cosine: Vector, sine: Vector
 ) -> Vector:
     """`_rotate` on both states in one pass, which returns Re⟨λ|Gψ⟩ but for the fixed signs."""
-    flips, signs, lane_flips, turns = step.flips, step.signs, step.lane_flips, step.turns
+    flips, signs, lane_flips, turns = fields(step)
     below = step.below_pivot
     slope = filled(psi, 0)
     for pair in range(step.reach >> 1 if flips else step.reach):

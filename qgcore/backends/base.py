@@ -17,8 +17,9 @@ from qgcore.backends.cost import (
 )
 from qgcore.backends.journal import Job, Journal
 from qgcore.backends.request import Answer, Pullback, Request
-from qgcore.errors import check_count
+from qgcore.errors import InputError, check_count
 from qgcore.ir import GATES, Circuit, Probabilities
+from qgcore.seeds import random_stream
 
 MAX_SHOTS = 10**9
 SHOTS_FOR_AN_EXACT_ANSWER = 1024
@@ -95,12 +96,12 @@ class Backend(ABC):
     ) -> None:
         if shots is not None:
             check_count("shots", shots, most=MAX_SHOTS)
-        if seed is not None:
-            check_count("seed", seed, least=0)
+        if reuse not in (None, True, False):
+            raise InputError(f"reuse must be True, False or None, not {reuse!r}.")
         self.name = type(self).__name__
         self.shots = shots
         self.reuse = reuse
-        self.rng = np.random.default_rng(seed)
+        self.rng = random_stream(seed)
         self.usage = Usage()
 
     @abstractmethod

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from qgcore.errors import InputError, check_count
+from qgcore.errors import InputError
+from qgcore.seeds import check_seed
 from qgcore.storage import check_writable
 
 _FILE_SUFFIXES = {".csv", ".html", ".json", ".npz", ".pdf", ".png", ".svg", ".txt", ".xlsx"}
@@ -17,7 +18,7 @@ def seed_option(default: str | bool = True) -> Any:
     """--seed, for a command that words its default itself."""
 
     def checked(seed: int | None) -> int | None:
-        check_count("seed", seed or 0, least=0, most=2**32 - 1)
+        check_seed(seed or 0)
         return seed
 
     return Option(

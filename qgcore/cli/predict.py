@@ -22,8 +22,8 @@ def predict(
     running: Running,
 ) -> None:
     """Classify graphs with a saved model, on any backend. Labels are optional."""
-    check_file(out, force=force, inputs=[model, Path(data)])
-    from qgcore.qfe.classifier import MOST_ROWS_SHOWN
+    check_file(out, force=force, inputs=[model, *model.glob("*.safetensors"), Path(data)])
+    from qgcore.qfe.prediction import MOST_ROWS_SHOWN
     from qgcore.qfe.saving import load_model
 
     classifier = load_model(model)

@@ -15,6 +15,7 @@ from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
 from qgcore.errors import InputError, check_count
 from qgcore.execution import differentiate, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Probabilities, State
+from qgcore.seeds import random_stream
 from qgcore.testing import judging, reference
 
 ROWS, GRADIENT_ROWS = 16, 3
@@ -53,7 +54,7 @@ class CircuitWorkload(Workload):
     ) -> None:
         check_count("rows", rows, most=MAX_ROWS)
         check_count("gradient_rows", gradient_rows, least=0)
-        rng = np.random.default_rng(seed)
+        rng = random_stream(seed)
         circuit = _comparable(circuit)
         if inputs is None:
             varies = circuit.inputs and states is None

@@ -14,8 +14,10 @@ from qgcore.compare.circuits import GRADIENT_ROWS, ROWS, Answer, CircuitWorkload
 from qgcore.compare.workload import Score
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
-from qgcore.qfe.classifier import GraphClassifier, Prediction
+from qgcore.qfe.classifier import GraphClassifier
 from qgcore.qfe.layer import QFE
+from qgcore.qfe.prediction import Prediction
+from qgcore.seeds import random_stream
 
 MODEL_ROWS = 128
 
@@ -107,7 +109,7 @@ class ModelWorkload(QFEWorkload):
 def _choose_graphs(graphs: GraphSet, row_of_node: np.ndarray, rows: int, seed: int) -> list[int]:
     chosen: list[int] = []
     needed: set[int] = set()
-    for graph in np.random.default_rng(seed).permutation(len(graphs)).tolist():
+    for graph in random_stream(seed).permutation(len(graphs)).tolist():
         needed.update(row_of_node[slice(*graphs.node_offsets[graph : graph + 2])].tolist())
         if chosen and len(needed) > rows:
             break

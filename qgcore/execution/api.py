@@ -80,10 +80,10 @@ def differentiate(
     [-1.0]
     """
     check_choice("gradient method", gradient, GRADIENT_METHODS)
-    if isinstance(circuit.measurement, Counts):
-        raise InputError("Counts have no gradient. Measure Probabilities instead.")
     backend = get_backend(backend)
     request = make_request(circuit, inputs, weights, states, wrt)
+    if isinstance(circuit.measurement, Counts):
+        raise InputError("Counts have no gradient. Measure Probabilities instead.")
     check_runnable(request, backend)
     shared = choose_reuse(request, backend, reuse)
     answer, inner = evaluate_with_pullback(shared.request, backend, gradient)

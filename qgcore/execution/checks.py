@@ -19,6 +19,12 @@ def make_request(
     wrt: Collection[str] = Gradient._fields,
 ) -> Request:
     """Check values against a circuit, and bring them to one precision and one number of rows."""
+    if not isinstance(circuit, Circuit):
+        raise InputError(
+            f"Only a qgcore.Circuit runs, not a {type(circuit).__module__}."
+            f"{type(circuit).__name__}. Convert an SDK's with its plugin's from_qiskit, "
+            "from_pennylane or from_cirq."
+        )
     if circuit.measurement is None:
         raise InputError("The circuit has no measurement. Add one: circuit.replace(measurement=…).")
     wanted = frozenset([wrt] if isinstance(wrt, str) else wrt)

@@ -17,8 +17,9 @@ from qgcore.execution import check_worst_case
 from qgcore.qfe.classifier import GraphClassifier
 from qgcore.qfe.cost import fit_cost
 from qgcore.qfe.recipe import PaperRecipe, Recipe
-from qgcore.qfe.splits import check_seed, training_labels, with_validation
+from qgcore.qfe.splits import training_labels, with_validation
 from qgcore.qfe.trainer import Trainer
+from qgcore.seeds import check_seed
 
 SHORTEST_SOUND_RUN = 60
 """The paper takes an early stop before this epoch for a failed start."""
@@ -42,6 +43,8 @@ def fit(
         validation: Graphs to score after each epoch. With a ``patience`` they decide when to stop
             and which epoch's weights to keep; if there are none, a fifth of ``data`` is held back.
     """
+    if not isinstance(recipe, Recipe | None):
+        raise InputError(f"fit takes a Recipe, not {recipe!r}. Make one with qgcore.make_recipe.")
     recipe, graphs = recipe or Recipe(), load_graphs(data)
     check_seed(seed)
     device, backend = get_device(device), seeded_backend(backend, seed)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from qgcore.data import GraphSet
-from qgcore.qfe.classifier import GraphClassifier, Prediction
+from qgcore.qfe.classifier import GraphClassifier
+from qgcore.qfe.prediction import Prediction
 from qgcore.qfe.splits import Split
 from qgcore.summaries import counted
 

@@ -87,6 +87,8 @@ class QFE(torch.nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """From angles in radians, (…, n_qubits), to embeddings, (…, out_features)."""
+        if not isinstance(x, torch.Tensor):
+            raise InputError(f"QFE takes a tensor, not {type(x).__name__}. Use torch.as_tensor(x).")
         if x.shape[-1:] != (self.n_qubits,):
             raise InputError(
                 f"This QFE takes {self.n_qubits} angles for each node, not shape {tuple(x.shape)}. "

@@ -22,10 +22,6 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def check_seed(seed: int) -> None:
-    check_count("seed", seed, least=0, most=2**32 - 1)
-
-
 def training_labels(graphs: GraphSet) -> np.ndarray:
     """The graphs' labels, which must exist and name at least two classes."""
     if graphs.labels is None:

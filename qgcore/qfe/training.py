@@ -26,8 +26,9 @@ from qgcore.qfe.fitting import fit, get_device, seeded_backend
 from qgcore.qfe.folds import Fold, Training
 from qgcore.qfe.pieces import one_thread
 from qgcore.qfe.recipe import Recipe, make_recipe
-from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, with_validation
+from qgcore.qfe.splits import Split, read_splits, stratified_folds, with_validation
 from qgcore.qfe.trainer import MOST_VALUES_FOR_ONE_THREAD, TASK
+from qgcore.seeds import check_seed
 from qgcore.storage import PathLike
 
 FOLDS = 5

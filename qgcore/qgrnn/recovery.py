@@ -16,6 +16,7 @@ from qgcore.qgrnn.states.learning import Protocol, learn_batch, learn_hamiltonia
 from qgcore.qgrnn.states.search import graphs_at_once
 from qgcore.qgrnn.states.snapshots import COUNT, MAX_TIME, spread_times, take_batch, take_snapshots
 from qgcore.qgrnn.terms import Terms
+from qgcore.seeds import random_stream
 
 
 def round_trip(
@@ -45,7 +46,7 @@ def recover(
     if _takes_counts(backend, protocol):
         experiments = run_experiments(terms, coefficients, backend, seed=seed)
         return _learn_each(experiments, terms, seed)
-    rng = np.random.default_rng(seed)
+    rng = random_stream(seed)
     times, size = spread_times(COUNT, MAX_TIME, rng), graphs_at_once(terms, COUNT, backend)
     fits: list[HamiltonianFit] = []
     for start in range(0, len(coefficients), size):

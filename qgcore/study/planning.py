@@ -13,7 +13,8 @@ from qgcore import registry
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.qfe.recipe import make_recipe
-from qgcore.qfe.splits import Split, check_seed, read_splits, stratified_folds, training_labels
+from qgcore.qfe.splits import Split, read_splits, stratified_folds, training_labels
+from qgcore.seeds import check_seed
 from qgcore.storage import versions
 from qgcore.study.design import Design, fingerprint
 from qgcore.study.jobs import BackendChoice

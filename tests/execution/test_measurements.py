@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import dense
 from plain_backends import Answering, CountsOnly, ProbabilitiesOnly
 from qgcore import InputError, RunError, differentiate, get_backend, run
-from qgcore.backends import CalibratedCounts
+from qgcore.backends import Backend, CalibratedCounts
 from qgcore.execution import evaluation, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State
 
@@ -137,3 +137,12 @@ def test_a_table_that_threads_sample_is_seeded_and_has_independent_rows():
     np.testing.assert_array_equal(first, again)
     assert first.std() == pytest.approx(0.1, rel=0.01)
     assert len({tuple(window) for window in sliding_window_view(first[:, 0], 12)}) > 199_900
+
+
+def test_a_plugins_own_exception_becomes_one_error_that_names_it():
+    class Crashing(Backend):
+        def run(self, requests):
+            raise KeyError("wire")
+
+    with pytest.raises(RunError, match=r"'Crashing' could not run the circuit \(KeyError: 'wire'"):
+        run(Circuit(1, measurement=Probabilities([0])), backend=Crashing())

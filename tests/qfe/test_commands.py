@@ -95,3 +95,9 @@ def test_predict_counts_circuits_and_follows_its_seed(qg, model, data):
 def test_predict_refuses_other_features(qg, model, toy_tables, tmp_path):
     finished = qg("predict", model, write(toy_tables(n_features=4), tmp_path / "wide"))
     assert (finished.code, "remove 'f3'" in finished.err) == (2, True)
+
+
+def test_predictions_never_replace_the_model(qg, data, model):
+    before = model.read_bytes()
+    assert qg("predict", model.parent, data, "--out", model, "--force").code == 2
+    assert model.read_bytes() == before

@@ -15,6 +15,7 @@ from qgcore.qgrnn.fit import CountsFit, Status
 from qgcore.qgrnn.lookalikes import aliases, mirrors
 from qgcore.qgrnn.simulators import check_exact
 from qgcore.qgrnn.terms import Terms
+from qgcore.seeds import random_stream
 from qgcore.storage import PathLike
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def learn_from_counts(
     """
     backend = get_backend(backend)
     check_exact(backend, "The counts are measured already, and fitting them needs")
-    experiment, rng = Experiment.load(data), np.random.default_rng(seed)
+    experiment, rng = Experiment.load(data), random_stream(seed)
     terms = Terms.of(experiment.n_nodes, edges, transverse)
     search = CountsSearch(Likelihood.of(experiment, terms, backend))
     no_graph = np.arange(terms.size) >= terms.n_diagonal

@@ -13,6 +13,7 @@ from qgcore.qgrnn.ising import GraphLike, as_graph
 from qgcore.qgrnn.states.snapshots import MAX_TIME, spread_times
 from qgcore.qgrnn.terms import Terms
 from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
+from qgcore.seeds import random_stream
 
 SETTINGS = 60
 MAX_NODES = 16
@@ -68,7 +69,7 @@ def run_experiments(
         )
     check_count("The number of settings", count)
     check_size(terms.n_nodes, count)
-    rng = np.random.default_rng(seed)
+    rng = random_stream(seed)
     # A shot tells more the longer it evolves, so only enough short times are kept to guide the fit.
     # Four digits survive a spreadsheet.
     times = max_time * (spread_times(count, max_time, rng) / max_time) ** 0.75

@@ -15,6 +15,7 @@ from qgcore.qgrnn.ising import IsingGraph
 from qgcore.qgrnn.recovery import recover, rehearse
 from qgcore.qgrnn.states.learning import Protocol
 from qgcore.qgrnn.terms import MAX_NODES, Terms
+from qgcore.seeds import check_seed, random_stream
 from qgcore.storage import PathLike
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class Embedding:
         low, span = self._scale()
         fields = (self.features.values[self.indices] - low) / np.where(span > 0, span, 1)
         terms = Terms.of(len(low), pairwise(range(len(low))) if backend.shots else None)
-        couplings = np.random.default_rng(self.seed).uniform(-1, 1, (len(fields), len(terms.edges)))
+        couplings = random_stream(self.seed).uniform(-1, 1, (len(fields), len(terms.edges)))
         return terms, np.hstack([fields, couplings])
 
 
@@ -117,7 +118,7 @@ def embed(
     indices = _choose_rows(features, rows, by_class=is_mnist)
     is_held_out = np.zeros(len(features), bool)
     if features.labels is not None:
-        is_held_out = hold_out(features.labels, indices, np.random.default_rng(seed))
+        is_held_out = hold_out(features.labels, indices, random_stream(seed))
     if is_mnist or pca is not None:
         features = _project(features, MNIST_COMPONENTS if pca is None else pca, ~is_held_out, seed)
     if len(features.columns) > MAX_NODES:
@@ -151,6 +152,7 @@ def _project(
 
     training = features.values[is_training]
     check_count("pca", components, most=min(MAX_NODES, *training.shape))
+    check_seed(seed or 0)
     with np.errstate(invalid="ignore"):  # Constant data has no variance to share out.
         projection = PCA(components, random_state=seed).fit(training)
     columns = tuple(f"pc{k + 1}" for k in range(components))

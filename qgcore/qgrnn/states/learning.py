@@ -15,6 +15,7 @@ from qgcore.qgrnn.states.certificate import Certificate, certify, infidelities
 from qgcore.qgrnn.states.search import Search
 from qgcore.qgrnn.states.snapshots import Batch, Snapshots
 from qgcore.qgrnn.terms import Terms
+from qgcore.seeds import random_stream
 
 Protocol = Literal["default", "paper"]
 
@@ -79,7 +80,7 @@ def learn_batch(
         raise InputError(f"The tolerance must be a positive number, not {tolerance}.")
     check_free(backend)
 
-    rng, rising = np.random.default_rng(seed), np.argsort(batch.times, kind="stable")
+    rng, rising = random_stream(seed), np.argsort(batch.times, kind="stable")
     timed = batch.at_rows(rising[batch.times[rising] > 1e-100])
     best = _Best(terms, batch, tolerance)
     graphs = np.arange(len(batch.initial))

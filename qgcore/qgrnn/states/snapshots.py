@@ -14,6 +14,7 @@ from qgcore.qgrnn.archives import read_archive, write_archive
 from qgcore.qgrnn.exact import evolve
 from qgcore.qgrnn.ising import GraphLike, as_graph, as_numbers
 from qgcore.qgrnn.terms import Terms, check_nodes
+from qgcore.seeds import random_stream
 from qgcore.storage import PathLike, staged, versions
 from qgcore.summaries import counted
 
@@ -121,7 +122,7 @@ def take_snapshots(
     check_count("The number of snapshots", count, most=MAX_SNAPSHOTS)
     check_choice("kind of initial state", states, get_args(InitialStates))
     check_memory(96 * count << terms.n_nodes, f"{count:,} snapshots", "Take fewer.")
-    rng = np.random.default_rng(seed)
+    rng = random_stream(seed)
     batch = take_batch(terms, coefficients[None], spread_times(count, max_time, rng), rng, states)
     settings = {"count": int(count), "max_time": float(max_time), "states": states, "seed": seed}
     return Snapshots(batch.initial[0], batch.evolved[0], batch.times, settings)
