@@ -84,16 +84,19 @@ def snapshots(n: int) -> qgrnn.Snapshots:
 
 FEATURES = {
     "train": Feature(
-        NODES, "nodes", EXACT, "train graphs{n} --out {out} " + flags(TRAIN),
+        NODES, "nodes", [*EXACT, SAMPLED[0], NOISY[0]],
+        "train graphs{n} --out {out} " + flags(TRAIN),
         lambda n, backend: qgcore.train(f"graphs{n}", backend=backend, **TRAIN),
     ),
     "predict": Feature(
-        NODES, "nodes", [*EXACT, SAMPLED[0], *NOISY], "predict model graphs{n}",
+        NODES, "nodes", [*EXACT, *SAMPLED, *NOISY], "predict model graphs{n}",
         lambda n, backend: qgcore.load_model("model", backend).predict(f"graphs{n}"),
     ),
     "study": Feature(
-        NODES, "nodes", NATIVE, "study graphs{n} --out {out} " + flags(STUDY),
-        lambda n, _: qgcore.save_report(qgcore.run_study(f"graphs{n}", fresh(), **STUDY)),
+        NODES, "nodes", EXACT, "study graphs{n} --out {out} " + flags(STUDY),
+        lambda n, backend: qgcore.save_report(
+            qgcore.run_study(f"graphs{n}", fresh(), backend=backend.name, **STUDY)
+        ),
     ),
     "evolve": Feature(
         (4, 12), "nodes", None, "evolve ising{n}.csv --out {out}.npz",
@@ -108,7 +111,7 @@ FEATURES = {
         lambda n, backend: qgrnn.run_experiment(ising(n), backend).save(fresh("c.csv")),
     ),
     "learn counts": Feature(
-        (4, 10), "nodes", NATIVE, "learn counts{n}.csv",
+        (4, 10), "nodes", EXACT, "learn counts{n}.csv",
         lambda n, backend: qgrnn.learn_from_counts(f"counts{n}.csv", backend),
     ),
     "reconstruct": Feature(
@@ -178,14 +181,11 @@ def cell(feature: Feature, choice: Choice, size: int) -> str:
 def rows(names: list[str]) -> Iterator[list[str]]:
     for name in names:
         feature = FEATURES[name]
-        sizes = " and ".join(f"{size:,}" for size in feature.sizes)
+        title = f"**{name}**: {' and '.join(f'{size:,}' for size in feature.sizes)} {feature.unit}"
         for choice in feature.backends or NATIVE:
             times = [cell(feature, choice, size) for size in feature.sizes]
-            yield [
-                f"{name}: {sizes} {feature.unit}",
-                str(choice) if feature.backends else "",
-                *times,
-            ]
+            yield [title, str(choice) if feature.backends else "", *times]
+            title = ""
 
 
 def start_up() -> Iterator[list[str]]:

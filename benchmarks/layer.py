@@ -19,6 +19,7 @@ import torch
 
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter, parameters
+from simulators import pennylane_gate
 from timing import Race, print_races
 
 Pass = Callable[[np.ndarray], np.ndarray]
@@ -54,6 +55,7 @@ class Workload(NamedTuple):
     measure: str = "exp"
     ansatz: str | Layered = "entangler"
     shots: int | None = None
+    in_torch: bool = True
 
 
 WORKLOADS = {
@@ -64,12 +66,16 @@ WORKLOADS = {
     "16": Workload(32, 16, 3),
     "20": Workload(2, 20, 3),
     "row": Workload(1, 4, 2),
-    # The engine was not tuned on these.
     "many": Workload(400_000, 5, 1, "probs"),
     "few": Workload(40, 3, 2, "probs"),
+    "numpy": Workload(40, 3, 2, "probs", in_torch=False),
     "cz": Workload(2000, 7, 2, ansatz=Layered("rz", "ry", "cz")),
     "ising": Workload(300, 10, 2, "probs", Layered("h", "rzz", "crx")),
     "shots": Workload(20_000, 6, 2, "probs", shots=1024),
+    # The engine was not tuned on these.
+    "deep": Workload(10_000, 6, 12),
+    "dense": Workload(1000, 8, 6, "probs", Layered("rx", "ry", "rz", "cx")),
+    "mixed": Workload(100, 11, 4, ansatz=Layered("h", "rxx", "cp", "ccx", "ry")),
 }
 
 
@@ -93,8 +99,18 @@ def through_torch(embed: Callable[..., torch.Tensor], layer: qgcore.QFE) -> Pass
     return one_pass
 
 
+def through_numpy(layer: qgcore.QFE) -> Pass:
+    circuit, backend, weights = layer.circuit, layer.backend, layer.weights.detach().numpy()
+
+    def one_pass(rows: np.ndarray) -> np.ndarray:
+        values, back = qgcore.differentiate(circuit, rows, weights, backend=backend, wrt="weights")
+        return back(2 * values).weights
+
+    return one_pass
+
+
 def pennylane(layer: qgcore.QFE, rows: int) -> Pass:
-    wires, kinds = range(layer.n_qubits), {"cx": qml.CNOT, "rzz": qml.IsingZZ}
+    wires = range(layer.n_qubits)
     # Lightning runs row by row, which wins only where rows are few.
     is_lightning = rows <= 32 and layer.measure == "exp"
     device = qml.device("lightning.qubit" if is_lightning else "default.qubit", wires=wires)
@@ -102,7 +118,7 @@ def pennylane(layer: qgcore.QFE, rows: int) -> Pass:
     @qml.qnode(device, interface="torch", device_vjp=is_lightning, shots=layer.backend.shots)
     def circuit(rows: torch.Tensor, weights: torch.Tensor) -> Any:
         for gate, angle in bound(layer, rows, weights):
-            (kinds.get(gate.name) or getattr(qml, gate.name.upper()))(*angle, wires=gate.qubits)
+            pennylane_gate(gate.name)(*angle, wires=gate.qubits)
         if layer.measure == "probs":
             return qml.probs(wires)
         return [qml.expval(qml.Z(wire)) for wire in wires]
@@ -120,7 +136,9 @@ def tensorcircuit(layer: qgcore.QFE, rows: int) -> Pass:
     def embed(row: jax.Array, weights: jax.Array) -> jax.Array:
         circuit = tc.Circuit(layer.n_qubits)
         for gate, angle in bound(layer, row, weights):
-            getattr(circuit, gate.name)(*gate.qubits, **({"theta": angle[0]} if angle else {}))
+            getattr(circuit, {"cp": "cphase"}.get(gate.name, gate.name))(
+                *gate.qubits, **({"theta": angle[0]} if angle else {})
+            )
         if layer.measure == "probs":
             return circuit.probability()
         return jax.numpy.stack([circuit.expectation_ps(z=[q]).real for q in range(layer.n_qubits)])
@@ -152,7 +170,7 @@ def seconds_on_fresh_rows(one_pass: Pass, rows: np.ndarray) -> float:
 
 
 def race(workload: Workload) -> Race:
-    source, n_qubits, layers, measure, ansatz, shots = workload
+    source, n_qubits, layers, measure, ansatz, shots, in_torch = workload
     if isinstance(source, str):
         features = qgcore.load_graphs(source).features[:, :n_qubits]
         rows = (features - features.mean(axis=0)) / features.std(axis=0)
@@ -161,7 +179,7 @@ def race(workload: Workload) -> Race:
     torch.manual_seed(0)
     layer = qgcore.QFE(n_qubits, layers, measure, qgcore.get_backend(shots=shots, seed=0), ansatz)
     passes = {
-        "qgcore": through_torch(layer, layer),
+        "qgcore": through_torch(layer, layer) if in_torch else through_numpy(layer),
         "PennyLane": pennylane(layer, len(rows)),
         "TensorCircuit-NG": tensorcircuit(layer, len(rows)),
     }
@@ -178,6 +196,7 @@ def race(workload: Workload) -> Race:
         measure,
         ansatz != "entangler" and str(ansatz),
         shots and f"{shots:,} shots",
+        not in_torch and "from NumPy",
     ]
     return Race(", ".join(filter(None, words)), seconds.pop("qgcore"), seconds)
 

@@ -49,6 +49,16 @@ def mixed() -> list[Gate]:
     ]
 
 
+def volume() -> list[Gate]:
+    """Layers of two-qubit blocks on random pairs, in which no qubit stays idle for long."""
+    gates = []
+    for pair in (pair for _ in range(10) for pair in rng.permutation(N).reshape(-1, 2)):
+        for _ in range(3):
+            gates += [Gate(r, q, rng.uniform(0, 6)) for q in pair for r in ("rz", "ry")]
+            gates.append(Gate("cx", pair))
+    return gates
+
+
 def arguments(gate: Gate) -> list[float]:
     return [] if gate.angle is None else [gate.angle]
 
@@ -71,12 +81,13 @@ def aer(gates: list[Gate]) -> list[Simulate]:
     ]
 
 
+def pennylane_gate(name: str) -> type:
+    spelled = {"cx": "CNOT", "cp": "CPhase", "ccx": "Toffoli", "rxx": "IsingXX", "rzz": "IsingZZ"}
+    return getattr(qml, spelled.get(name, name.upper()))
+
+
 def lightning(gates: list[Gate]) -> list[Simulate]:
-    kinds = {"cx": qml.CNOT, "cp": qml.ControlledPhaseShift, "ccx": qml.Toffoli}
-    operations = [
-        (kinds.get(g.name) or getattr(qml, g.name.upper()))(*arguments(g), wires=g.qubits)
-        for g in gates
-    ]
+    operations = [pennylane_gate(g.name)(*arguments(g), wires=g.qubits) for g in gates]
     tape = qml.tape.QuantumScript(operations, [qml.state()])
     device = qml.device("lightning.qubit", wires=N)
     return [lambda: device.execute(tape)]
@@ -125,6 +136,7 @@ def race(name: str, gates: list[Gate]) -> Race:
 
 def races() -> Iterator[Race]:
     circuits = {"brickwork": brickwork(), "Fourier transform": fourier(), "random mix": mixed()}
+    circuits["random pairs"] = volume()
     return (race(name, gates) for name, gates in circuits.items())
 
 
