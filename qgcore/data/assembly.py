@@ -29,7 +29,7 @@ class RawGraphs:
     directed: bool = False
 
 
-def check_size(name: str, n_nodes: int, n_edges: int = 0) -> None:
+def check_size(name: str, n_nodes: int = 0, n_edges: int = 0) -> None:
     """Refuse too large a set. A source calls it as soon as it knows a count."""
     for count, most, things in (n_nodes, MAX_NODES, "nodes"), (n_edges, MAX_EDGES, "edges"):
         if count > most:

@@ -63,10 +63,9 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
         class_column: str | None = table.require(str(label))
     else:
         class_column = table.find("species" if table.name == "iris" else "label")
-    notes = {
-        column for column in table.columns if is_note(column) and not _is_numeric(table, column)
-    }
-    columns = [column for column in table.columns if column != class_column and column not in notes]
+    columns = [
+        name for name in table.columns if name != class_column and not _is_remark(table, name)
+    ]
     if not columns:
         raise InputError(f"{table.name} has only labels. Add at least one column of numbers.")
     values = np.stack([_feature(table, column) for column in columns], axis=1)
@@ -74,8 +73,8 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
     return FeatureSet(values, tuple(columns), labels, tuple(names), table.name)
 
 
-def _is_numeric(table: Table, column: str) -> bool:
-    return bool(table.cells[column].notna().any()) and not table.holds_words(column)
+def _is_remark(table: Table, column: str) -> bool:
+    return is_note(column) and (table.holds_words(column) or bool(table.cells[column].isna().all()))
 
 
 def _feature(table: Table, column: str) -> NDArray[np.float64]:

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 from qgcore import Experiment, InputError, hide, load_features, load_graphs, reveal
 from qgcore.data import read_table
-from qgcore.data.tables import reading
 from qgcore.qfe.splits import read_splits
 from qgcore.qgrnn import read_edges, read_ising_graph
 
@@ -267,7 +266,7 @@ def test_long_ids_are_not_rounded_together(file):
 
 def test_a_wide_table_is_not_parsed_again_for_each_column(file, monkeypatch):
     parses, parse = [], pd.read_csv
-    monkeypatch.setattr(reading.pd, "read_csv", lambda *a, **k: parses.append(1) or parse(*a, **k))
+    monkeypatch.setattr(pd, "read_csv", lambda *a, **k: parses.append(1) or parse(*a, **k))
     table = read_table(file(",".join(f"{number:03}" for number in range(200))), header=False)
     assert [int(table.text(column)[0]) for column in table.columns] == list(range(200))
     assert len(parses) < 10

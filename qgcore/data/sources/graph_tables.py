@@ -40,6 +40,7 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
             "and target; the header alone will do for graphs without edges."
         )
     edges, nodes, graphs = tables["edges"], tables.get("nodes"), tables.get("graphs")
+    check_size(edges.name, n_edges=len(edges))
 
     members = edges if nodes is None else nodes
     graph_column = members.require(*GRAPH)
@@ -73,7 +74,8 @@ def _open(role: str, part: Any) -> Table:
         if any(frame.index.names):
             frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
         table = Table.from_frame(frame, f"the {role} table")
-    check_size(table.name, len(table) * (role == "nodes"), len(table) * (role == "edges"))
+    if role == "nodes":
+        check_size(table.name, len(table))
     return table
 
 

@@ -1,1 +1,1 @@
-"""The one reader of tables: `reading` finds their `layout`, and gives a checked `table`."""
+"""The one reader of tables: `reading` finds a `layout`, parses the `body`, and gives a `table`."""
