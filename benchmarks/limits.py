@@ -204,9 +204,9 @@ def counts(n_nodes: int, settings: int, steps: int = 1) -> qgcore.Experiment:
     return qgcore.run_experiment(IsingGraph.random(n_nodes, seed=0), backend, settings, steps=steps)
 
 
-@trial("Nodes of counts", 16, "Measure, save and load 60 settings")
+@trial("Nodes of counts", 16, "Measure, save and learn, 60 settings")
 def _(size: int) -> Work:
-    return lambda: (counts(size, 60).save("counts.csv"), qgcore.Experiment.load("counts.csv"))
+    return lambda: (counts(size, 60).save("counts.csv"), qgcore.learn_from_counts("counts.csv"))
 
 
 @trial("Settings × 2ⁿ of counts", 2**24, "Measure, save and load, 12 nodes")

@@ -52,7 +52,7 @@ class Body:
         width = cells.shape[1] // _BANDS + 1
         if (start := column - column % width) not in self._bands:
             band = self._read_csv(usecols=cells.columns[start : start + width], dtype=object)
-            self._bands[start] = band.take(cells.index)
+            self._bands[start] = band.loc[cells.index]
         return self._bands[start][column]
 
     def line_of(self, record: int) -> int:
