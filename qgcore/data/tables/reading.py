@@ -60,7 +60,7 @@ def parse_table(
     )
     stray = cells.drop(columns=named).loc[:, min(named, default=0) :].notna().any(axis="columns")
     if stray.any():
-        raise body.stray_cell(body.line_of(int(stray.idxmax())))
+        raise body.stray_cell(body.line_of(cells.index[int(stray.argmax())]))
     _refuse_totals(table)
     return table
 
