@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +62,7 @@ def test_memory_does_not_grow_with_depth():
         w = Parameter("w")
         layer = [g for q in range(18) for g in (Gate("rx", q, w), Gate("cz", (q, (q + 1) % 18)))]
         circuit = Circuit(18, layer * layers, Expectation("Z" * 18), weights=[w])
+        gc.collect()  # Garbage from other tests would otherwise lend its buffers to this run.
         buffers._spare.clear()
         tracemalloc.start()
         differentiate(circuit, weights=[0.3])[1]([[1.0]])

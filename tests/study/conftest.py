@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qgcore.data import load_graphs
-from qgcore.study import workers
+from qgcore.qfe import processes
 from qgcore.study.jobs import Fitter
 from qgcore.study.records import Retraining, Trial
 
@@ -70,7 +70,7 @@ class Threads(ThreadPoolExecutor):
 @pytest.fixture
 def in_threads(monkeypatch):
     """Real fits, in this process."""
-    monkeypatch.setattr(workers.loky, "ProcessPoolExecutor", Threads)
+    monkeypatch.setattr(processes.loky, "ProcessPoolExecutor", Threads)
 
 
 @pytest.fixture
