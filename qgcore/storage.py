@@ -79,7 +79,7 @@ def reading(path: object, kind: str, cure: str = "Get a whole copy.") -> Iterato
     """Turn whatever the block raises, as it decodes a file of this ``kind``, into `InputError`."""
     try:
         yield
-    except QGError:
+    except (QGError, MemoryError):
         raise
     except Exception as error:  # Decoders answer damage with almost any type.
         if isinstance(error, OSError) and error.filename:

@@ -115,9 +115,8 @@ def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
         a, b = read(state, i), read(state, j)
         write(state, i, mix(cosine, a, signed(sine, i & signs), moved(b, lane_flips, turns)))
         if flips:
-            write(
-                state, j, mix(cosine, b, signed(other_sine, i & signs), moved(a, lane_flips, turns))
-            )
+            weight = signed(other_sine, i & signs)
+            write(state, j, mix(cosine, b, weight, moved(a, lane_flips, turns)))
 
 
 @inlined

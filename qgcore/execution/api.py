@@ -48,7 +48,7 @@ def run_all(
     backend = get_backend(backend)
     for request in requests:
         check_runnable(request, backend)
-    reuses = [choose_reuse(request, backend, reuse) for request in requests]
+    reuses = [choose_reuse(each, backend, reuse, for_gradient=False) for each in requests]
     answers = evaluate([shared.request for shared in reuses], backend)
     return [shared.expand(answer) for shared, answer in zip(reuses, answers, strict=True)]
 
@@ -85,7 +85,7 @@ def differentiate(
     if isinstance(circuit.measurement, Counts):
         raise InputError("Counts have no gradient. Measure Probabilities instead.")
     check_runnable(request, backend)
-    shared = choose_reuse(request, backend, reuse)
+    shared = choose_reuse(request, backend, reuse, for_gradient=True)
     answer, inner = evaluate_with_pullback(shared.request, backend, gradient)
     values = shared.expand(answer)
 

@@ -115,7 +115,9 @@ class Grid(Reuse):
             yield rows, offsets, factors, products
 
 
-def choose_reuse(request: Request, backend: Backend, reuse: bool | None) -> Reuse:
+def choose_reuse(
+    request: Request, backend: Backend, reuse: bool | None, *, for_gradient: bool
+) -> Reuse:
     """The quickest way to answer the rows or, where reuse is asked for, the fewest circuits."""
     circuit = request.circuit
     reuse = backend.reuse if reuse is None else reuse
@@ -143,7 +145,7 @@ def choose_reuse(request: Request, backend: Backend, reuse: bool | None) -> Reus
         grid_cost = SECONDS_TO_REUSE + 3 ** len(scales) * (per_row + request.rows * per_point)
     if min(best, grid_cost) > 5 * request.rows * SECONDS_TO_SORT_A_ROW:
         distinct = DistinctRows(request)
-        passes = 1 + outputs if "inputs" in request.wrt else 1
+        passes = 1 + outputs if for_gradient and "inputs" in request.wrt else 1
         if (cost := distinct.request.rows * passes * per_row) < best:
             chosen, best = distinct, cost
     if scales is not None and grid_cost < best:

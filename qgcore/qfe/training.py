@@ -88,7 +88,9 @@ class Plan:
         is_small = batch_nodes * width <= MOST_VALUES_FOR_ONE_THREAD and self.device.type == "cpu"
         is_named = all(isinstance(n, str) for n in (recipe.embedder, recipe.conv, recipe.ansatz))
         is_portable = is_named and backend.capabilities.copyable and not backend.shots
-        if not (is_long and is_small and is_portable) or current_process().daemon:
+        # A fresh process starts in single precision, and a daemon may start none.
+        can_start = torch.get_default_dtype() == torch.float32 and not current_process().daemon
+        if not (is_long and is_small and is_portable and can_start):
             return 1
         from qgcore.qfe.processes import room_for_processes
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import dense
+import qgcore
 from plain_backends import CountsOnly, ProbabilitiesOnly
 from qgcore import differentiate, get_backend, run
 from qgcore.execution import reuse
@@ -67,3 +68,10 @@ def test_a_node_on_the_sampled_grid_has_the_noise_of_one_direct_run():
         circuit, inputs, [0.4]
     )
     assert 0.6 / 20 < errors.std() < 1.1 / 20
+
+
+def test_a_plain_run_takes_distinct_rows_where_they_are_fewer_than_the_grid():
+    circuit = qgcore.QFE(2, measure="probs").circuit
+    rows, backend = np.tile(np.arange(16.0).reshape(8, 2), (5, 1)), qgcore.get_backend(reuse=True)
+    qgcore.run(circuit, rows, np.ones(4), backend=backend)
+    assert (backend.usage.reuse, backend.usage.circuits) == ("distinct", 8)

@@ -10,7 +10,7 @@ import pytest
 import dense
 from qgcore import differentiate
 from qgcore.ir import Expectation
-from qgcore_native.layout import choose_layout
+from qgcore_native.layout import Layout, choose_layout
 from qgcore_native.program import compile_circuit
 
 KINDS = ["expectation", "probabilities", "state"]
@@ -41,6 +41,21 @@ def test_layers_of_neighbouring_gates_match_dense_matrices(kind, n_qubits, names
     circuit = dense.chain(n_qubits, 2 * names, measurement)
     problem = circuit, rng.normal(size=(1, n_qubits)), rng.normal(size=len(circuit.weights)), {}
     dense.assert_matches(rng, problem, *differentiate(*problem[:3]), atol=1e-12)
+
+
+@pytest.fixture
+def tiny_tiles(monkeypatch):
+    """Cuts small states into many tiles, so that long random circuits stay cheap to check."""
+    monkeypatch.setattr("qgcore_native.layout.TILE_BITS", 2)
+    monkeypatch.setattr("qgcore_native.layout._layout", Layout)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_reordered_rotations_match_dense_matrices(tiny_tiles, seed):
+    rng = np.random.default_rng(seed)
+    problem = dense.random_problem(rng, 9, 2, KINDS[seed % 3], n_gates=rng.integers(2, 80))
+    evaluation = differentiate(*problem[:3], states=problem[3], reuse=False)
+    dense.assert_matches(rng, problem, *evaluation, atol=1e-12)
 
 
 def test_a_shallow_chain_costs_a_few_passes_over_the_whole_state():
