@@ -1,13 +1,14 @@
 """PennyLane's own gradients: backpropagation through torch, and the adjoint method."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 from pennylane.devices import ExecutionConfig
 
-from qgcore.backends import Gradient, Pullback, Request
+from qgcore.backends import Gradient, Pullback, Request, join_pullbacks
 from qgcore.ir import Parameter
 from qgcore_pennylane.tapes import Runner, numpy_values, split_values
 
@@ -21,11 +22,10 @@ def backpropagate(runner: Runner, request: Request, row_bytes: int) -> tuple[np.
     if len(chunks) == 1:
         return _trace(runner, request)
 
-    def pullback(cotangent: np.ndarray) -> Gradient:
-        parts = np.split(cotangent, np.cumsum([chunk.rows for chunk in chunks[:-1]]))
-        pairs = zip(chunks, parts, strict=True)
-        return Gradient.of_chunks([_trace(runner, chunk)[1](own) for chunk, own in pairs])
+    def pull_back(chunk: Request, cotangent: np.ndarray) -> Gradient:
+        return _trace(runner, chunk)[1](cotangent)
 
+    pullback = join_pullbacks((chunk.rows, partial(pull_back, chunk)) for chunk in chunks)
     return np.vstack([through_torch(runner, chunk) for chunk in chunks]), pullback
 
 

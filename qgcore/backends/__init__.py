@@ -7,7 +7,14 @@ from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
 from qgcore.backends.noise import NOISY_GATES, Channel, Noise, NoisySimulator
-from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
+from qgcore.backends.request import (
+    Answer,
+    CalibratedCounts,
+    Gradient,
+    Pullback,
+    Request,
+    join_pullbacks,
+)
 from qgcore.backends.statevector import Evolve, StateVectorSimulator, marginal
 
 __all__ = [
@@ -38,6 +45,7 @@ __all__ = [
     "check_memory",
     "fuse_diagonals",
     "get_backend",
+    "join_pullbacks",
     "list_backends",
     "marginal",
     "read_jobs",

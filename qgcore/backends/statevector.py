@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from qgcore.backends.base import Backend, Capabilities
 from qgcore.backends.fusion import Step, fuse_diagonals
 from qgcore.backends.memory import check_memory
 from qgcore.backends.paulis import Paulis
-from qgcore.backends.request import Gradient, Pullback, Request
+from qgcore.backends.request import Gradient, Pullback, Request, join_pullbacks
 from qgcore.ir import Circuit, Expectation, Probabilities, State
 
 Evolve = Callable[[np.ndarray, Iterable[Step]], np.ndarray]
@@ -51,11 +51,10 @@ class StateVectorSimulator(Backend):
         is_small = request.rows << request.circuit.n_qubits <= KEPT_AMPLITUDES
         simulate = cache(self._simulate) if is_small else self._simulate
 
-        def pullback(cotangent: np.ndarray) -> Gradient:
-            parts = np.split(cotangent, np.cumsum([chunk.rows for chunk in chunks[:-1]]))
-            pairs = zip(chunks, parts, strict=True)
-            return Gradient.of_chunks([self._pull_back(simulate(c), own) for c, own in pairs])
+        def pull_back(chunk: Request, cotangent: np.ndarray) -> Gradient:
+            return self._pull_back(simulate(chunk), cotangent)
 
+        pullback = join_pullbacks((chunk.rows, partial(pull_back, chunk)) for chunk in chunks)
         return np.concatenate([simulate(chunk).answer() for chunk in chunks]), pullback
 
     def _chunks(self, request: Request, copies: int) -> list[Request]:

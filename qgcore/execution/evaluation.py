@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qgcore.backends import Backend, Gradient, Request
+from qgcore.backends import Backend, Request, join_pullbacks
 from qgcore.execution.checks import answer_dtype, answer_shape
 from qgcore.execution.counts import raw
 from qgcore.execution.measuring import is_direct, plan_measurement
@@ -45,15 +45,7 @@ def evaluate_with_own_gradient(request: Request, backend: Backend) -> Evaluation
             plan.finish(submit_for_gradient(part, backend) for part in plan.requests)
         )
     answers, pullbacks = zip(*evaluations, strict=True)
-    if len(pullbacks) == 1:
-        return _join(answers, request), pullbacks[0]
-    ends = np.cumsum([len(answer) for answer in answers[:-1]])
-
-    def pullback(cotangent: np.ndarray) -> Gradient:
-        parts = [back(own) for back, own in zip(pullbacks, np.split(cotangent, ends), strict=True)]
-        return Gradient.of_chunks(parts)
-
-    return _join(answers, request), pullback
+    return _join(answers, request), join_pullbacks(zip(map(len, answers), pullbacks, strict=True))
 
 
 def _evaluate_together(requests: Sequence[Request], backend: Backend) -> list[Any]:
