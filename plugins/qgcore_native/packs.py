@@ -4,6 +4,7 @@ A state is an array of shape (packs, 2, lanes). The lanes hold different rows, o
 of a few qubits, or both; `qgcore_native.layout.Layout` says which.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from qgcore.compiling import compiled
 from qgcore_native.simd import Vector, load, signed, signed_lanes, store, swapped_lanes
 
 Pack = tuple[Vector, Vector]
+Fields = tuple[int, int, int, int]
 
 # Kernels allocate nothing, so they do without reference counts (`_nrt`), which are atomic.
 kernel = compiled(_nrt=False, error_model="numpy")
@@ -57,9 +59,32 @@ def dot(a: Pack, b: Pack) -> Vector:
 
 
 @inlined
-def fields(pauli: Any) -> tuple[int, int, int, int]:
+def fields(pauli: Any) -> Fields:
     """Read before a loop: within it, each store would make LLVM read the record again."""
     return pauli.flips, pauli.signs, pauli.lane_flips, pauli.turns
+
+
+def by_kind(loop: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives ``loop`` its Pauli string's `fields` first, as constants where they steer it.
+
+    Each common kind of string then has its own copy of the loop, with no branch inside.
+    """
+    loop = inlined(loop)
+
+    @inlined
+    def dispatch(pauli: Any, *arguments: Any) -> Any:
+        flips, signs, lane_flips, turns = fields(pauli)
+        # Plain literals would make Numba compile the loop again for each.
+        zero, one = np.int64(0), np.int64(1)
+        if lane_flips or not (flips or turns & 1):
+            return loop((flips, signs, lane_flips, turns), pauli, *arguments)
+        if not flips:
+            return loop((zero, signs, zero, one), pauli, *arguments)
+        if turns & 1:
+            return loop((flips, signs, zero, one), pauli, *arguments)
+        return loop((flips, signs, zero, zero), pauli, *arguments)
+
+    return dispatch
 
 
 @inlined

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qgcore_native.packs import (
+    Fields,
+    by_kind,
     conjugate,
     dot,
-    fields,
     fixed_signs,
     inlined,
     kernel,
@@ -62,7 +63,7 @@ def sweep_forwards(
                 else:
                     slot = _slot(step, angles, block, len(states))
                     sine = signed(load(angles.sines, slot), start & step.tile_signs)
-                    _rotate(tile, step, load(angles.cosines, slot), fixed_signs(sine, step))
+                    _rotate(step, tile, load(angles.cosines, slot), fixed_signs(sine, step))
             _scatter(buffer, start, tiles.offsets, state)
 
 
@@ -98,16 +99,16 @@ def sweep_backwards(
                     slot = _slot(step, angles, block, len(states))
                     signs = signed(fixed_signs(filled(psi, 1), step), start & step.tile_signs)
                     sine = signed(signs * load(angles.sines, slot), 1)
-                    slope = _undo_rotation(psi, lam, step, load(angles.cosines, slot), sine)
+                    slope = _undo_rotation(step, psi, lam, load(angles.cosines, slot), sine)
                     store(slopes, slot, load(slopes, slot) + signs * slope)
             _scatter(buffers[0], start, tiles.offsets, state)
             _scatter(buffers[1], start, tiles.offsets, adjoint)
 
 
-@inlined
-def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
+@by_kind
+def _rotate(string: Fields, step: Any, state: np.ndarray, cosine: Vector, sine: Vector) -> None:
     """ψ ← cos·ψ + sin·Gψ, where the step's Pauli string is G = −iP."""
-    flips, signs, lane_flips, turns = fields(step)
+    flips, signs, lane_flips, turns = string
     below, other_sine = step.below_pivot, signed(sine, flips & signs)
     for pair in range(step.reach >> 1 if flips else step.reach):
         i = pair + (pair & ~below)
@@ -119,29 +120,28 @@ def _rotate(state: np.ndarray, step: Any, cosine: Vector, sine: Vector) -> None:
             write(state, j, mix(cosine, b, weight, moved(a, lane_flips, turns)))
 
 
-@inlined
+@by_kind
 def _undo_rotation(
-    psi: np.ndarray, lam: np.ndarray, step: Any, cosine: Vector, sine: Vector
+    string: Fields, step: Any, psi: np.ndarray, lam: np.ndarray, cosine: Vector, sine: Vector
 ) -> Vector:
     """`_rotate` on both states in one pass, which returns Re⟨λ|Gψ⟩ but for the fixed signs."""
-    flips, signs, lane_flips, turns = fields(step)
-    below = step.below_pivot
-    slope = filled(psi, 0)
+    flips, signs, lane_flips, turns = string
+    below, other_sine = step.below_pivot, signed(sine, flips & signs)
+    slope = other_slope = filled(psi, 0)
     for pair in range(step.reach >> 1 if flips else step.reach):
         i = pair + (pair & ~below)
         j = i ^ flips
         a, b, p, q = read(psi, i), read(psi, j), read(lam, i), read(lam, j)
         weight, from_b = signed(sine, i & signs), moved(b, lane_flips, turns)
-        term = signed(dot(p, from_b), i & signs)
+        slope = slope + signed(dot(p, from_b), i & signs)
         write(psi, i, mix(cosine, a, weight, from_b))
         write(lam, i, mix(cosine, p, weight, moved(q, lane_flips, turns)))
         if flips:
-            weight, from_a = signed(sine, j & signs), moved(a, lane_flips, turns)
-            term = term + signed(dot(q, from_a), j & signs)
+            weight, from_a = signed(other_sine, i & signs), moved(a, lane_flips, turns)
+            other_slope = other_slope + signed(dot(q, from_a), i & signs)
             write(psi, j, mix(cosine, b, weight, from_a))
             write(lam, j, mix(cosine, q, weight, moved(p, lane_flips, turns)))
-        slope = slope + term
-    return slope
+    return slope + signed(other_slope, flips & signs)
 
 
 @inlined
