@@ -19,18 +19,22 @@ def affine_terms(terms: Iterable[tuple[int, float, float]]) -> np.ndarray:
 
 @kernel
 def spread(terms: np.ndarray, rows: np.ndarray, lane_bits: int, vectors: np.ndarray) -> None:
-    """Write each term's value into its row of ``vectors``, (terms, blocks × lanes)."""
+    """Write each term's value into its equal share of the flat array ``vectors``."""
+    share = len(vectors) // max(1, len(terms))
     for index, term in enumerate(terms):
         column, scale, offset = np.uintp(term.column), term.scale, term.offset
         for lane in range(len(rows) << lane_bits):
             value = rows[np.uintp(lane >> lane_bits), column] if scale else 0
-            vectors[index, lane] = scale * value + offset
+            vectors[np.uintp(index * share + lane)] = scale * value + offset
 
 
 @kernel
 def collect(terms: np.ndarray, vectors: np.ndarray, lane_bits: int, rows: np.ndarray) -> None:
     """Add each row's lanes, times each term's scale, to that term's column."""
+    share = len(vectors) // max(1, len(terms))
     for index, term in enumerate(terms):
         column, scale = np.uintp(term.column), term.scale
         for lane in range(len(rows) << lane_bits if scale else 0):
-            rows[np.uintp(lane >> lane_bits), column] += scale * vectors[index, lane]
+            rows[np.uintp(lane >> lane_bits), column] += (
+                scale * vectors[np.uintp(index * share + lane)]
+            )

@@ -25,6 +25,7 @@ class Layout:
         self.tile_bits = min(self.pack_bits, TILE_BITS)
         self.is_tiled = self.pack_bits > TILE_BITS
         self.block_bytes = PACK_BYTES << self.pack_bits
+        self._no_tables, self._no_buffers = self.packs(0, 0, 0), self.packs(2, 0)
 
     def blocks(self, rows: int) -> int:
         return -(-rows // self.rows_per_block)
@@ -32,6 +33,13 @@ class Layout:
     def packs(self, *shape: int) -> np.ndarray:
         """Zeros of shape (*shape, 2, lanes), aligned so that no vector straddles cache lines."""
         return aligned_zeros((*shape, 2, self.lanes), self.dtype)
+
+    def tables(self, count: int, blocks: int) -> np.ndarray:
+        return self.packs(count, blocks, 2**self.pack_bits) if count else self._no_tables
+
+    def tile_buffers(self, count: int, packs: int) -> np.ndarray:
+        """Empty ones for a state that is a single tile, which is worked on in place."""
+        return self.packs(count, packs) if self.is_tiled else self._no_buffers
 
 
 # Layouts key the cache of programs, by identity.

@@ -13,6 +13,7 @@ from qgcore_native.layout import Layout
 from qgcore_native.readout import STRIPE_BITS, Outcomes
 from qgcore_native.rotations import Frame, Pauli, Rotation, reduce_circuit
 from qgcore_native.schedule import Group, schedule
+from qgcore_native.sweeps import Tiles
 
 _PAULI_FIELDS = ["flips", "signs", "lane_flips", "lane_signs", "turns"]
 _STEP_FIELDS = ["angle", "table", "reach", "tile_signs", "below_pivot", *_PAULI_FIELDS]
@@ -78,7 +79,15 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
 
 
 @lru_cache(maxsize=256)
-def combinations(basis: tuple[int, ...]) -> np.ndarray:
+def share_tiles(
+    tile_basis: tuple[int, ...], start_basis: tuple[int, ...], parts: int
+) -> list[Tiles]:
+    """A segment's tiles, in up to ``parts`` equal shares."""
+    starts, offsets = _combinations(start_basis), _combinations(tile_basis)
+    return [Tiles(share, offsets) for share in starts.reshape(min(parts, len(starts)), -1)]
+
+
+def _combinations(basis: tuple[int, ...]) -> np.ndarray:
     """Entry k is the XOR of the basis vectors that the bits of k select."""
     entries = np.zeros(1, np.int64)
     for vector in basis:
@@ -122,8 +131,8 @@ def _half_angles(angles: Sequence[Angle], names: Sequence[str]) -> np.ndarray:
 def _outcomes(basis: Sequence[int], layout: Layout) -> Outcomes:
     of_lanes, of_packs = tuple(basis[: layout.lane_bits]), tuple(basis[layout.lane_bits :])
     return Outcomes(
-        np.tile(combinations(of_lanes), layout.rows_per_block).astype(np.uintp),
-        combinations(of_packs[:STRIPE_BITS]).astype(np.uintp),
+        np.tile(_combinations(of_lanes), layout.rows_per_block).astype(np.uintp),
+        _combinations(of_packs[:STRIPE_BITS]).astype(np.uintp),
         np.array(of_packs[STRIPE_BITS:], np.uintp),
         layout.lane_bits,
     )

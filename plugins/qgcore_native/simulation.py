@@ -1,6 +1,7 @@
 """One program on a few blocks of rows: evolve, measure, and sweep back for the gradient."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from qgcore.backends import Gradient, Request
 from qgcore.ir import Expectation, Probabilities
 from qgcore_native import readout
 from qgcore_native.lanes import collect, spread
-from qgcore_native.program import Program, Segment, combinations
+from qgcore_native.program import Program, Segment, share_tiles
 from qgcore_native.sweeps import Angles, Tiles, sweep_backwards, sweep_forwards
 from qgcore_native.threads import parallel_map
 
@@ -29,7 +30,7 @@ class Simulation:
         self._parts = PARTS if layout.block_bytes >= SHARED_STATE_BYTES else 1
         self._angles = self._bind_angles()
 
-        self._tables = layout.packs(len(program.tables), *self._shape)
+        self._tables = layout.tables(len(program.tables), self._shape[0])
         for index, segments in enumerate(program.tables):
             self._tables[index, :, :, 0] = 1
             self._forwards(segments, self._tables[index])
@@ -63,7 +64,7 @@ class Simulation:
     def pull_back(self, cotangent: np.ndarray) -> Gradient:
         """The gradient by the adjoint method, which uses up the states."""
         program, layout = self._program, self._layout
-        overlaps = layout.packs(len(program.tables), *self._shape)
+        overlaps = layout.tables(len(program.tables), self._shape[0])
         slopes = np.zeros((self._parts, len(self._angles.sines)), layout.dtype)
         self._backwards(program.segments, self._states, self._adjoints(cotangent), slopes, overlaps)
         for index, segments in enumerate(program.tables):
@@ -94,41 +95,35 @@ class Simulation:
 
     def _bind_angles(self) -> Angles:
         program, layout, request = self._program, self._layout, self._request
-        vectors = len(program.shared) + len(program.varying) * self._shape[0]
-        halves = np.zeros(vectors * layout.lanes, layout.dtype)
-        same, own = self._by_angle(halves)
-        spread(program.shared, _plain(request.weights[None]), layout.all_lane_bits, same)
-        spread(program.varying, _plain(request.inputs), layout.lane_bits, own)
-        return Angles(np.cos(halves), np.sin(halves), len(same))
+        n_shared = len(program.shared)
+        split, halves = n_shared * layout.lanes, self._vectors(len(program.varying), n_shared)
+        spread(program.shared, _plain(request.weights)[None], layout.all_lane_bits, halves[:split])
+        spread(program.varying, _plain(request.inputs), layout.lane_bits, halves[split:])
+        return Angles(np.cos(halves), np.sin(halves), n_shared)
 
     def _gradient(self, slopes: np.ndarray) -> Gradient:
         """The transpose of `_bind_angles`."""
         program, layout, request = self._program, self._layout, self._request
-        same, own = self._by_angle(slopes)
+        split = self._angles.n_shared * layout.lanes
         by_inputs = np.zeros(request.inputs.shape, layout.dtype)
-        by_weights = np.zeros((1, len(request.weights)))
+        by_weights = np.zeros(len(request.weights))
         if "inputs" in request.wrt:
-            collect(program.varying, own, layout.lane_bits, by_inputs)
-        collect(program.shared, same, layout.all_lane_bits, by_weights)
-        return Gradient(by_inputs, by_weights[0])
+            collect(program.varying, slopes[split:], layout.lane_bits, by_inputs)
+        collect(program.shared, slopes[:split], layout.all_lane_bits, by_weights[None])
+        return Gradient(by_inputs, by_weights)
 
-    def _by_angle(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A row for each shared angle, and a row of all the blocks for each varying one."""
-        lanes = self._layout.lanes
-        split = len(self._program.shared) * lanes
-        same, own = vectors[:split], vectors[split:]
-        return same.reshape(-1, lanes), own.reshape(-1, self._shape[0] * lanes)
-
-    def _vectors(self, count: int) -> np.ndarray:
-        return np.zeros((count, self._shape[0] * self._layout.lanes), self._layout.dtype)
+    def _vectors(self, per_block: int, shared: int = 0) -> np.ndarray:
+        layout = self._layout
+        return np.zeros((shared + per_block * self._shape[0]) * layout.lanes, layout.dtype)
 
     def _forwards(self, segments: list[Segment], states: np.ndarray) -> None:
-        def sweep(steps: np.ndarray, tiles: Tiles, part: int, buffered: int) -> None:
-            buffer = self._layout.packs(buffered)
+        def sweep(steps: np.ndarray, tiles: Tiles) -> None:
+            buffer = self._layout.tile_buffers(1, len(tiles.offsets))[0]
             sweep_forwards(steps, tiles, self._angles, self._tables, states, buffer)
 
-        for segment in segments:
-            self._over_tiles(segment, sweep)
+        for steps, tile_basis, start_basis in segments:
+            shares = share_tiles(tile_basis, start_basis, self._parts)
+            parallel_map(partial(sweep, steps), shares, self._threads)
 
     def _backwards(
         self,
@@ -138,36 +133,22 @@ class Simulation:
         slopes: np.ndarray,
         overlaps: np.ndarray,
     ) -> None:
-        def sweep(steps: np.ndarray, tiles: Tiles, part: int, buffered: int) -> None:
-            buffers = self._layout.packs(2, buffered)
+        def sweep(steps: np.ndarray, shares: list[Tiles], part: int) -> None:
             sweep_backwards(
                 steps,
-                tiles,
+                shares[part],
                 self._angles,
                 self._tables,
                 states,
                 adjoints,
-                buffers,
+                self._layout.tile_buffers(2, len(shares[part].offsets)),
                 slopes[part],
                 overlaps,
             )
 
-        for segment in reversed(segments):
-            self._over_tiles(segment, sweep)
-
-    def _over_tiles(
-        self, segment: Segment, sweep: Callable[[np.ndarray, Tiles, int, int], None]
-    ) -> None:
-        starts, offsets = combinations(segment.start_basis), combinations(segment.tile_basis)
-        if not self._layout.is_tiled:
-            sweep(segment.steps, Tiles(starts, offsets), 0, 0)
-            return
-        shares = starts.reshape(min(self._parts, len(starts)), -1)
-        parallel_map(
-            lambda part: sweep(segment.steps, Tiles(shares[part], offsets), part, len(offsets)),
-            range(len(shares)),
-            self._threads,
-        )
+        for steps, tile_basis, start_basis in reversed(segments):
+            shares = share_tiles(tile_basis, start_basis, self._parts)
+            parallel_map(partial(sweep, steps, shares), range(len(shares)), self._threads)
 
     def _in_parts(self, function: Callable[[int, int], Any]) -> list[Any]:
         size = self._shape[1] // self._parts
