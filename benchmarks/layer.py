@@ -6,9 +6,8 @@ pass is forward only. Name workloads on the command line to run only those.
 """
 
 import sys
-import time
 from collections.abc import Callable, Iterator
-from statistics import median
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -20,7 +19,7 @@ import torch
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter, parameters
 from simulators import pennylane_gate
-from timing import Race, print_races
+from timing import Race, medians_in_turn, print_races, time_once
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the weights' gradient of the summed squared embeddings; with shots, the mean row."""
@@ -160,13 +159,8 @@ def tensorcircuit(layer: qgcore.QFE, rows: int) -> Pass:
 
 
 def seconds_on_fresh_rows(one_pass: Pass, rows: np.ndarray) -> float:
-    times: list[float] = []
-    while sum(times) < 1:
-        fresh = rows + rng.normal(size=rows.shape[1]).astype(np.float32)
-        start = time.perf_counter()
-        one_pass(fresh)
-        times.append(time.perf_counter() - start)
-    return median(times)
+    fresh = rows + rng.normal(size=rows.shape[1]).astype(np.float32)
+    return time_once(partial(one_pass, fresh))
 
 
 def race(workload: Workload) -> Race:
@@ -183,13 +177,14 @@ def race(workload: Workload) -> Race:
         "PennyLane": pennylane(layer, len(rows)),
         "TensorCircuit-NG": tensorcircuit(layer, len(rows)),
     }
-    expected, seconds = passes["qgcore"](rows), {}
+    expected = passes["qgcore"](rows)
     # At 20 qubits the gradient is near 1e-7, so single precision's rounding is a share of it.
     rounding = 2e-3 * np.abs(expected).max() + 2e-9
     tolerance = 5 / np.sqrt(shots * len(rows)) if shots else rounding
-    for name, one_pass in passes.items():
+    for one_pass in passes.values():
         np.testing.assert_allclose(one_pass(rows), expected, atol=tolerance)
-        seconds[name] = seconds_on_fresh_rows(one_pass, rows)
+    timers = {name: partial(seconds_on_fresh_rows, each, rows) for name, each in passes.items()}
+    times = medians_in_turn(timers, least=1)
     words = [
         f"QFE: {source if isinstance(source, str) else f'{source:,} row' + 's' * (source > 1)}",
         f"{n_qubits} qubits × {layers}",
@@ -198,7 +193,7 @@ def race(workload: Workload) -> Race:
         shots and f"{shots:,} shots",
         not in_torch and "from NumPy",
     ]
-    return Race(", ".join(filter(None, words)), seconds.pop("qgcore"), seconds)
+    return Race(", ".join(filter(None, words)), times.pop("qgcore"), times)
 
 
 def races(names: list[str] | None = None) -> Iterator[Race]:

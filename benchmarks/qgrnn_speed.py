@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -24,7 +25,15 @@ from qgcore.qgrnn import (
     reveal,
     take_snapshots,
 )
-from timing import Race, duration, median_seconds, print_races, print_table
+from timing import (
+    Race,
+    duration,
+    median_seconds,
+    medians_in_turn,
+    print_races,
+    print_table,
+    time_once,
+)
 
 STEPS = 25
 
@@ -71,9 +80,9 @@ def race(n):
     for mine, theirs in zip(ours(), peer(point), strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-10)
     name = f"QGRNN: {n} nodes, {len(snapshots.times)} snapshots × {STEPS} steps"
-    return Race(
-        name, median_seconds(ours), {"TensorCircuit-NG": median_seconds(lambda: peer(point))}
-    )
+    work = {"qgcore": ours, "TensorCircuit-NG": partial(peer, point)}
+    times = medians_in_turn({who: partial(time_once, each) for who, each in work.items()})
+    return Race(name, times.pop("qgcore"), times)
 
 
 def races():

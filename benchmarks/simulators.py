@@ -4,6 +4,7 @@ Each contender's circuit is built beforehand, and Qulacs gets the best of its op
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import pi
 
 import numpy as np
@@ -14,7 +15,7 @@ from qiskit_aer import AerSimulator
 
 import qgcore
 from qgcore.ir import GATES, Circuit, Gate, State, gate_matrix
-from timing import Race, median_seconds, print_races
+from timing import Race, median_seconds, medians_in_turn, print_races, time_once
 
 N = 20
 Simulate = Callable[[], np.ndarray]
@@ -125,13 +126,15 @@ def with_qulacs(gates: list[Gate]) -> list[Simulate]:
 
 def race(name: str, gates: list[Gate]) -> Race:
     contenders = {"qgcore": native, "Aer": aer, "Lightning": lightning, "Qulacs": with_qulacs}
-    expected, seconds = native(gates)[0](), {}
+    expected, timers = native(gates)[0](), {}
     for contender, build in contenders.items():
         variants = build(gates)
         for simulate in variants:
             np.testing.assert_allclose(simulate(), expected, atol=1e-10)
-        seconds[contender] = min(median_seconds(v, budget=0.3, warm_ups=0) for v in variants)
-    return Race(f"{N} qubits: {name}, {len(gates)} gates", seconds.pop("qgcore"), seconds)
+        best = min(variants, key=partial(median_seconds, budget=0, warm_ups=0))
+        timers[contender] = partial(time_once, best)
+    times = medians_in_turn(timers)
+    return Race(f"{N} qubits: {name}, {len(gates)} gates", times.pop("qgcore"), times)
 
 
 def races() -> Iterator[Race]:

@@ -1,23 +1,43 @@
 """What the benchmarks share: a fair timer, and tables in Markdown."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from statistics import median
 from typing import NamedTuple
+
+TURNS = 10
+
+
+def time_once(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def medians_in_turn(
+    timers: Mapping[str, Callable[[], float]], *, budget: float = 1.0, least: int = 3
+) -> dict[str, float]:
+    """Each timer's median of ``least`` runs, and of more within ``budget`` seconds.
+
+    They take turns, so that a machine whose speed drifts treats them all alike.
+    """
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    spent = dict.fromkeys(timers, 0.0)
+    for share in (turn / TURNS for turn in range(1, TURNS + 1)):
+        for name, timer in timers.items():
+            while len(times[name]) < share * least or spent[name] < share * budget:
+                times[name].append(timer())
+                spent[name] += times[name][-1]
+    return {name: median(own) for name, own in times.items()}
 
 
 def median_seconds(
     work: Callable[[], object], *, budget: float = 1.0, least: int = 3, warm_ups: int = 1
 ) -> float:
-    """The median time of ``work`` after warming up: ``least`` runs, and more within ``budget``."""
     for _ in range(warm_ups):
         work()
-    times: list[float] = []
-    while len(times) < least or sum(times) < budget:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return median(times)
+    return medians_in_turn({"": partial(time_once, work)}, budget=budget, least=least)[""]
 
 
 def duration(seconds: float) -> str:
