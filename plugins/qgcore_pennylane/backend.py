@@ -78,6 +78,7 @@ class PennyLaneBackend(NoisySimulator):
             dense=choice.is_dense,
             noisy=bool(noise) or not choice.is_exact,
             costs_money=not (free is True or name.startswith(LOCAL_FAMILIES)),
+            plain_sampler=own is None and choice.is_dense,
         )
         self._runner(n_qubits=1)
 
@@ -135,7 +136,8 @@ class PennyLaneBackend(NoisySimulator):
         return np.vstack([runner.exact(part, numpy_values(part)) for part in parts])
 
     def _slices(self, request: Request) -> Iterator[Request]:
-        n_qubits, shots = request.circuit.n_qubits, self.shots or 0
+        n_qubits = request.circuit.n_qubits
+        shots = self.shots if self.shots and isinstance(request.circuit.measurement, Counts) else 0
         amplitudes = 2 ** self._index_bits(request.circuit)
         check_memory(
             64 * amplitudes + 24 * shots * n_qubits,

@@ -36,7 +36,7 @@ class StateVectorBackend(StateVectorSimulator):
 
     def __init__(self, jobs: AerBackend, **settings: Any) -> None:
         super().__init__(**settings)
-        self.capabilities = replace(jobs.capabilities, repeats=True)
+        self.capabilities = replace(jobs.capabilities, repeats=True, plain_sampler=True)
         self._jobs, jobs.rng = jobs, self.rng
 
     def run(self, requests: Sequence[Request]) -> list[Any]:

@@ -49,6 +49,9 @@ class Capabilities:
     """Whether every submission is charged to a budget, at what `Backend.estimate` says."""
     copyable: bool = False
     """Whether pickled copies may run exact circuits in other processes, to train side by side."""
+    plain_sampler: bool = False
+    """Whether its `Counts` are just samples of the exact `Probabilities` that it also gives. An
+    estimate from very many shots is then drawn from those, which is far quicker."""
 
 
 @dataclass

@@ -21,6 +21,9 @@ from qgcore.ir import (
     State,
 )
 
+MAX_OWN_SAMPLES = 2**20
+"""How many shots, over all rows, a ``plain_sampler`` draws itself for an estimate."""
+
 _TO_Z_BASIS = {"X": "h", "Y": "sx"}
 
 
@@ -31,7 +34,7 @@ def plan_measurement(request: Request, backend: Backend) -> Plan:
         case Counts(qubits):
             exact = plan_directly(_measuring(request, Probabilities(qubits)), backend)
             return exact.then(lambda values: counts.as_counts(_sample(values, backend)))
-        case Probabilities(qubits) if _gives_counts(backend):
+        case Probabilities(qubits) if _takes_counts(request, backend):
             sampled = plan_directly(_measuring(request, Counts(qubits)), backend)
             return sampled.then(partial(counts.frequencies, width=len(qubits)))
         case Probabilities():
@@ -58,8 +61,15 @@ def is_direct(circuit: Circuit, backend: Backend) -> bool:
     return is_offered and isinstance(measurement, Counts) == bool(backend.shots)
 
 
-def _gives_counts(backend: Backend) -> bool:
-    return bool(backend.shots) and Counts in backend.capabilities.measurements
+def _takes_counts(request: Request, backend: Backend) -> bool:
+    """Whether to estimate these probabilities from the backend's own samples."""
+    assert isinstance(request.circuit.measurement, Probabilities)
+    able, shots = backend.capabilities, backend.shots
+    if not shots or Counts not in able.measurements:
+        return False
+    # A tally from probabilities costs by the outcome, and a backend's samples by the shot.
+    outcomes = 2 ** len(request.circuit.measurement.qubits)
+    return not (able.plain_sampler and outcomes <= shots and request.rows * shots > MAX_OWN_SAMPLES)
 
 
 def _sample(probabilities: np.ndarray, backend: Backend) -> np.ndarray:
@@ -110,7 +120,7 @@ def _commuting_groups(circuit: Circuit) -> list[tuple[Circuit, list[int], np.nda
 def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Plan:
     """The mean of (−1)^(sum of the read bits) under each of ``masks``, (strings, bits)."""
     assert isinstance(request.circuit.measurement, Probabilities)
-    if _gives_counts(backend):
+    if _takes_counts(request, backend):
         sampled = _measuring(request, Counts(request.circuit.measurement.qubits))
         return plan_directly(sampled, backend).then(partial(counts.parities, masks=masks))
     plan = plan_measurement(request, backend)

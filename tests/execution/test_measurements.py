@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import dense
 from plain_backends import Answering, CountsOnly, ProbabilitiesOnly
 from qgcore import InputError, RunError, differentiate, get_backend, run
-from qgcore.backends import Backend, CalibratedCounts
+from qgcore.backends import Backend, CalibratedCounts, Capabilities
 from qgcore.execution import evaluation, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State
 
@@ -146,3 +146,35 @@ def test_a_plugins_own_exception_becomes_one_error_that_names_it():
 
     with pytest.raises(RunError, match=r"'Crashing' could not run the circuit \(KeyError: 'wire'"):
         run(Circuit(1, measurement=Probabilities([0])), backend=Crashing())
+
+
+@pytest.mark.parametrize(
+    ("is_plain", "measurement", "rows", "shots", "asked"),
+    [
+        (True, Expectation("ZZ"), 1025, 1024, Probabilities),
+        (True, Probabilities((0, 1)), 1025, 1024, Probabilities),
+        (True, Probabilities((0, 1)), 1024, 1024, Counts),
+        (True, Counts((0, 1)), 1025, 1024, Counts),
+        (False, Probabilities((0, 1)), 1025, 1024, Counts),
+        (True, Expectation("Z" * 11), 1025, 1024, Counts),
+    ],
+)
+def test_only_large_estimates_bypass_a_plain_sampler(is_plain, measurement, rows, shots, asked):
+    kinds = set()
+
+    class Both(Backend):
+        capabilities = Capabilities({Probabilities, Counts}, plain_sampler=is_plain)
+
+        def run(self, requests):
+            (request,) = requests
+            read = request.circuit.measurement
+            kinds.add(type(read))
+            if isinstance(read, Counts):
+                return [[{"0" * len(read.qubits): shots}] * request.rows]
+            return [np.eye(1, 2 ** len(read.qubits)).repeat(request.rows, axis=0)]
+
+    width = len(measurement.paulis[0]) if isinstance(measurement, Expectation) else 2
+    backend = Both(shots=shots)
+    run(Circuit(width, [], measurement), np.empty((rows, 0)), backend=backend)
+    assert kinds == {asked}
+    assert backend.usage.shots == rows * shots

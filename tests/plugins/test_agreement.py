@@ -7,7 +7,7 @@ import pytest
 
 import dense
 import qgcore
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, State
+from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State
 
 DEFAULTS = ["native", "qiskit", "pennylane", "cirq"]
 PURE_VARIANTS = ["pennylane:lightning.qubit", "cirq:sweep"]
@@ -73,6 +73,26 @@ def test_a_backend_that_has_run_can_be_pickled_with_its_random_stream(sdk):
     qgcore.run(circuit, backend=backend)
     copy = pickle.loads(pickle.dumps(backend))
     assert qgcore.run(circuit, backend=copy) == qgcore.run(circuit, backend=backend)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["qiskit", "pennylane", "pennylane:lightning.qubit", "pennylane:default.mixed"],
+    indirect=True,
+)
+@pytest.mark.parametrize("measurement", [Expectation("IZ"), Probabilities(1)])
+def test_a_large_estimate_has_the_right_shot_noise(name, measurement):
+    rows, shots, angle = 400, 4000, 1.0
+    circuit = Circuit(2, [Gate("ry", 1, Parameter("x"))], measurement, inputs=["x"])
+    backend = qgcore.get_backend(name, shots=shots, seed=0)
+    found = qgcore.run(circuit, np.full((rows, 1), angle), backend=backend)[:, 0]
+    zeros = shots * (found if isinstance(measurement, Probabilities) else (1 + found) / 2)
+    chance = np.cos(angle / 2) ** 2
+    errors = (zeros - shots * chance) / np.sqrt(shots * chance * (1 - chance))
+    np.testing.assert_allclose(zeros, zeros.round(), atol=1e-6)
+    assert abs(errors.mean()) < 0.2
+    assert 0.85 < errors.std() < 1.15
+    assert backend.usage.shots == rows * shots
 
 
 def test_qfe_has_the_gradients_that_it_has_on_native(sdk):
