@@ -1,6 +1,6 @@
 """Compiles a circuit into the arrays that the kernels read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,14 +11,10 @@ from qgcore.ir import Angle, Circuit, Expectation, Parameter, Probabilities
 from qgcore_native.lanes import affine_terms
 from qgcore_native.layout import Layout
 from qgcore_native.readout import STRIPE_BITS, Outcomes
-from qgcore_native.rotations import Frame, Pauli, Rotation, reduce_circuit
-from qgcore_native.schedule import Group, schedule
+from qgcore_native.rotations import Frame, Rotation, reduce_circuit
+from qgcore_native.schedule import schedule
+from qgcore_native.steps import PAULI, encode, split
 from qgcore_native.sweeps import Tiles
-
-_PAULI_FIELDS = ["flips", "signs", "lane_flips", "lane_signs", "turns"]
-_STEP_FIELDS = ["angle", "table", "reach", "tile_signs", "below_pivot", *_PAULI_FIELDS]
-PAULI = np.dtype([(name, np.int64) for name in _PAULI_FIELDS])
-STEP = np.dtype([(name, np.int64) for name in _STEP_FIELDS])
 
 
 class Segment(NamedTuple):
@@ -51,15 +47,18 @@ class Program:
 def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
     operations, tables, frame = reduce_circuit(circuit)
     rotations = [r for run in (operations, *tables) for r in run if isinstance(r, Rotation)]
-    angles = dict.fromkeys(rotation.angle for rotation in rotations)
+    distinct = dict.fromkeys(rotation.angle for rotation in rotations)
     inputs = set(circuit.inputs)
-    varying = [angle for angle in angles if isinstance(angle, Parameter) and angle.name in inputs]
-    shared = [a for a in angles if not isinstance(a, Parameter) or a.name not in inputs]
-    slots = {angle: slot for slot, angle in enumerate(shared + varying)}
+    varying = [a for a in distinct if isinstance(a, Parameter) and a.name in inputs]
+    shared = [a for a in distinct if not isinstance(a, Parameter) or a.name not in inputs]
+    angles = shared + varying
+    slots = {angle: slot for slot, angle in enumerate(angles)}
 
     def segments(run: Sequence[Rotation | int], starts_at_zero: bool = False) -> list[Segment]:
-        groups = schedule(run, layout, starts_at_zero=starts_at_zero)
-        return [_segment(group, slots, layout) for group in groups]
+        return [
+            Segment(encode(g, layout, angles, slots), tuple(g.tile.basis), tuple(g.start_basis))
+            for g in schedule(run, layout, starts_at_zero=starts_at_zero)
+        ]
 
     measurement, qubits = circuit.measurement, range(circuit.n_qubits)
     paulis = measurement.paulis if isinstance(measurement, Expectation) else ()
@@ -72,7 +71,7 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
         _half_angles(varying, circuit.inputs),
         _outcomes(Frame(circuit).outcome_basis(qubits), layout),
         _outcomes(frame.outcome_basis(read), layout),
-        np.array([_split(frame.pauli(letters, qubits), layout) for letters in paulis], PAULI),
+        np.array([split(frame.pauli(letters, qubits), layout) for letters in paulis], PAULI),
         affine_terms((column, 1, 0) for column in range(len(paulis))),
         len(operations),
     )
@@ -93,31 +92,6 @@ def _combinations(basis: tuple[int, ...]) -> np.ndarray:
     for vector in basis:
         entries = np.concatenate([entries, entries ^ vector])
     return entries
-
-
-def _segment(group: Group, slots: Mapping[Angle, int], layout: Layout) -> Segment:
-    """The operations in a tile's own coordinates, each over its first ``reach`` packs."""
-    steps, basis = [], group.tile.basis
-    reach = 1 if group.is_sparse else 2 ** len(basis)
-    for operation in group.operations:
-        if isinstance(operation, int):
-            steps.append((0, operation, reach, *[0] * 7))
-            continue
-        pack_flips, pack_signs, lane_flips, lane_signs, turns = _split(operation.pauli, layout)
-        flips = group.tile.decompose(pack_flips)[0]
-        signs = sum((v & pack_signs).bit_count() % 2 << place for place, v in enumerate(basis))
-        generator = flips, signs, lane_flips, lane_signs, (turns + 1) % 4
-        below_pivot = (1 << flips.bit_length() >> 1) - 1
-        reach = max(reach, 1 << flips.bit_length())
-        steps.append((slots[operation.angle], -1, reach, pack_signs, below_pivot, *generator))
-    return Segment(np.array(steps, STEP), tuple(basis), tuple(group.start_basis))
-
-
-def _split(pauli: Pauli, layout: Layout) -> tuple[int, int, int, int, int]:
-    """The fields of `PAULI`: what the string does between packs, and what within one."""
-    flips, lane_flips = divmod(pauli.flips, 2**layout.lane_bits)
-    signs, lane_signs = divmod(pauli.signs, 2**layout.lane_bits)
-    return flips, signs, lane_flips, lane_signs, pauli.turns
 
 
 def _half_angles(angles: Sequence[Angle], names: Sequence[str]) -> np.ndarray:

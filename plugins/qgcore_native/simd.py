@@ -100,6 +100,14 @@ def filled(_: Any, array: Any, value: Any) -> Any:
 
 
 @intrinsic
+def popcount(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def signed(_: Any, vector: Any, bits: Any) -> Any:
     """The vector times (−1)^popcount(bits)."""
     width = vector.dtype.bitwidth

@@ -22,7 +22,7 @@ from qgcore_native.packs import (
     times,
     write,
 )
-from qgcore_native.simd import Vector, filled, load, signed, store
+from qgcore_native.simd import Vector, filled, load, popcount, signed, store
 
 
 class Angles(NamedTuple):
@@ -58,12 +58,12 @@ def sweep_forwards(
             for step in steps:
                 if step.table >= 0:
                     table = tables[step.table, block]
-                    for k in range(step.reach):
+                    for k in range(step.visited + 1):
                         write(tile, k, times(read(table, start ^ tiles.offsets[k]), read(tile, k)))
                 else:
-                    slot = _slot(step, angles, block, len(states))
-                    sine = signed(load(angles.sines, slot), start & step.tile_signs)
-                    _rotate(step, tile, load(angles.cosines, slot), fixed_signs(sine, step))
+                    cosine, sine = _turn(step, angles, _slot(step, angles, block, len(states)))
+                    sine = fixed_signs(signed(sine, start & step.tile_signs), step)
+                    _rotate(step, _first_pack(step, start), tile, cosine, sine)
             _scatter(buffer, start, tiles.offsets, state)
 
 
@@ -93,25 +93,28 @@ def sweep_backwards(
                 step = steps[index]
                 if step.table >= 0:
                     table, overlap = tables[step.table, block], overlaps[step.table, block]
-                    for k in range(step.reach):
+                    for k in range(step.visited + 1):
                         _undo_phase(psi, lam, k, table, overlap, start ^ tiles.offsets[k])
                 else:
                     slot = _slot(step, angles, block, len(states))
                     signs = signed(fixed_signs(filled(psi, 1), step), start & step.tile_signs)
-                    sine = signed(signs * load(angles.sines, slot), 1)
-                    slope = _undo_rotation(step, psi, lam, load(angles.cosines, slot), sine)
+                    (cosine, sine), first = _turn(step, angles, slot), _first_pack(step, start)
+                    slope = _undo_rotation(step, first, psi, lam, cosine, signed(signs * sine, 1))
+                    slope = slope + slope if step.control else slope
                     store(slopes, slot, load(slopes, slot) + signs * slope)
             _scatter(buffers[0], start, tiles.offsets, state)
             _scatter(buffers[1], start, tiles.offsets, adjoint)
 
 
 @by_kind
-def _rotate(string: Fields, step: Any, state: np.ndarray, cosine: Vector, sine: Vector) -> None:
+def _rotate(
+    string: Fields, step: Any, first: int, state: np.ndarray, cosine: Vector, sine: Vector
+) -> None:
     """ψ ← cos·ψ + sin·Gψ, where the step's Pauli string is G = −iP."""
     flips, signs, lane_flips, turns = string
-    below, other_sine = step.below_pivot, signed(sine, flips & signs)
-    for pair in range(step.reach >> 1 if flips else step.reach):
-        i = pair + (pair & ~below)
+    visited, k, other_sine = step.visited, 0, signed(sine, flips & signs)
+    for _ in range(1 << popcount(visited)):
+        i, k = k | first, _next_subset(k, visited)
         j = i ^ flips
         a, b = read(state, i), read(state, j)
         write(state, i, mix(cosine, a, signed(sine, i & signs), moved(b, lane_flips, turns)))
@@ -122,14 +125,20 @@ def _rotate(string: Fields, step: Any, state: np.ndarray, cosine: Vector, sine: 
 
 @by_kind
 def _undo_rotation(
-    string: Fields, step: Any, psi: np.ndarray, lam: np.ndarray, cosine: Vector, sine: Vector
+    string: Fields,
+    step: Any,
+    first: int,
+    psi: np.ndarray,
+    lam: np.ndarray,
+    cosine: Vector,
+    sine: Vector,
 ) -> Vector:
     """`_rotate` on both states in one pass, which returns Re⟨λ|Gψ⟩ but for the fixed signs."""
     flips, signs, lane_flips, turns = string
-    below, other_sine = step.below_pivot, signed(sine, flips & signs)
+    visited, k, other_sine = step.visited, 0, signed(sine, flips & signs)
     slope = other_slope = filled(psi, 0)
-    for pair in range(step.reach >> 1 if flips else step.reach):
-        i = pair + (pair & ~below)
+    for _ in range(1 << popcount(visited)):
+        i, k = k | first, _next_subset(k, visited)
         j = i ^ flips
         a, b, p, q = read(psi, i), read(psi, j), read(lam, i), read(lam, j)
         weight, from_b = signed(sine, i & signs), moved(b, lane_flips, turns)
@@ -153,6 +162,24 @@ def _undo_phase(
     write(overlap, place, (so_far[0] + term[0], so_far[1] + term[1]))
     write(psi, k, times(undo, a))
     write(lam, k, times(undo, p))
+
+
+@inlined
+def _next_subset(subset: int, bits: int) -> int:
+    return (subset - bits) & bits
+
+
+@inlined
+def _turn(step: Any, angles: Angles, slot: int) -> tuple[Vector, Vector]:
+    """The step's cosine and sine. Squared as a complex number, they turn twice as far."""
+    turn = load(angles.cosines, slot), load(angles.sines, slot)
+    return times(turn, turn) if step.control else turn
+
+
+@inlined
+def _first_pack(step: Any, start: int) -> int:
+    """Where the control is 1. A tile's start may have flipped it."""
+    return 0 if popcount(start & step.tile_control) & 1 else step.control
 
 
 @inlined

@@ -9,7 +9,7 @@ import pytest
 
 import dense
 from qgcore import differentiate
-from qgcore.ir import Expectation
+from qgcore.ir import GATES, Circuit, Expectation, Gate, Parameter, Prepare, State
 from qgcore_native.layout import Layout, choose_layout
 from qgcore_native.program import compile_circuit
 
@@ -58,13 +58,40 @@ def test_reordered_rotations_match_dense_matrices(tiny_tiles, seed):
     dense.assert_matches(rng, problem, *evaluation, atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_controlled_rotations_match_dense_matrices_in_every_tile(tiny_tiles, seed):
+    rng = np.random.default_rng(seed)
+    x, w = Parameter("x"), Parameter("w")
+    gates = [Gate("ry", qubit, 0.3 + qubit) for qubit in range(8)]
+    for name in map(str, rng.choice(["crx", "cry", "crz", "cp", "ccx", "cx", "h", "z"], 25)):
+        kind = GATES[name]
+        angle = [x, 0.5 - 2 * w, 0.7][rng.integers(3)] if kind.takes_angle else None
+        gates.append(Gate(name, rng.permutation(8)[: kind.n_qubits], angle))
+    circuit = Circuit(8, gates, State(), inputs=[x], weights=[w])
+    problem = circuit, rng.normal(size=(3, 1)), rng.normal(size=1), {}
+    dense.assert_matches(rng, problem, *differentiate(*problem[:3]), atol=1e-12)
+
+
+def passes_over_the_state(circuit):
+    layout = choose_layout(circuit.n_qubits, 1, np.dtype(float))
+    packs = sum(
+        (2 if step["flips"] else 1) << int(step["visited"]).bit_count() + len(segment.start_basis)
+        for segment in compile_circuit(circuit, layout).segments
+        for step in segment.steps
+    )
+    return packs / 2**layout.pack_bits
+
+
 def test_a_shallow_chain_costs_a_few_passes_over_the_whole_state():
     circuit = dense.chain(20, ("h", "rzz", "crx"), Expectation("Z" * 20))
-    layout = choose_layout(20, 1, np.dtype(float))
-    segments = compile_circuit(circuit, layout).segments
-    packs = sum(s.steps["reach"].sum() << len(s.start_basis) for s in segments)
     assert circuit.n_gates == 78
-    assert packs < 15 * 2**layout.pack_bits
+    assert passes_over_the_state(circuit) < 15
+
+
+@pytest.mark.parametrize("name", ["crx", "cry", "crz"])
+def test_a_controlled_rotation_costs_half_a_pass(name):
+    operations = [Prepare(range(8)), Gate(name, (5, 7), Parameter("w"))]
+    assert passes_over_the_state(Circuit(8, operations, State(), weights=["w"])) == 0.5
 
 
 @pytest.mark.parametrize("features", ["+avx2,+fma", "+sse2"])
