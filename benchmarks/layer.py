@@ -71,10 +71,13 @@ WORKLOADS = {
     "cz": Workload(2000, 7, 2, ansatz=Layered("rz", "ry", "cz")),
     "ising": Workload(300, 10, 2, "probs", Layered("h", "rzz", "crx")),
     "shots": Workload(20_000, 6, 2, "probs", shots=1024),
-    # The engine was not tuned on these.
     "deep": Workload(10_000, 6, 12),
     "dense": Workload(1000, 8, 6, "probs", Layered("rx", "ry", "rz", "cx")),
     "mixed": Workload(100, 11, 4, ansatz=Layered("h", "rxx", "cp", "ccx", "ry")),
+    # The engine was not tuned on these.
+    "wide": Workload(64, 13, 2, ansatz=Layered("rx", "rz", "cry")),
+    "hopping": Workload(3000, 7, 3, "probs", Layered("ry", "rxx", "ryy", "crz")),
+    "batch": Workload(1200, 5, 3),
 }
 
 

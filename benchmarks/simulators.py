@@ -60,6 +60,17 @@ def volume() -> list[Gate]:
     return gates
 
 
+def qaoa() -> list[Gate]:
+    """Four rounds for the maximum cut of a random graph. The engine was not tuned on it."""
+    edges = [rng.permutation(N)[:2] for _ in range(2 * N)]
+    gates = [Gate("h", q) for q in range(N)]
+    for cost, mixing in rng.uniform(0, 3, (4, 2)):
+        for edge in edges:
+            gates += [Gate("cx", edge), Gate("rz", edge[1], cost), Gate("cx", edge)]
+        gates += [Gate("rx", q, mixing) for q in range(N)]
+    return gates
+
+
 def arguments(gate: Gate) -> list[float]:
     return [] if gate.angle is None else [gate.angle]
 
@@ -83,7 +94,8 @@ def aer(gates: list[Gate]) -> list[Simulate]:
 
 
 def pennylane_gate(name: str) -> type:
-    spelled = {"cx": "CNOT", "cp": "CPhase", "ccx": "Toffoli", "rxx": "IsingXX", "rzz": "IsingZZ"}
+    spelled = {"cx": "CNOT", "cp": "CPhase", "ccx": "Toffoli"}
+    spelled |= {f"r{axis}{axis}": f"Ising{2 * axis.upper()}" for axis in "xyz"}
     return getattr(qml, spelled.get(name, name.upper()))
 
 
@@ -139,7 +151,7 @@ def race(name: str, gates: list[Gate]) -> Race:
 
 def races() -> Iterator[Race]:
     circuits = {"brickwork": brickwork(), "Fourier transform": fourier(), "random mix": mixed()}
-    circuits["random pairs"] = volume()
+    circuits |= {"random pairs": volume(), "QAOA": qaoa()}
     return (race(name, gates) for name, gates in circuits.items())
 
 
