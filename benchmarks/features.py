@@ -25,7 +25,7 @@ from qgcore.testing import check_backend
 from timing import duration, median_seconds, print_table
 
 QG = Path(sys.executable).with_name("qg")
-PATIENCE = 30
+PATIENCE = 120
 """Seconds after which a command is stopped, and its Python form is not tried."""
 
 
