@@ -35,6 +35,5 @@ def collect(terms: np.ndarray, vectors: np.ndarray, lane_bits: int, rows: np.nda
     for index, term in enumerate(terms):
         column, scale = np.uintp(term.column), term.scale
         for lane in range(len(rows) << lane_bits if scale else 0):
-            rows[np.uintp(lane >> lane_bits), column] += (
-                scale * vectors[np.uintp(index * share + lane)]
-            )
+            value = vectors[np.uintp(index * share + lane)]
+            rows[np.uintp(lane >> lane_bits), column] += scale * value
