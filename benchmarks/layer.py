@@ -19,7 +19,7 @@ import torch
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter, parameters
 from simulators import pennylane_gate
-from timing import Race, medians_in_turn, print_races, time_once
+from timing import Race, print_races, time_once
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the weights' gradient of the summed squared embeddings; with shots, the mean row."""
@@ -187,7 +187,6 @@ def race(workload: Workload) -> Race:
     for one_pass in passes.values():
         np.testing.assert_allclose(one_pass(rows), expected, atol=tolerance)
     timers = {name: partial(seconds_on_fresh_rows, each, rows) for name, each in passes.items()}
-    times = medians_in_turn(timers, least=1)
     words = [
         f"QFE: {source if isinstance(source, str) else f'{source:,} row' + 's' * (source > 1)}",
         f"{n_qubits} qubits × {layers}",
@@ -196,7 +195,7 @@ def race(workload: Workload) -> Race:
         shots and f"{shots:,} shots",
         not in_torch and "from NumPy",
     ]
-    return Race(", ".join(filter(None, words)), times.pop("qgcore"), times)
+    return Race.run(", ".join(filter(None, words)), timers, least=1)
 
 
 def races(names: list[str] | None = None) -> Iterator[Race]:

@@ -25,15 +25,7 @@ from qgcore.qgrnn import (
     reveal,
     take_snapshots,
 )
-from timing import (
-    Race,
-    duration,
-    median_seconds,
-    medians_in_turn,
-    print_races,
-    print_table,
-    time_once,
-)
+from timing import Race, duration, median_seconds, print_races, print_table, time_once
 
 STEPS = 25
 
@@ -81,8 +73,7 @@ def race(n):
         np.testing.assert_allclose(mine, theirs, atol=1e-10)
     name = f"QGRNN: {n} nodes, {len(snapshots.times)} snapshots × {STEPS} steps"
     work = {"qgcore": ours, "TensorCircuit-NG": partial(peer, point)}
-    times = medians_in_turn({who: partial(time_once, each) for who, each in work.items()})
-    return Race(name, times.pop("qgcore"), times)
+    return Race.run(name, {who: partial(time_once, each) for who, each in work.items()})
 
 
 def races():

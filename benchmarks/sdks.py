@@ -6,7 +6,6 @@ is timed on the first rows and scaled up, and each must give the gradient that `
 
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,7 +25,7 @@ from qiskit_machine_learning.gradients import ParamShiftEstimatorGradient
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 
 import qgcore
-from timing import duration, median_seconds, print_table, ratio
+from timing import duration, median_seconds, print_table, ratio, time_once
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the gradient of the summed squared embeddings by the weights."""
@@ -141,9 +140,8 @@ def commands(name: str) -> list[str]:
     for command in COMMANDS:
         words = [Path(sys.executable).with_name("qg"), *command.split(), "--backend", name]
         with TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            subprocess.run(words, cwd=folder, capture_output=True, check=True)
-            cells.append(duration(time.perf_counter() - start))
+            run = partial(subprocess.run, words, cwd=folder, capture_output=True, check=True)
+            cells.append(duration(time_once(run)))
     return cells
 
 

@@ -15,7 +15,7 @@ from qiskit_aer import AerSimulator
 
 import qgcore
 from qgcore.ir import GATES, Circuit, Gate, State, gate_matrix
-from timing import Race, median_seconds, medians_in_turn, print_races, time_once
+from timing import Race, median_seconds, print_races, time_once
 
 N = 20
 Simulate = Callable[[], np.ndarray]
@@ -145,8 +145,7 @@ def race(name: str, gates: list[Gate]) -> Race:
             np.testing.assert_allclose(simulate(), expected, atol=1e-10)
         best = min(variants, key=partial(median_seconds, budget=0, warm_ups=0))
         timers[contender] = partial(time_once, best)
-    times = medians_in_turn(timers)
-    return Race(f"{N} qubits: {name}, {len(gates)} gates", times.pop("qgcore"), times)
+    return Race.run(f"{N} qubits: {name}, {len(gates)} gates", timers)
 
 
 def races() -> Iterator[Race]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 TURNS = 10
 
@@ -65,6 +65,12 @@ class Race(NamedTuple):
     workload: str
     ours: float
     peers: dict[str, float]
+
+    @classmethod
+    def run(cls, workload: str, timers: Mapping[str, Callable[[], float]], least: int = 3) -> Self:
+        """One of the timers is named ``qgcore``."""
+        times = medians_in_turn(timers, least=least)
+        return cls(workload, times.pop("qgcore"), times)
 
     @property
     def speed_up(self) -> float:
