@@ -28,8 +28,8 @@ def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
     """``map`` on up to ``threads`` threads, the caller's among them."""
-    if threads < 2 or len(items) < 2:
-        return list(map(function, items))
+    if min(threads, len(items)) < 2:
+        return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     pending = iter(range(len(items)))
 
