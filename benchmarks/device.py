@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 
 import qgcore
-from qgcore.qfe.fitting import new_classifier
-from qgcore.qfe.trainer import Trainer
+from qgcore.learning.fitting import new_classifier
+from qgcore.learning.trainer import Trainer
 from timing import duration, median_seconds, print_table, ratio
 
 SETTINGS = [

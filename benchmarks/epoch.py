@@ -14,10 +14,10 @@ from torch_geometric.nn import GAT, GCN, GraphConv, GraphSAGE, global_mean_pool
 from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from qgcore.data import load_graphs
-from qgcore.qfe.fitting import new_classifier
-from qgcore.qfe.recipe import make_recipe
-from qgcore.qfe.splits import hold_out, stratified_folds
-from qgcore.qfe.trainer import Trainer
+from qgcore.learning.fitting import new_classifier
+from qgcore.learning.recipe import make_recipe
+from qgcore.learning.splits import hold_out, stratified_folds
+from qgcore.learning.trainer import Trainer
 from timing import duration, median_seconds, print_table, ratio
 
 SIZES = [(2, 32), (4, 64), (8, 136)]

@@ -16,7 +16,7 @@ from qiskit_ibm_runtime.fake_provider import FakeBrisbane
 
 import qgcore
 from qgcore.ir import Circuit, Counts, Expectation, Gate, parameters
-from qgcore.qfe.splits import stratified_folds
+from qgcore.learning.splits import stratified_folds
 from qgcore_qiskit.translation import to_qiskit
 from timing import duration, median_seconds, print_table, ratio
 

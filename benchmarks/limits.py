@@ -164,7 +164,7 @@ def _(size: int) -> Work:
 
 @trial("Bytes of splits", 2 * 10**8, "Reading 290 splits of 100,000 graphs")
 def _(size: int) -> Work:
-    from qgcore.qfe.splits import read_splits
+    from qgcore.learning.splits import read_splits
 
     split = f'{{"train": {list(range(80_000))}, "test": {list(range(80_000, 100_000))}}}'
     Path("splits.json").write_text(f"[{', '.join([split] * 290)}]".ljust(size))
@@ -193,7 +193,7 @@ def _(size: int) -> Work:
 
 @trial("Time × energy, in radians", 100_000, "Exact evolution, 1 node")
 def _(size: int) -> Work:
-    from qgcore.qgrnn.exact import evolve
+    from qgcore.qgrnn.hamiltonians.exact import evolve
 
     terms, coefficients = IsingGraph([0.0]).as_vector()  # Its energies are ±1.
     return partial(evolve, terms, coefficients[None], np.eye(2)[None, :1], np.array([float(size)]))

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from qgcore.cli.app import main
+from qgcore.data import load_graphs
+from toy_graphs import make_tables
 
 
 @dataclass
@@ -53,6 +55,16 @@ def real_data():
         return Path(folder) / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def toy_tables():
+    return make_tables
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return load_graphs(make_tables())
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,8 +2,9 @@
 
 import cirq
 
-from qgcore.backends import Backend, Noise
+from qgcore.backends import Backend
 from qgcore.errors import InputError, check_choice
+from qgcore.simulation import Noise
 from qgcore_cirq.batch import DensityMatrixBackend, StateVectorBackend
 from qgcore_cirq.sweep import SweepBackend
 

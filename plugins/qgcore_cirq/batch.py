@@ -11,21 +11,19 @@ from typing import Any
 import cirq
 import numpy as np
 
-from qgcore.backends import (
+from qgcore.backends import Capabilities, Request, check_memory
+from qgcore.ir import GATES, Circuit, Probabilities
+from qgcore.simulation import (
     NOISY_GATES,
-    Capabilities,
     Channel,
     Diagonal,
     Evolve,
     Noise,
     NoisySimulator,
-    Request,
     StateVectorSimulator,
     Step,
-    check_memory,
     marginal,
 )
-from qgcore.ir import GATES, Circuit, Probabilities
 from qgcore_cirq.row_gates import RowGate, RowPhases, RowRotation
 from qgcore_cirq.translation import to_gate
 

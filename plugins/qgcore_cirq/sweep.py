@@ -7,17 +7,9 @@ from typing import Any
 import cirq
 import numpy as np
 
-from qgcore.backends import (
-    NOISY_GATES,
-    Answer,
-    Capabilities,
-    Noise,
-    NoisySimulator,
-    Request,
-    check_memory,
-    marginal,
-)
+from qgcore.backends import Answer, Capabilities, Request, check_memory
 from qgcore.ir import GATES, Circuit, Counts, Probabilities, State
+from qgcore.simulation import NOISY_GATES, Noise, NoisySimulator, marginal
 from qgcore_cirq.translation import KEY, to_cirq
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import cirq
 import sympy
 
-from qgcore.backends import Channel, Noise
 from qgcore.ir import Angle, Circuit, Counts, Gate, Parameter, Probabilities
+from qgcore.simulation import Channel, Noise
 
 KEY = "c"
 """The key that `to_cirq` measures into."""

@@ -6,19 +6,10 @@ import numpy as np
 import pennylane as qml
 from pennylane.devices import Device
 
-from qgcore.backends import (
-    NOISY_GATES,
-    Answer,
-    Capabilities,
-    Noise,
-    NoisySimulator,
-    Pullback,
-    Request,
-    check_memory,
-    fuse_diagonals,
-)
+from qgcore.backends import Answer, Capabilities, Pullback, Request, check_memory
 from qgcore.errors import InputError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Parameter, Probabilities, State
+from qgcore.simulation import NOISY_GATES, Noise, NoisySimulator, fuse_diagonals
 from qgcore_pennylane import gradients
 from qgcore_pennylane.devices import DEFAULT, LOCAL_FAMILIES, MIXED, TENSOR, Choice
 from qgcore_pennylane.fusion import FusingRunner

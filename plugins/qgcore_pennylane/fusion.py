@@ -10,8 +10,9 @@ import pennylane as qml
 from pennylane.devices.qubit import apply_operation
 from pennylane.operation import Operator
 
-from qgcore.backends import Diagonal, Request, fuse_diagonals
+from qgcore.backends import Request
 from qgcore.ir import Circuit, Expectation, Operation, Parameter, Prepare, Probabilities, State
+from qgcore.simulation import Diagonal, fuse_diagonals
 from qgcore_pennylane.tapes import Runner
 from qgcore_pennylane.translation import angle_value
 

@@ -10,8 +10,9 @@ import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from qgcore.backends import Noise, Request
+from qgcore.backends import Request
 from qgcore.ir import Circuit, Counts, Expectation, State
+from qgcore.simulation import Noise
 from qgcore_pennylane.translation import measurements, to_operation
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pennylane as qml
 
-from qgcore.backends import Channel
 from qgcore.errors import InputError
 from qgcore.ir import Angle, Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
+from qgcore.simulation import Channel
 
 OPERATIONS: dict[str, type[qml.operation.Operation]] = {
     "x": qml.X,

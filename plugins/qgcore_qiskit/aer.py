@@ -8,17 +8,10 @@ import numpy as np
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, pauli_error
 
-from qgcore.backends import (
-    NOISY_GATES,
-    Answer,
-    Capabilities,
-    Noise,
-    NoisySimulator,
-    Request,
-    check_memory,
-)
+from qgcore.backends import Answer, Capabilities, Request, check_memory
 from qgcore.errors import InputError, RunError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Probabilities, State
+from qgcore.simulation import NOISY_GATES, Noise, NoisySimulator
 from qgcore_qiskit.program import compile_program
 
 METHODS = ("statevector", "density_matrix", "matrix_product_state")

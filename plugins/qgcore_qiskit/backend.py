@@ -5,8 +5,9 @@ from typing import Any
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
-from qgcore.backends import Backend, Noise
+from qgcore.backends import Backend
 from qgcore.errors import InputError, check_choice
+from qgcore.simulation import Noise
 from qgcore_qiskit.aer import METHODS, AerBackend
 from qgcore_qiskit.batch import StateVectorBackend
 from qgcore_qiskit.sampler import SamplerBackend

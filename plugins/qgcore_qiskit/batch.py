@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from qiskit_aer.quantum_info.states.aer_state import AerState
 
-from qgcore.backends import Diagonal, Evolve, Request, StateVectorSimulator, Step
+from qgcore.backends import Request
 from qgcore.ir import Circuit, Counts, State
+from qgcore.simulation import Diagonal, Evolve, StateVectorSimulator, Step
 from qgcore_qiskit.aer import AerBackend
 from qgcore_qiskit.program import mirrored
 from qgcore_qiskit.translation import GATE_CLASSES

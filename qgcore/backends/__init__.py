@@ -1,12 +1,11 @@
 """The Backend interface, and backends by name."""
 
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
 from qgcore.backends.base import Backend, Capabilities, Usage
-from qgcore.backends.cost import SECONDS_PER_JOB, SECONDS_PER_SHOT, Budget, Cost
-from qgcore.backends.fusion import Diagonal, Step, fuse_diagonals
-from qgcore.backends.journal import Job, JobStatus, read_jobs
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
-from qgcore.backends.noise import NOISY_GATES, Channel, Noise, NoisySimulator
 from qgcore.backends.request import (
     Answer,
     CalibratedCounts,
@@ -15,38 +14,28 @@ from qgcore.backends.request import (
     Request,
     join_pullbacks,
 )
-from qgcore.backends.statevector import Evolve, StateVectorSimulator, marginal
 
 __all__ = [
-    "NOISY_GATES",
-    "SECONDS_PER_JOB",
-    "SECONDS_PER_SHOT",
     "Answer",
     "Backend",
     "BackendStatus",
-    "Budget",
     "CalibratedCounts",
     "Capabilities",
-    "Channel",
-    "Cost",
-    "Diagonal",
-    "Evolve",
     "Gradient",
-    "Job",
-    "JobStatus",
-    "Noise",
-    "NoisySimulator",
     "Provider",
     "Pullback",
     "Request",
-    "StateVectorSimulator",
-    "Step",
     "Usage",
     "check_memory",
-    "fuse_diagonals",
     "get_backend",
     "join_pullbacks",
     "list_backends",
-    "marginal",
-    "read_jobs",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # Plugins may import these two from here. They load late, as they stand on this package.
+        if name in ("Diagonal", "StateVectorSimulator"):
+            return resolve_name(f"qgcore.simulation:{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

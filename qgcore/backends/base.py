@@ -8,18 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from qgcore.backends.cost import (
+from qgcore.backends.request import Answer, Pullback, Request
+from qgcore.errors import InputError, check_count
+from qgcore.ir import GATES, Circuit, Probabilities
+from qgcore.seeds import random_stream
+from qgcore.spending.cost import (
     PROCESS_BUDGET,
     SECONDS_PER_JOB,
     SECONDS_PER_SHOT,
     Cost,
     two_qubit_depth,
 )
-from qgcore.backends.journal import Job, Journal
-from qgcore.backends.request import Answer, Pullback, Request
-from qgcore.errors import InputError, check_count
-from qgcore.ir import GATES, Circuit, Probabilities
-from qgcore.seeds import random_stream
+from qgcore.spending.journal import Job, Journal
 
 MAX_SHOTS = 10**9
 SHOTS_FOR_AN_EXACT_ANSWER = 1024

@@ -9,8 +9,8 @@ from typing import Any
 
 from qgcore import registry
 from qgcore.backends.base import Backend
-from qgcore.backends.cost import Budget
 from qgcore.errors import InputError, QGError, RunError, unknown_name
+from qgcore.spending.cost import Budget
 
 
 @dataclass(frozen=True)

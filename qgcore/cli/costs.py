@@ -8,7 +8,8 @@ from qgcore.cli.output import print_json, print_table, say
 from qgcore.summaries import counted
 
 if TYPE_CHECKING:
-    from qgcore.backends import Backend, Budget, Cost
+    from qgcore.backends import Backend
+    from qgcore.spending import Budget, Cost
 
 INTERRUPTED = (
     "Interrupted. Submitted jobs carry on: the same command reattaches to them, and "
@@ -27,8 +28,8 @@ _ROWS = (
 
 def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: bool) -> None:
     """The result of --dry-run."""
-    from qgcore.backends import Cost
     from qgcore.execution import refusal
+    from qgcore.spending import Cost
 
     reason = refusal(costs)
     if as_json:

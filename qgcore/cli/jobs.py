@@ -11,7 +11,7 @@ from qgcore.errors import QGError
 from qgcore.summaries import counted
 
 if TYPE_CHECKING:
-    from qgcore.backends import Job
+    from qgcore.spending import Job
 
 FINISHED_JOBS_SHOWN = 20
 

@@ -23,8 +23,9 @@ from qgcore.cli.output import progress_bars, say
 from qgcore.errors import InputError
 
 if TYPE_CHECKING:
-    from qgcore.backends import Backend, Budget
+    from qgcore.backends import Backend
     from qgcore.execution import Work
+    from qgcore.spending import Budget
 
 Command = Callable[..., None]
 
@@ -136,7 +137,7 @@ class Running:
 
     @cached_property
     def _budget(self) -> "Budget":
-        from qgcore.backends import Budget
+        from qgcore.spending import Budget
 
         return Budget() if self.budget is None else Budget(self.budget)
 

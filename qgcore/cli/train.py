@@ -74,7 +74,7 @@ def train(
 ) -> None:
     """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
     check_folder(out or _new_folder(data), force=force)
-    from qgcore.qfe.recipe import make_recipe
+    from qgcore.learning.recipe import make_recipe
 
     recipe = make_recipe(
         protocol,
@@ -93,7 +93,7 @@ def train(
         epochs=epochs,
         patience=patience,
     )
-    from qgcore.qfe.training import plan_training
+    from qgcore.learning.training import plan_training
     from qgcore.reports.curves import CURVES_FILE, save_training
 
     with progress_bars():

@@ -8,13 +8,14 @@ from time import perf_counter
 from typing import Any
 
 from qgcore import registry
-from qgcore.backends import Backend, Budget, Provider, Usage, get_backend
+from qgcore.backends import Backend, Provider, Usage, get_backend
 from qgcore.compare.choosing import make_workload
 from qgcore.compare.results import Comparison, Row, Status
 from qgcore.compare.workload import Workload
 from qgcore.errors import InputError, QGError, check_count
 from qgcore.execution import check_worst_case
 from qgcore.progress import report
+from qgcore.spending import Budget
 
 SIMULATORS = ("native", "qiskit", "pennylane", "cirq")
 

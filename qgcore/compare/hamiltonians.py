@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from qgcore.backends import Backend, Cost
+from qgcore.backends import Backend
 from qgcore.compare.circuits import Answer, CircuitWorkload
 from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
 from qgcore.errors import check_count
 from qgcore.ir import Fidelity, Prepare
 from qgcore.qgrnn import CountsFit, HamiltonianFit, IsingGraph, Trotter, round_trip, run_experiment
-from qgcore.qgrnn.terms import MAX_NODES
+from qgcore.qgrnn.hamiltonians.terms import MAX_NODES
+from qgcore.spending import Cost
 
 SNAPSHOT_TOLERANCE = 1e-4
 GRADIENT_STEPS = 4

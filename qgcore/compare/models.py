@@ -14,9 +14,9 @@ from qgcore.compare.circuits import GRADIENT_ROWS, ROWS, Answer, CircuitWorkload
 from qgcore.compare.workload import Score
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
-from qgcore.qfe.classifier import GraphClassifier
+from qgcore.learning.classifier import GraphClassifier
+from qgcore.learning.prediction import Prediction
 from qgcore.qfe.layer import QFE
-from qgcore.qfe.prediction import Prediction
 from qgcore.seeds import random_stream
 
 MODEL_ROWS = 128

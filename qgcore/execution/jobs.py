@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from qgcore.backends import Backend, Job, get_backend, read_jobs
+from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, QGError
+from qgcore.spending import Job, read_jobs
 
 
 def list_jobs(*, refresh: bool = True) -> list[Job]:

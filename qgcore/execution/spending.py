@@ -5,12 +5,13 @@ from copy import deepcopy
 
 import numpy as np
 
-from qgcore.backends import Backend, Cost, Request, Usage, get_backend
+from qgcore.backends import Backend, Request, Usage, get_backend
 from qgcore.errors import InputError
 from qgcore.execution.measuring import plan_measurement
 from qgcore.execution.submission import IN_DRY_RUN, refusal
 from qgcore.ir import Circuit, Counts
 from qgcore.progress import watching
+from qgcore.spending import Cost
 
 Work = Callable[[Backend], object]
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from qgcore.backends import Backend, Cost, Gradient, Request
+from qgcore.backends import Backend, Gradient, Request
 from qgcore.errors import InputError, QGError, RunError
 from qgcore.execution.checks import answer_dtype, answer_shape
 from qgcore.execution.counts import raw
 from qgcore.execution.plan import Evaluation, no_pullback
 from qgcore.ir import Counts, State
+from qgcore.spending import Cost
 
 IN_DRY_RUN = ContextVar("in_dry_run", default=False)
 

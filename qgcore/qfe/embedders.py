@@ -13,7 +13,7 @@ from qgcore.errors import InputError
 from qgcore.qfe.layer import QFE, Measure
 
 if TYPE_CHECKING:
-    from qgcore.qfe.recipe import Recipe
+    from qgcore.learning.recipe import Recipe
 
 BYTES_PER_FEATURE = 2**16
 """About what one feature of an embedding takes in training, over a batch and its gradients."""

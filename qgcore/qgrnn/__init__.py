@@ -3,8 +3,8 @@
 Throughout, H = Σ J_ij Z_i Z_j + Σ h_i Z_i + Σ g_i X_i, with ``couplings`` J, ``fields`` h and
 ``transverse`` fields g, which are 1 unless stated.
 
-``states`` and ``counts`` learn from the two kinds of data, and ``features`` and ``hiding`` apply
-that. The modules beside them are what they share: graphs, the ansatz, exact evolution, descent.
+``snapshots`` and ``counts`` learn from the two kinds of data, and ``features`` and ``hiding`` apply
+that. They share ``hamiltonians`` and ``fitting``.
 """
 
 import lazy_loader

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qgcore.qfe.folds import Training
-from qgcore.qfe.saving import MODEL_FILE
+from qgcore.learning.folds import Training
+from qgcore.learning.saving import MODEL_FILE
 from qgcore.reports.style import COLORS, INK, literal, styled_figure
 from qgcore.storage import PathLike, staged, stamp
 

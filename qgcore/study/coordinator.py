@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from qgcore.data import GraphSet
+from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
-from qgcore.qfe.recipe import Recipe
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
 from qgcore.study.jobs import BackendChoice, Fitter

@@ -11,8 +11,8 @@ import numpy as np
 from optuna.distributions import BaseDistribution, json_to_distribution
 
 from qgcore.data import GraphSet
-from qgcore.qfe.recipe import Recipe, make_recipe
-from qgcore.qfe.splits import Split
+from qgcore.learning.recipe import Recipe, make_recipe
+from qgcore.learning.splits import Split
 from qgcore.study.protocols import NO_EDGES, PROTOCOLS, Protocol
 from qgcore.study.records import Search, Trial
 

@@ -16,12 +16,12 @@ import numpy as np
 
 from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet
-from qgcore.qfe.recipe import Recipe
+from qgcore.learning.recipe import Recipe
 from qgcore.study.records import Proposal, Retraining, Trial
 from qgcore.study.statistics import bootstrap
 
 if TYPE_CHECKING:
-    from qgcore.qfe.splits import Split
+    from qgcore.learning.splits import Split
 
 LEAST_PROBABILITY = 1e-6
 
@@ -61,7 +61,7 @@ class Fitter:
 
     def has_circuits(self, graphs: GraphSet) -> bool:
         """Also raises whatever would keep this model from being built on this worker."""
-        from qgcore.qfe.fitting import get_device, new_classifier
+        from qgcore.learning.fitting import get_device, new_classifier
 
         get_device(self.device)
         with _turn():
@@ -100,8 +100,8 @@ class Fitter:
         )
 
     def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
-        from qgcore.qfe.fitting import fit, new_classifier
-        from qgcore.qfe.trainer import DivergedError
+        from qgcore.learning.fitting import fit, new_classifier
+        from qgcore.learning.trainer import DivergedError
 
         backend = self.backend.open(self.seed)
         try:
@@ -126,7 +126,7 @@ class Fitter:
 @contextmanager
 def _turn() -> Iterator[None]:
     """One thread suits these small models best, and gives the same sums on any number of cores."""
-    from qgcore.qfe.pieces import one_thread
+    from qgcore.gnn.pieces import one_thread
 
     with _TORCH, one_thread():
         yield

@@ -12,8 +12,8 @@ from optuna.distributions import distribution_to_json
 from qgcore import registry
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
-from qgcore.qfe.recipe import make_recipe
-from qgcore.qfe.splits import Split, read_splits, stratified_folds, training_labels
+from qgcore.learning.recipe import make_recipe
+from qgcore.learning.splits import Split, read_splits, stratified_folds, training_labels
 from qgcore.seeds import check_seed
 from qgcore.storage import versions
 from qgcore.study.design import Design, fingerprint

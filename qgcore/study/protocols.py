@@ -15,8 +15,8 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, NSGAIISampler, TPESampler
 
 from qgcore.data import GraphSet
-from qgcore.qfe.recipe import CONVOLUTIONS, POOLINGS, Recipe
-from qgcore.qfe.splits import Split, hold_out, stratified_folds
+from qgcore.learning.recipe import CONVOLUTIONS, POOLINGS, Recipe
+from qgcore.learning.splits import Split, hold_out, stratified_folds
 from qgcore.study.records import Trial
 from qgcore.study.statistics import pareto_front
 

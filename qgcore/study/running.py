@@ -64,7 +64,7 @@ def run_study(
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
     with closing(get_workers(workers, scheduler)) as pool:
         if not folder.holds_study:  # One that is there may have no work left.
-            pool.warm_up("qgcore.qfe.fitting")
+            pool.warm_up("qgcore.learning.fitting")
         asked, graphs = plan(
             data,
             protocol=protocol,

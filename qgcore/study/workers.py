@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from qgcore.errors import InputError, QGError, RunError, check_count
+from qgcore.learning.processes import process_pool, room_for_processes
 from qgcore.progress import report
-from qgcore.qfe.processes import process_pool, room_for_processes
 
 Job = TypeVar("Job", bound=Hashable)
 

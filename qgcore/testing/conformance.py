@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from qgcore.backends import Backend, Budget, Cost, Request, get_backend
+from qgcore.backends import Backend, Request, get_backend
 from qgcore.errors import InputError, RunError, check_count
 from qgcore.execution import check_worst_case, differentiate, dry_run, run_all
 from qgcore.ir import Counts
 from qgcore.progress import report
+from qgcore.spending import Budget, Cost
 from qgcore.testing import cases, judging, reference
 from qgcore.testing.cases import Case, Subject
 from qgcore.testing.checks import CHECKS, CheckResult, Conformance

@@ -8,7 +8,7 @@ import pytest
 
 import qgcore
 from qgcore import InputError, RunError, get_backend
-from qgcore.backends import Budget, Capabilities
+from qgcore.backends import Capabilities
 from qgcore.compare import CircuitWorkload, circuits, compare_backends, make_workload
 from qgcore.ir import (
     Circuit,
@@ -23,6 +23,7 @@ from qgcore.ir import (
     to_dict,
 )
 from qgcore.reports.comparison import comparison_page
+from qgcore.spending import Budget
 from qgcore.testing import ReferenceBackend
 
 x, w = Parameter("x"), Parameter("w")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from qgcore import Experiment, InputError, hide, load_features, load_graphs, reveal
 from qgcore.data import read_table
-from qgcore.qfe.splits import read_splits
+from qgcore.learning.splits import read_splits
 from qgcore.qgrnn import read_edges, read_ising_graph
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)

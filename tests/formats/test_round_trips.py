@@ -15,8 +15,8 @@ from hypothesis.extra.numpy import arrays
 
 import qgcore
 from qgcore import Experiment, InputError, IsingGraph, Snapshots
-from qgcore.backends import Job, read_jobs
 from qgcore.qgrnn import read_ising_graph, write_ising_graph
+from qgcore.spending import Job, read_jobs
 from qgcore.study.folder import Folder
 from qgcore.study.records import Retraining, Search, Trial
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from qgcore import Experiment, InputError, Snapshots, load_model, load_study, reveal
-from qgcore.backends import read_jobs
+from qgcore.spending import read_jobs
 
 TESTS = Path(__file__).parents[1]
 JOB = "qgcore/jobs/0f3c.qg-1b2d.json"
@@ -39,7 +39,11 @@ each_stored = pytest.mark.parametrize("stored", STORED, ids=lambda stored: store
 
 @pytest.fixture(autouse=True)
 def samples(tmp_path, monkeypatch):
-    for folder, copy in ("qfe/samples", "."), ("qgrnn/samples", "."), ("study/sample-1", "study"):
+    for folder, copy in (
+        ("learning/samples", "."),
+        ("qgrnn/samples", "."),
+        ("study/sample-1", "study"),
+    ):
         shutil.copytree(TESTS / folder, tmp_path / copy, dirs_exist_ok=True)
     (tmp_path / JOB).parent.mkdir(parents=True)
     (tmp_path / JOB).write_text((TESTS / "ibm/job-v1.json").read_text().strip())

@@ -9,10 +9,11 @@ from typer.testing import CliRunner
 
 from ibm.circuits import embedding, values_for
 from qgcore import InputError, RunError, differentiate, get_backend, registry, run
-from qgcore.backends import Backend, Budget, Capabilities, Cost, Provider
+from qgcore.backends import Backend, Capabilities, Provider
 from qgcore.cli.options import AsJson, Seed
 from qgcore.cli.running import Running, runs_circuits
 from qgcore.execution import check_worst_case, dry_run
+from qgcore.spending import Budget, Cost
 
 CIRCUIT = embedding(2, 1)
 INPUTS, WEIGHTS = values_for(CIRCUIT, 100)

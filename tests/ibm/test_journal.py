@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from qgcore import InputError
-from qgcore.backends import Job, read_jobs
-from qgcore.backends.journal import Journal
+from qgcore.spending import Job, read_jobs
+from qgcore.spending.journal import Journal
 
 SAMPLE = Path(__file__).with_name("job-v1.json").read_text()
 

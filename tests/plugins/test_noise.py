@@ -5,7 +5,6 @@ import pytest
 
 import dense
 import qgcore
-from qgcore.backends import NOISY_GATES
 from qgcore.execution import surviving_signal
 from qgcore.ir import (
     GATES,
@@ -17,6 +16,7 @@ from qgcore.ir import (
     State,
     decompose,
 )
+from qgcore.simulation import NOISY_GATES
 
 RATES = {"depolarizing": 0.03, "readout": 0.05}
 

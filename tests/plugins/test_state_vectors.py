@@ -7,9 +7,9 @@ import pytest
 
 import dense
 import qgcore
-from qgcore.backends import Diagonal, StateVectorSimulator, fuse_diagonals, fusion, statevector
-from qgcore.backends.paulis import Paulis
 from qgcore.ir import Circuit, Expectation, Gate, Parameter, Repeat, State, gate_matrix
+from qgcore.simulation import Diagonal, StateVectorSimulator, fuse_diagonals, fusion, statevector
+from qgcore.simulation.paulis import Paulis
 from qgcore.testing import check_backend
 
 

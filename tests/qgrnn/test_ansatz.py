@@ -6,7 +6,7 @@ import qgcore
 from dense import random_states
 from qgcore.ir import Prepare, State, get_ansatz
 from qgcore.qgrnn import IsingGraph, Snapshots, Trotter, fidelity_loss
-from qgcore.qgrnn.descent import minimize
+from qgcore.qgrnn.fitting.descent import minimize
 
 GRAPH = IsingGraph.random(3, density=1, seed=0)
 

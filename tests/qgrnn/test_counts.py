@@ -18,7 +18,7 @@ from qgcore.qgrnn import (
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
-from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.hamiltonians.terms import Terms
 
 LINE = IsingGraph(
     [1.9, -2.5, 0.6, 4.1], np.diag([0.8, -1.2, 0.5], 1) + np.diag([0.8, -1.2, 0.5], -1)

@@ -6,12 +6,12 @@ from scipy.linalg import expm
 from qgcore import InputError
 from qgcore.qgrnn import (
     IsingGraph,
-    exact,
     read_edges,
     read_ising_graph,
     take_snapshots,
     write_ising_graph,
 )
+from qgcore.qgrnn.hamiltonians import exact
 
 FIELDS = [1.5, -2, 0]
 COUPLINGS = [[0, 0.5, 0], [0.5, 0, -1.25], [0, -1.25, 0]]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qgcore.data import load_graphs
-from qgcore.qfe import processes
+from qgcore.learning import processes
 from qgcore.study.jobs import Fitter
 from qgcore.study.records import Retraining, Trial
 

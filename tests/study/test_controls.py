@@ -3,10 +3,10 @@ from itertools import product
 import pytest
 import torch
 
+from qgcore.learning.fitting import fit
+from qgcore.learning.recipe import Recipe
+from qgcore.learning.saving import load_model
 from qgcore.qfe.controls import FourierFeatures
-from qgcore.qfe.fitting import fit
-from qgcore.qfe.recipe import Recipe
-from qgcore.qfe.saving import load_model
 
 
 def test_training_leaves_the_frozen_circuit_alone(graphs):

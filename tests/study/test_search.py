@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from qgcore.backends import Capabilities
 from qgcore.errors import InputError, RunError
+from qgcore.learning.recipe import Recipe
 from qgcore.progress import watching
-from qgcore.qfe.recipe import Recipe
 from qgcore.study import load_study, run_study
 from qgcore.study.importance import importances
 from qgcore_native.backend import NativeBackend

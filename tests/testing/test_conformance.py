@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qgcore import InputError, RunError
-from qgcore.backends import Backend, Budget, Capabilities, Gradient
+from qgcore.backends import Backend, Capabilities, Gradient
 from qgcore.execution.counts import as_counts
 from qgcore.ir import (
     Counts,
@@ -21,6 +21,7 @@ from qgcore.ir import (
     State,
     rewrite_gates,
 )
+from qgcore.spending import Budget
 from qgcore.testing import BackendContract, ReferenceBackend, check_backend, reference
 
 

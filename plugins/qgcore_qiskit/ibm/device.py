@@ -9,9 +9,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult
 
-from qgcore.backends import Answer, Backend, CalibratedCounts, Capabilities, Cost, Request
+from qgcore.backends import Answer, Backend, CalibratedCounts, Capabilities, Request
 from qgcore.errors import InputError, check_count
 from qgcore.ir import Counts
+from qgcore.spending import Cost
 from qgcore_qiskit.ibm import packing
 from qgcore_qiskit.ibm.chip import CALIBRATION_ANGLES, Chip, Compiled
 from qgcore_qiskit.ibm.packing import Part, Rows, Sampling

@@ -8,9 +8,9 @@ from typing import NoReturn
 from qiskit.primitives import PrimitiveResult
 from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2
 
-from qgcore.backends import Job, JobStatus
 from qgcore.errors import RunError
 from qgcore.progress import report
+from qgcore.spending import Job, JobStatus
 from qgcore_qiskit.ibm.account import Account, ServiceError
 
 SEARCH_PAUSES = (1, 2, 4, 8, 0)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qgcore.backends import SECONDS_PER_JOB, SECONDS_PER_SHOT, Cost
 from qgcore.errors import InputError, RunError
+from qgcore.spending import SECONDS_PER_JOB, SECONDS_PER_SHOT, Cost
 from qgcore_qiskit.ibm.chip import Compiled
 
 Rows = list[dict[str, int]]

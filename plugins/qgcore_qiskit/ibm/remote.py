@@ -10,10 +10,11 @@ from uuid import uuid4
 
 from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
 
-from qgcore.backends import Cost, Job, Request
+from qgcore.backends import Request
 from qgcore.errors import RunError
 from qgcore.ir import to_dict
 from qgcore.progress import report
+from qgcore.spending import Cost, Job
 from qgcore_qiskit.ibm import lifecycle
 from qgcore_qiskit.ibm.account import Account
 from qgcore_qiskit.ibm.chip import Chip

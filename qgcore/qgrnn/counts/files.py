@@ -15,7 +15,7 @@ import pandas as pd
 from qgcore.data import Table, read_table, write_table
 from qgcore.errors import InputError
 from qgcore.qgrnn.counts.experiment import BASES, Experiment, Settings
-from qgcore.qgrnn.terms import check_nodes
+from qgcore.qgrnn.hamiltonians.terms import check_nodes
 from qgcore.storage import PathLike, check_format, reading, stamp
 from qgcore.summaries import plain
 

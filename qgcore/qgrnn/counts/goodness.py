@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtr, xlogy
 
 from qgcore.qgrnn.counts.likelihood import Likelihood
-from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.hamiltonians.terms import Terms
 
 FALSE_ALARM_RATE = 1e-4
 

@@ -11,10 +11,10 @@ from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
-from qgcore.qgrnn.fit import CountsFit, Status
-from qgcore.qgrnn.lookalikes import aliases, mirrors
-from qgcore.qgrnn.simulators import check_exact
-from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.fitting.results import CountsFit, Status
+from qgcore.qgrnn.fitting.simulators import check_exact
+from qgcore.qgrnn.hamiltonians.lookalikes import aliases, mirrors
+from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.seeds import random_stream
 from qgcore.storage import PathLike
 

@@ -13,8 +13,8 @@ from qgcore.ir import Probabilities
 from qgcore.qgrnn.counts.experiment import Experiment, Settings
 from qgcore.qgrnn.counts.measuring import check_size, setting_circuit, setting_inputs
 from qgcore.qgrnn.counts.noise import Noise
-from qgcore.qgrnn.terms import Terms
-from qgcore.qgrnn.trotter import Schedule
+from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.qgrnn.hamiltonians.trotter import Schedule
 
 MAX_TIME = 100
 CHUNK_CELLS = 2**21

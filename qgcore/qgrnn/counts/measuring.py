@@ -9,10 +9,10 @@ from qgcore.errors import InputError, check_count
 from qgcore.execution import make_request, run_all, surviving_signal
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, parameters
 from qgcore.qgrnn.counts.experiment import Experiment, Settings
-from qgcore.qgrnn.ising import GraphLike, as_graph
-from qgcore.qgrnn.states.snapshots import MAX_TIME, spread_times
-from qgcore.qgrnn.terms import Terms
-from qgcore.qgrnn.trotter import MAX_STEPS, Schedule
+from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph
+from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
+from qgcore.qgrnn.snapshots.snapshots import MAX_TIME, spread_times
 from qgcore.seeds import random_stream
 
 SETTINGS = 60

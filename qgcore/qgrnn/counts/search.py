@@ -8,10 +8,10 @@ import numpy as np
 from qgcore.ir import Probabilities
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.measuring import setting_circuit
-from qgcore.qgrnn.descent import Descent, minimize
-from qgcore.qgrnn.lookalikes import aliases
-from qgcore.qgrnn.terms import TYPICAL_FREQUENCY
-from qgcore.qgrnn.trotter import Schedule
+from qgcore.qgrnn.fitting.descent import Descent, minimize
+from qgcore.qgrnn.hamiltonians.lookalikes import aliases
+from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY
+from qgcore.qgrnn.hamiltonians.trotter import Schedule
 
 FIRST_SETTINGS = 5
 WINDOW_GROWTH = 1.4

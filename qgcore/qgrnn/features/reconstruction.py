@@ -10,11 +10,11 @@ from qgcore.backends import Backend, get_backend
 from qgcore.data import FeatureSet, load_features
 from qgcore.errors import InputError, check_count
 from qgcore.qgrnn.features.classifiers import hold_out, score_classifiers
+from qgcore.qgrnn.features.recovery import recover, rehearse
 from qgcore.qgrnn.features.results import Reconstruction
-from qgcore.qgrnn.ising import IsingGraph
-from qgcore.qgrnn.recovery import recover, rehearse
-from qgcore.qgrnn.states.learning import Protocol
-from qgcore.qgrnn.terms import MAX_NODES, Terms
+from qgcore.qgrnn.hamiltonians.ising import IsingGraph
+from qgcore.qgrnn.hamiltonians.terms import MAX_NODES, Terms
+from qgcore.qgrnn.snapshots.learning import Protocol
 from qgcore.seeds import check_seed, random_stream
 from qgcore.storage import PathLike
 

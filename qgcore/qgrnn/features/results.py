@@ -8,8 +8,8 @@ import numpy as np
 
 from qgcore.data import write_table
 from qgcore.qgrnn.features.classifiers import Accuracy
-from qgcore.qgrnn.fit import HamiltonianFit
-from qgcore.qgrnn.ising import IsingGraph
+from qgcore.qgrnn.fitting.results import HamiltonianFit
+from qgcore.qgrnn.hamiltonians.ising import IsingGraph
 from qgcore.storage import PathLike
 from qgcore.summaries import counted, table
 

@@ -15,14 +15,14 @@ from qgcore.backends import Backend, get_backend
 from qgcore.data import read_text
 from qgcore.errors import InputError
 from qgcore.progress import report
-from qgcore.qgrnn.archives import read_archive, write_archive
-from qgcore.qgrnn.exact import evolve
+from qgcore.qgrnn.fitting.simulators import check_exact
+from qgcore.qgrnn.hamiltonians.exact import evolve
 from qgcore.qgrnn.hiding import payload
 from qgcore.qgrnn.hiding.payload import TERMS, Dictionary
-from qgcore.qgrnn.simulators import check_exact
-from qgcore.qgrnn.states.certificate import infidelities
-from qgcore.qgrnn.states.search import Search, graphs_at_once
-from qgcore.qgrnn.states.snapshots import Batch, normalised
+from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
+from qgcore.qgrnn.snapshots.certificate import infidelities
+from qgcore.qgrnn.snapshots.search import Search, graphs_at_once
+from qgcore.qgrnn.snapshots.snapshots import Batch, normalised
 from qgcore.storage import PathLike, check_writable, staged
 from qgcore.summaries import counted
 

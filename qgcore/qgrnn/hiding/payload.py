@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.errors import InputError
-from qgcore.qgrnn.terms import Terms
+from qgcore.qgrnn.hamiltonians.terms import Terms
 
 TERMS = Terms.of(5)
 FIELD_RANGE, COUPLING_RANGE = (-4.0, 5.0), (-2.0, 2.0)

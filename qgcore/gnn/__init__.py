@@ -1,0 +1,1 @@
+"""Graph networks: batches, convolutions and their kernels. Nothing here is quantum."""

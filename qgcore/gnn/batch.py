@@ -1,0 +1,94 @@
+"""Graphs as tensors, with each sparse matrix built once however many layers use it."""
+
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qgcore.data import GraphSet
+from qgcore.gnn.ops import Links, aggregate, graph_maxima
+
+NODES_IN_A_BLOCK = 256
+
+
+def cut_evenly(node_offsets: np.ndarray, count: int) -> np.ndarray:
+    """The bounds, as graph indices, of up to ``count`` runs of graphs with like node counts."""
+    return np.unique(
+        np.searchsorted(node_offsets, np.arange(count + 1) * node_offsets[-1] // count)
+    )
+
+
+class Batch:
+    """A `GraphSet` on a device. Messages flow from ``edge_index[0]`` to ``edge_index[1]``."""
+
+    def __init__(
+        self,
+        graphs: GraphSet,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self.graphs, self.device, self.dtype = graphs, device, dtype
+        self.features = self._reals(graphs.features)
+        self.edge_index = self._indices(graphs.edges)
+        self.sizes = self._reals(graphs.sizes)
+        self.generator: torch.Generator | None = None
+        """Dropout's own random stream, where several batches run at once."""
+
+    @cached_property
+    def labels(self) -> Tensor:
+        assert self.graphs.labels is not None
+        return self._indices(self.graphs.labels)
+
+    @cached_property
+    def graph_of_node(self) -> Tensor:
+        return self._indices(self.graphs.graph_of_node)
+
+    @cached_property
+    def neighbour_sum(self) -> Links:
+        return self._links(self.edge_index, np.ones(self.edge_index.shape[1]))
+
+    @cached_property
+    def neighbour_mean(self) -> Links:
+        targets = self.graphs.edges[1]
+        return self._links(self.edge_index, 1 / np.bincount(targets)[targets])
+
+    @cached_property
+    def normalised(self) -> Links:
+        """Kipf and Welling's D^−½ (A + I) D^−½, with each node's entries side by side."""
+        edges, nodes = self.graphs.edges, np.arange(self.graphs.n_nodes)
+        looped = np.insert(edges, np.searchsorted(edges[0], nodes), nodes, axis=1)
+        scale = np.bincount(looped[1]) ** -0.5
+        return self._links(self._indices(looped), scale[looped[0]] * scale[looped[1]])
+
+    def pool(self, x: Tensor, pooling: str) -> Tensor:
+        """One row for each graph. ``"mean+max"`` sets the two poolings side by side."""
+        return torch.cat([self._pool(x, kind) for kind in pooling.split("+")], dim=1)
+
+    def _pool(self, x: Tensor, kind: str) -> Tensor:
+        if kind == "max":
+            return graph_maxima(x, self._node_offsets)
+        sums = aggregate(x, self._membership)
+        return sums if kind == "sum" else sums / self.sizes[:, None]
+
+    @cached_property
+    def _node_offsets(self) -> Tensor:
+        return self._indices(self.graphs.node_offsets)
+
+    @cached_property
+    def _membership(self) -> Links:
+        nodes = torch.arange(self.graphs.n_nodes, device=self.device)
+        ones = self.features.new_ones(len(nodes))
+        return Links(nodes, self.graph_of_node, ones, len(self.graphs))
+
+    def _links(self, edges: Tensor, weights: np.ndarray) -> Links:
+        offsets = self.graphs.node_offsets
+        blocks = offsets[cut_evenly(offsets, ceil(offsets[-1] / NODES_IN_A_BLOCK))]
+        return Links(edges[0], edges[1], self._reals(weights), self.graphs.n_nodes, blocks)
+
+    def _reals(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=self.dtype, device=self.device)
+
+    def _indices(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(np.ascontiguousarray(values), device=self.device)

@@ -1,0 +1,41 @@
+"""The most that training can cost on a backend, known before anything is submitted."""
+
+import numpy as np
+import torch
+
+from qgcore.backends import Backend
+from qgcore.data import GraphSet
+from qgcore.execution import dry_run
+from qgcore.learning.recipe import PaperRecipe, Recipe
+from qgcore.qfe.embedders import make_embedder
+from qgcore.spending import Cost
+
+
+def fit_cost(
+    recipe: Recipe, graphs: GraphSet, validation: GraphSet | None, backend: Backend
+) -> Cost:
+    """The worst case: every try runs every epoch, and every batch holds the largest graphs."""
+    sizes = np.diff([0, *recipe.batch_ends(len(graphs))])
+    epoch = len(sizes) * embedding_cost(
+        recipe, graphs.subset(graphs.sizes.argsort()[-sizes.max() :]), backend, training=True
+    )
+    if validation:
+        epoch += embedding_cost(recipe, validation, backend)
+    return epoch * recipe.epochs_for(len(graphs)) * (recipe.tries if recipe.patience else 1)
+
+
+def embedding_cost(
+    recipe: Recipe, graphs: GraphSet, backend: Backend, *, training: bool = False
+) -> Cost:
+    """One call of the embedder on nodes that all differ, with its gradient if ``training``."""
+
+    def rehearse(backend: Backend) -> None:
+        width = recipe.qubits_for(graphs.n_features)
+        has_projection = not isinstance(recipe, PaperRecipe)
+        angles = torch.rand(graphs.n_nodes, width, requires_grad=has_projection)
+        embeddings = make_embedder(recipe, width, backend)(angles)
+        if training and embeddings.requires_grad:
+            embeddings.sum().backward()
+
+    with torch.random.fork_rng([]), torch.set_grad_enabled(training):
+        return dry_run(rehearse, backend)

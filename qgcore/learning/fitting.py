@@ -1,0 +1,130 @@
+"""Fitting one classifier to one set of graphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from qgcore.backends import Backend, get_backend
+from qgcore.data import GraphSet, load_graphs
+from qgcore.errors import InputError
+from qgcore.execution import check_worst_case
+from qgcore.learning.classifier import GraphClassifier
+from qgcore.learning.cost import fit_cost
+from qgcore.learning.recipe import PaperRecipe, Recipe
+from qgcore.learning.splits import training_labels, with_validation
+from qgcore.learning.trainer import Trainer
+from qgcore.seeds import check_seed
+
+SHORTEST_SOUND_RUN = 60
+"""The paper takes an early stop before this epoch for a failed start."""
+CIRCUIT_WEIGHT_SPREAD = 0.3
+
+
+def fit(
+    data: Any,
+    recipe: Recipe | None = None,
+    *,
+    validation: Any = None,
+    backend: str | Backend = "native",
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+) -> GraphClassifier:
+    """A classifier trained on ``data``, which is anything that `load_graphs` takes.
+
+    The same seed gives the same model on a CPU, and torch's own random state is left as it was.
+
+    Args:
+        validation: Graphs to score after each epoch. With a ``patience`` they decide when to stop
+            and which epoch's weights to keep; if there are none, a fifth of ``data`` is held back.
+    """
+    if not isinstance(recipe, Recipe | None):
+        raise InputError(f"fit takes a Recipe, not {recipe!r}. Make one with qgcore.make_recipe.")
+    recipe, graphs = recipe or Recipe(), load_graphs(data)
+    check_seed(seed)
+    device, backend = get_device(device), seeded_backend(backend, seed)
+    training_labels(graphs)
+    origin = {"data": graphs.name, "graphs": len(graphs), "seed": int(seed)}
+    if validation is None:
+        graphs, validation = with_validation(graphs, recipe, seed)
+    else:
+        validation = load_graphs(validation, encoding=graphs.encoding)
+    check_worst_case(partial(fit_cost, recipe, graphs, validation), backend)
+    with backend, _seeded(seed, device):
+        for _ in range(recipe.tries):
+            model = new_classifier(graphs, recipe, backend).to(device)
+            Trainer(model, graphs, validation).run()
+            if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
+                break
+    model.origin = origin | {"backend": backend.name, "shots": backend.shots}
+    return model.eval()
+
+
+def refit(
+    model: GraphClassifier, data: Any, embeddings: np.ndarray, *, seed: int = 0, **settings: Any
+) -> GraphClassifier:
+    """A copy of ``model`` whose network has gone on training on fixed ``embeddings``.
+
+    No circuit runs. ``embeddings`` are `GraphClassifier.embed` of ``data``, as a device measured
+    them. ``settings`` change the training, as in ``epochs=20, lr=1e-3``.
+    """
+    check_seed(seed)
+    graphs = model.embedded(model.read(data), embeddings)
+    tuned = deepcopy(model)
+    tuned.network.requires_grad_()
+    tuned.recipe = model.recipe.retrained(**settings)
+    with _seeded(seed, model.preprocessing.axes.device):
+        Trainer(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
+    tuned.origin["refit_seed"] = int(seed)
+    return tuned.eval()
+
+
+def new_classifier(graphs: GraphSet, recipe: Recipe, backend: str | Backend) -> GraphClassifier:
+    """An untrained classifier, with its preprocessing fitted to ``graphs``."""
+    model = GraphClassifier(recipe, graphs.encoding, graphs.class_names, backend)
+    if isinstance(recipe, PaperRecipe):
+        model.preprocessing.fit_reduction(graphs.features)
+    else:
+        model.preprocessing.fit_whitening(graphs.features)
+        # Large rotations hide much of the input from the measurement, below the shot noise.
+        for layer in model.circuits:
+            if layer.weights.requires_grad:
+                nn.init.normal_(layer.weights, std=CIRCUIT_WEIGHT_SPREAD)
+    return model
+
+
+def seeded_backend(backend: str | Backend, seed: int) -> Backend:
+    """A backend given by name follows the run's seed; a configured one keeps its own."""
+    return get_backend(backend, seed=seed if isinstance(backend, str) else None)
+
+
+def get_device(device: str | torch.device) -> torch.device:
+    """The torch device of that name, if this machine has it."""
+    try:
+        found = torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"Unknown device {device!r}. Use cpu, cuda or cuda:N.") from error
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    is_known = accelerator and accelerator.type == found.type
+    present = torch.accelerator.device_count() if is_known else 0
+    if found.type == "cpu" or (found.index or 0) < present:
+        return found
+    raise InputError(
+        f"Device {str(device)!r} is not available: torch {torch.__version__} finds no such GPU. "
+        "Use --device cpu, or install a build of torch for your GPU."
+    )
+
+
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    is_cpu = device.type == "cpu"
+    with torch.random.fork_rng([] if is_cpu else [device], device_type=device.type):
+        # torch.manual_seed reaches every GPU too, which a fit on the CPU should leave alone.
+        (torch.default_generator if is_cpu else torch).manual_seed(int(seed))
+        with torch.enable_grad():
+            yield

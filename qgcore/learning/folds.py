@@ -1,0 +1,84 @@
+"""What a cross-validation found."""
+
+from dataclasses import dataclass, field
+from statistics import NormalDist, fmean
+from typing import Any
+
+import numpy as np
+
+from qgcore.data import GraphSet
+from qgcore.learning.classifier import GraphClassifier
+from qgcore.learning.prediction import Prediction
+from qgcore.learning.splits import Split
+from qgcore.summaries import counted
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A model fitted on ``split.train``, and what it made of ``split.test``."""
+
+    split: Split
+    model: GraphClassifier
+    prediction: Prediction
+
+    @property
+    def accuracy(self) -> float:
+        assert self.prediction.accuracy is not None
+        return self.prediction.accuracy
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What `train` returns."""
+
+    graphs: GraphSet
+    folds: list[Fold] = field(repr=False)
+    model: GraphClassifier = field(repr=False)
+    """Fitted on every graph that some fold trained on: with ordinary folds, on all of them."""
+
+    @property
+    def fold_accuracies(self) -> list[float]:
+        return [fold.accuracy for fold in self.folds]
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.fold_accuracies)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval, counting each tested graph once however many folds tested it."""
+        tested = np.unique(np.concatenate([fold.split.test for fold in self.folds]))
+        weight = NormalDist().inv_cdf(0.975) ** 2 / len(tested)
+        centre = self.accuracy + weight / 2
+        margin = (weight * self.accuracy * (1 - self.accuracy) + weight**2 / 4) ** 0.5
+        return max(0, (centre - margin) / (1 + weight)), min(1, (centre + margin) / (1 + weight))
+
+    def summary(self) -> dict[str, Any]:
+        """The figures and the settings behind them, as JSON data."""
+        return {
+            "data": self.graphs.name,
+            "graphs": len(self.graphs),
+            "nodes": self.graphs.n_nodes,
+            "features": self.graphs.n_features,
+            "classes": list(self.graphs.class_names),
+            "qubits": self.model.embedder.in_features,
+            "parameters": self.model.n_parameters,
+            "accuracy": self.accuracy,
+            "interval": list(self.interval),
+            "fold_accuracies": self.fold_accuracies,
+            "settings": self.model.recipe.settings(),
+            **{key: self.model.origin[key] for key in ("seed", "backend")},
+            "shots_per_circuit": self.model.origin["shots"],
+        }
+
+    def __str__(self) -> str:
+        graphs, model, (low, high) = self.graphs, self.model, self.interval
+        width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
+        return (
+            f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
+            f"{counted(graphs.n_features, 'feature')}, {len(graphs.class_names)} classes\n"
+            f"Embedder  {model.recipe.embedder} on {width}, "
+            f"{model.n_parameters:,} parameters in all\n"
+            f"Accuracy  {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
+            f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in self.fold_accuracies)}"
+        )

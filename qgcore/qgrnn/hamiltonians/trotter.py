@@ -1,0 +1,133 @@
+"""QGRNN's ansatz: Trotter steps of an Ising graph's evolution."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qgcore.errors import InputError
+from qgcore.ir import Ansatz, Circuit, Gate, Parameter, Repeat
+from qgcore.qgrnn.hamiltonians.terms import Terms
+
+_SUZUKI = 1 / (4 - 4 ** (1 / 3))
+
+# Each order's share of the step for every diagonal layer, and then for the X layer after it.
+_STAGES = {
+    1: [(1.0, 1.0)],
+    2: [(1.0, 1.0)],
+    4: [
+        (_SUZUKI, _SUZUKI),
+        (_SUZUKI, (1 - 3 * _SUZUKI) / 2),
+        (1 - 4 * _SUZUKI, (1 - 3 * _SUZUKI) / 2),
+        (_SUZUKI, _SUZUKI),
+        (_SUZUKI, _SUZUKI),
+    ],
+}
+
+# A coefficient's bias is below this × (step × frequency)^order, measured on random graphs.
+_BIAS = {2: 0.1, 4: 1e-3}
+
+MAX_STEPS = 1000
+
+
+class Trotter(Ansatz):
+    """exp(−iHt) as ``layers`` equal steps that share their weights (the paper's equation 8).
+
+    The weights are coefficients times the step δ: h_i·δ for each node, J_ij·δ for each edge, and
+    last δ itself or, with ``transverse``, g_i·δ for each node.
+
+    Args:
+        order: A step of order 1 is the diagonal terms and then X. One of order 2 is half X, the
+            diagonal terms, half X. One of order 4 is five of those, in Suzuki's proportions.
+        edges: Pairs of qubits. By default, every pair.
+
+    >>> Trotter().build(n_qubits=3, layers=50).weights
+    ('h0', 'h1', 'h2', 'J0_1', 'J0_2', 'J1_2', 'step')
+    """
+
+    def __init__(
+        self,
+        order: int = 2,
+        edges: Iterable[Iterable[int]] | None = None,
+        *,
+        transverse: bool = False,
+    ) -> None:
+        if order not in _STAGES:
+            raise InputError(f"A Trotter step is of order 1, 2 or 4, not {order!r}.")
+        self.order, self.transverse = order, transverse
+        self.edges = None if edges is None else tuple(edges)
+
+    def build(self, n_qubits: int, layers: int) -> Circuit:
+        terms = Terms.of(n_qubits, self.edges, self.transverse)
+        weights = terms.names if self.transverse else [*terms.names, "step"]
+        turns = [2 * Parameter(name) for name in weights]
+        mixing = turns[terms.n_diagonal :] * (1 if self.transverse else n_qubits)
+
+        def diagonal(share: float) -> list[Gate]:
+            fields = [Gate("rz", qubit, share * turns[qubit]) for qubit in range(n_qubits)]
+            # On a line, even edges and then odd ones make two layers, not a staircase.
+            edges = sorted(zip(terms.edges, turns[n_qubits:], strict=False), key=_layer)
+            return fields + [Gate("rzz", edge, share * turn) for edge, turn in edges]
+
+        def mixer(share: float) -> list[Gate]:
+            return [Gate("rx", qubit, share * turn) for qubit, turn in enumerate(mixing) if share]
+
+        stages = _STAGES[self.order]
+        step = [gate for first, second in stages for gate in diagonal(first) + mixer(second)]
+        # Neighbouring half layers of X merge, which leaves the last layer half too long.
+        half = 0 if self.order == 1 else stages[0][0] / 2
+        operations: list[Gate | Repeat] = [*mixer(half), Repeat(step, layers), *mixer(-half)]
+        return Circuit(n_qubits, operations, weights=weights)
+
+
+def _layer(term: tuple[tuple[int, int], Parameter]) -> tuple[int, int]:
+    (i, j), _ = term
+    return j - i, i // (j - i) % 2
+
+
+class Schedule(NamedTuple):
+    """How an evolution is cut. Rows share the count and differ in step size, so in one circuit."""
+
+    order: int
+    steps: int
+
+    @classmethod
+    def for_accuracy(cls, accuracy: float, phase: float) -> "Schedule":
+        """The cheapest whose bias is about ``accuracy``, where ``phase`` is time × frequency."""
+        options = [
+            cls(order, _rounded_up(phase / min(1.0, (accuracy / bias) ** (1 / order))))
+            for order, bias in _BIAS.items()
+        ]
+        order, steps = min(options, key=lambda option: option.steps * len(_STAGES[option.order]))
+        return cls(order, min(steps, MAX_STEPS))
+
+    def circuit(self, terms: Terms) -> Circuit:
+        """The ansatz, with its weights as inputs so that each row has its own graph and time."""
+        return _circuit(self, terms)
+
+    def inputs(self, terms: Terms, coefficients: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """A row for each graph at each time, graph by graph."""
+        if not terms.transverse:
+            coefficients = np.column_stack([coefficients, np.ones(len(coefficients))])
+        rows = coefficients[:, None] * (times / self.steps)[:, None]
+        return rows.reshape(-1, coefficients.shape[1])
+
+    def pull_back(self, terms: Terms, by_inputs: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The transpose of `inputs`: a gradient for each graph."""
+        by_row = by_inputs[:, : terms.size].reshape(-1, len(times), terms.size)
+        return times / self.steps @ by_row
+
+
+@lru_cache(maxsize=64)
+def _circuit(schedule: Schedule, terms: Terms) -> Circuit:
+    ansatz = Trotter(schedule.order, terms.edges, transverse=terms.transverse)
+    circuit = ansatz.build(terms.n_nodes, schedule.steps)
+    return circuit.replace(inputs=circuit.weights, weights=())
+
+
+def _rounded_up(steps: float) -> int:
+    """One of 1, 2, 3, 4, 6, 8, 12…, so that similar fits share a compiled circuit."""
+    power = 2 ** math.ceil(math.log2(max(1.0, steps)))
+    return 3 * power // 4 if power > 2 and steps <= 0.75 * power else power

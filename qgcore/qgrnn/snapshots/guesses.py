@@ -1,0 +1,71 @@
+"""Where a fit to snapshots starts: cheap estimates of the coefficients and of the curvature."""
+
+import numpy as np
+
+from qgcore.qgrnn.hamiltonians.exact import evolve, mix
+from qgcore.qgrnn.hamiltonians.terms import Terms, walsh
+from qgcore.qgrnn.snapshots.snapshots import Batch
+
+EQUATIONS_PER_COEFFICIENT = 3
+
+
+def from_phases(terms: Terms, batch: Batch) -> np.ndarray:
+    """Read each graph's coefficients off its first snapshot, as if one Trotter step had made it.
+
+    With half the X evolution applied to the initial state and half undone on the evolved one, the
+    two differ by the phases exp(−itE). Flipping two bits isolates a coupling, and one a field.
+    """
+    initial, evolved, times = batch.at_rows(slice(1))
+    n_graphs, time = len(initial), times[0]
+    no_graph = np.zeros((n_graphs, terms.size))
+    before = evolve(terms, no_graph, initial, times / 2)[:, 0]
+    after = evolve(terms, no_graph, evolved, -times / 2)[:, 0]
+    phases = after * before.conj()
+
+    def contrast(values: np.ndarray, node: int) -> np.ndarray:
+        halves = values.reshape(n_graphs, 2**node, 2, -1)
+        return halves[:, :, 0] * halves[:, :, 1].conj()
+
+    guess = np.zeros_like(no_graph)
+    for column, (i, j) in enumerate(terms.edges, terms.n_nodes):
+        guess[:, column] = -np.angle(contrast(contrast(phases, j), i).sum((1, 2))) / (4 * time)
+    phases = phases * np.exp(1j * time * terms.energies(guess).T)
+    for node in range(terms.n_nodes):
+        guess[:, node] = -np.angle(contrast(phases, node).sum((1, 2))) / (2 * time)
+    return guess
+
+
+def from_energies(terms: Terms, batch: Batch) -> np.ndarray:
+    """Solve the conservation of energy, which is linear in H and holds however long the time.
+
+    ⟨a|H|b⟩⟨b|a⟩ is the same before and after, for any two snapshots of one duration or for a = b.
+    It fixes H once there are as many such equations as coefficients.
+    """
+    times, wanted = batch.times, EQUATIONS_PER_COEFFICIENT * terms.size
+    pairs = [
+        (a, a + gap)
+        for gap in range(min(len(times), wanted))
+        for a in np.flatnonzero(times[gap:] == times[: len(times) - gap])[:wanted]
+    ]
+
+    def elements(states: np.ndarray, a: int, b: int) -> np.ndarray:
+        bra, ket = states[:, a].T.conj(), states[:, b].T
+        parities = walsh(bra * ket)
+        mixing = (bra * mix(np.ones(terms.n_nodes), ket)).sum(axis=0)
+        return (np.vstack([parities[terms.masks], mixing]) * parities[0].conj()).T
+
+    changes = np.stack(
+        [elements(batch.evolved, *p) - elements(batch.initial, *p) for p in pairs[:wanted]], axis=1
+    )
+    system = np.concatenate([changes.real, changes.imag], axis=1)
+    return -(np.linalg.pinv(system[..., :-1], rtol=1e-6) @ system[..., -1:])[..., 0]
+
+
+def curvature(terms: Terms, batch: Batch) -> np.ndarray:
+    """The loss's Hessian at short times: 2t² times the covariance of the terms in the states."""
+    weights = (np.abs(batch.initial) ** 2 + np.abs(batch.evolved) ** 2) / 2
+    parities = walsh(weights.T).T * batch.times[:, None]
+    means = parities[..., terms.masks]
+    products = (batch.times @ parities)[:, terms.masks[:, None] ^ terms.masks]
+    floor = 1e-9 * (batch.times**2).sum() * np.eye(terms.size)
+    return 2 * (products - means.mT @ means + floor) / len(batch.times)
