@@ -78,7 +78,7 @@ class GraphClassifier(nn.Module):
 
     @property
     def circuits(self) -> list[QFE]:
-        return [module for module in self.embedder.modules() if isinstance(module, QFE)]
+        return self.embedder.circuits
 
     @property
     def backend(self) -> Backend:

@@ -43,6 +43,19 @@ class Embedder(nn.Module, ABC):
         """How a classifier makes its embedder. Override it to use more than the width."""
         return cls(in_features)
 
+    @property
+    def circuits(self) -> list[QFE]:
+        return [module for module in self.modules() if isinstance(module, QFE)]
+
+    @property
+    def is_quantum(self) -> bool:
+        """Whether a study may credit this embedder's score to a circuit.
+
+        It is true of an embedder that holds a `QFE`. One that runs its circuits some other way
+        declares ``is_quantum = True`` in its class.
+        """
+        return bool(self.circuits)
+
     @abstractmethod
     def forward(self, x: Tensor) -> Tensor: ...
 
