@@ -11,7 +11,7 @@ from qgcore.cli.options import AsJson, Force, check_file
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, refuse_fit, runs_circuits, usage
 from qgcore.errors import InputError
-from qgcore.storage import staged
+from qgcore.storage import staged_stream
 from qgcore.summaries import counted
 
 Words = Annotated[
@@ -73,9 +73,8 @@ def reveal(
         message = qgrnn.reveal(carrier, key, dictionary, backend=backend)
     data = message if isinstance(message, bytes) else _as_typed(message)
     if out:
-        with staged(out, force=force) as draft:
-            draft.touch(mode=0o600)
-            draft.write_bytes(data)
+        with staged_stream(out, force=force, mode=0o600) as stream:
+            stream.write(data)
 
     try:
         text = message if isinstance(message, str) else message.decode()
