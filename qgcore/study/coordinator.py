@@ -12,7 +12,7 @@ from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import BackendChoice, Fitter
+from qgcore.study.jobs import BackendChoice, Fitter, Traits
 from qgcore.study.proposals import propose
 from qgcore.study.protocols import NO_EDGES
 from qgcore.study.records import Proposal, Search, Trial
@@ -38,16 +38,20 @@ class Coordinator:
     backend: BackendChoice
     device: str
 
-    def find_circuits(self) -> list[str]:
+    def surveyed(self) -> Design:
         """Build each embedder on a worker, so that none fails hours into the study."""
         design = self.design
 
-        def prepare(embedder: str) -> Callable[[], bool]:
+        def prepare(embedder: str) -> Callable[[], Traits]:
             fitter = self._fitter(design.recipe_for(embedder, {}), design.seed)
-            return partial(fitter.has_circuits, self.graphs.subset(design.folds[0].train[:8]))
+            return partial(fitter.survey, self.graphs.subset(design.folds[0].train[:8]))
 
         found = dict(self.workers.run(deque(design.embedders), prepare))
-        return [name for name in design.embedders if found[name]]
+        return replace(
+            design,
+            with_circuits=[name for name in design.embedders if found[name].has_circuits],
+            quantum=[name for name in design.embedders if found[name].is_quantum],
+        )
 
     def finish(self, searches: list[Search], folder: Folder) -> None:
         # Searches advance abreast, so that the pace so far foretells the time left.

@@ -38,7 +38,9 @@ class Design:
     protocol: str
     embedders: list[str]
     with_circuits: list[str]
-    """The embedders that hold a circuit."""
+    """The embedders that hold a circuit, whose depth is searched."""
+    quantum: list[str]
+    """Those that say that they are quantum."""
     trials: int
     ensemble: int
     seed: int

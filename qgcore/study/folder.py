@@ -24,7 +24,7 @@ from qgcore.study.design import Design
 from qgcore.study.proposals import from_optuna, quietly, to_optuna
 from qgcore.study.records import Retraining, Search, Trial
 
-FORMAT, VERSION = "qgcore study", 1
+FORMAT, VERSION = "qgcore study", 2
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
 _RETRAINED = "retrained trial "
 _CURE = "Restore it, or run the study in a new folder."
@@ -66,6 +66,8 @@ class Folder:
         with reading(self.design_file, FORMAT, _CURE):
             stored = json.loads(self.design_file.read_bytes())
             check_format(stored, FORMAT, VERSION, self.design_file)
+            if stored["version"] == 1:
+                stored["design"]["quantum"] = stored["design"]["with_circuits"]
             return Design(**stored["design"])
 
     def write_design(self, design: Design) -> None:

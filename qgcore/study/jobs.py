@@ -29,6 +29,11 @@ LEAST_PROBABILITY = 1e-6
 _TORCH = Lock()
 
 
+class Traits(NamedTuple):
+    has_circuits: bool
+    is_quantum: bool
+
+
 class Fitted(NamedTuple):
     probabilities: np.ndarray
     parameters: int
@@ -59,13 +64,14 @@ class Fitter:
     backend: BackendChoice
     device: str
 
-    def has_circuits(self, graphs: GraphSet) -> bool:
+    def survey(self, graphs: GraphSet) -> Traits:
         """Also raises whatever would keep this model from being built on this worker."""
         from qgcore.learning.fitting import get_device, new_classifier
 
         get_device(self.device)
         with _turn():
-            return bool(new_classifier(graphs, self.recipe, self.backend.open(self.seed)).circuits)
+            model = new_classifier(graphs, self.recipe, self.backend.open(self.seed))
+        return Traits(bool(model.circuits), model.embedder.is_quantum)
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
         """Score the recipe on inner ``splits`` of an outer training fold."""

@@ -39,7 +39,7 @@ def plan(
     backend: BackendChoice,
     settings: dict[str, Any],
 ) -> tuple[Design, GraphSet]:
-    """`run_study` explains the arguments. Only a worker can fill in ``with_circuits``."""
+    """`run_study` explains the arguments. Only a worker can tell which embedders are quantum."""
     check_choice("protocol", protocol, PROTOCOLS)
     rules = PROTOCOLS[protocol]
     names = _embedder_names(rules.embedders if embedders is None else embedders)
@@ -80,6 +80,7 @@ def plan(
         protocol=protocol,
         embedders=names,
         with_circuits=[],
+        quantum=[],
         trials=int(trials),
         ensemble=int(ensemble),
         seed=int(seed),

@@ -23,7 +23,6 @@ from qgcore.study.statistics import pareto_front
 PAPER_EMBEDDERS = ("qfe-exp", "qfe-probs", "mlp-d", "mlp-2d", "none")
 FROZEN, NO_EDGES = "qfe-frozen", "no-edges"
 CONTROLS = (FROZEN, "fourier", NO_EDGES)
-BASELINES = ("mlp-d", "mlp-2d", "none", *CONTROLS)
 
 
 class Protocol(ABC):

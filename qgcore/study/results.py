@@ -100,7 +100,15 @@ class Study:
     @cached_property
     def verdict(self) -> Verdict:
         correct = {name: [f.correct for f in score.folds] for name, score in self.scores.items()}
-        return judge(correct, self.design.overlap)
+        guessed = [fold.correct for fold in self.guessing.folds]
+        return judge(correct, guessed, self.design.quantum, self.design.overlap)
+
+    @cached_property
+    def guessing(self) -> Score:
+        """The score of always naming the largest class of the training fold."""
+        labels, folds = np.array(self.design.labels), self.design.folds
+        correct = [labels[f.test] == np.bincount(labels[f.train]).argmax() for f in folds]
+        return self._score([Tested("guessing", [], fold.astype(int)) for fold in correct])
 
     @property
     def cautions(self) -> list[str]:
@@ -153,6 +161,8 @@ class Study:
             "diverged": self.diverged,
             "core_seconds": self.core_seconds,
             "verdict": verdict.outcome,
+            "baseline": self.guessing.accuracy,
+            "beats_guessing": verdict.beats_guessing,
             "explanation": str(verdict),
             "cautions": self.cautions,
             "comparisons": plain([asdict(pair) for pair in verdict.comparisons]),
@@ -163,10 +173,11 @@ class Study:
         }
 
     def __str__(self) -> str:
-        scores = self.scores | {"chosen on validation": self.chosen}
+        scores = self.scores | {"chosen on validation": self.chosen, "guessing": self.guessing}
         rows = [(name, *score.cells()) for name, score in scores.items()]
-        lines = [table(["Embedder", "Accuracy", "95% interval", "Parameters"], rows), ""]
-        return "\n".join([*lines, self.verdict.headline, *self.verdict.reasons, *self.cautions])
+        lines = [self.verdict.headline, *self.verdict.reasons, *self.cautions, ""]
+        lines += [table(["Embedder", "Accuracy", "95% interval", "Parameters"], rows)]
+        return "\n".join(lines)
 
     @property
     def _work(self) -> list[Trial | Retraining]:

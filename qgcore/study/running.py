@@ -78,8 +78,7 @@ def run_study(
             settings=settings,
         )
         if not _continued(folder, asked, force):
-            circuits = Coordinator(asked, graphs, pool, choice, str(device)).find_circuits()
-            asked = replace(asked, with_circuits=circuits)
+            asked = Coordinator(asked, graphs, pool, choice, str(device)).surveyed()
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
             if not (design := _continued(folder, asked, force)):

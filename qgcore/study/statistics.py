@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 ALPHA = 0.05
 RESAMPLES = 9_999
@@ -53,6 +53,16 @@ def corrected(scores: Sequence[np.ndarray], overlap: float, comparisons: int = 1
     error = np.sqrt(max(samples.var(ddof=1), least_variance) * (1 / count + overlap))
     margin = float(error * stdtrit(count - 1, 1 - ALPHA / 2 / comparisons))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def is_above_zero(scores: Sequence[np.ndarray], overlap: float, comparisons: int) -> bool:
+    """A one-sided test with the arguments of `corrected`, for a model's lead over guessing.
+
+    It takes a fold's variance from that fold's graphs, so that two folds are enough to tell.
+    """
+    variance = np.mean([max(fold.var(), 1 / len(fold)) / len(fold) for fold in scores])
+    error = np.sqrt(variance * (1 / len(scores) + overlap * (len(scores) > 1)))
+    return bool(np.mean([fold.mean() for fold in scores]) > error * ndtri(1 - ALPHA / comparisons))
 
 
 def pareto_front(gains: ArrayLike) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Better, worse, or not distinguishable: paired differences between folds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from qgcore.study.protocols import BASELINES, FROZEN
-from qgcore.study.statistics import corrected
+from qgcore.study.protocols import FROZEN
+from qgcore.study.statistics import corrected, is_above_zero
 
 Outcome = Literal["better", "worse", "not distinguishable"]
 
@@ -31,33 +31,43 @@ class Comparison:
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
-    """``better`` if some embedder under test beats every classical baseline, and ``worse`` if
-    each of them loses to one."""
+    """``better`` if some quantum embedder beats guessing and every classical baseline, and
+    ``worse`` if each embedder under test loses to a baseline."""
     headline: str
     reasons: list[str]
     """A sentence for each embedder under test."""
     comparisons: list[Comparison]
+    beats_guessing: bool
+    """Whether any model did, by more than chance allows."""
 
     def __str__(self) -> str:
         return " ".join([self.headline, *self.reasons])
 
 
-def judge(correct: Mapping[str, Sequence[np.ndarray]], overlap: float) -> Verdict:
+def judge(
+    correct: Mapping[str, Sequence[np.ndarray]],
+    guessed: Sequence[np.ndarray],
+    quantum: Collection[str],
+    overlap: float,
+) -> Verdict:
     """Compare each embedder under test with each baseline.
 
-    Under test are the quantum embedders and any plugin's. If that is all of them or none, it is
-    the first one alone.
+    Under test are the quantum embedders. If that is all of them or none, it is the first alone.
 
     Args:
         correct: For each embedder and fold, 1 or 0 for each test graph.
+        guessed: The same for guessing.
         overlap: As for `corrected`.
     """
-    tested = [name for name in correct if name not in BASELINES]
+    leads = ([a - b for a, b in zip(folds, guessed, strict=True)] for folds in correct.values())
+    learned = any(is_above_zero(lead, overlap, len(correct)) for lead in leads)
+    tested = [name for name in correct if name in quantum and name != FROZEN]
     if len(tested) in (0, len(correct)):
         tested = list(correct)[:1]
     baselines = [name for name in correct if name not in tested]
     if not baselines:
-        return Verdict("not distinguishable", "One embedder gives nothing to compare.", [], [])
+        headline = "One embedder gives nothing to compare." if learned else _GUESSING
+        return Verdict("not distinguishable", headline, [], [], learned)
 
     def compare(embedder: str, baseline: str) -> Comparison:
         paired = [a - b for a, b in zip(correct[embedder], correct[baseline], strict=True)]
@@ -73,8 +83,16 @@ def judge(correct: Mapping[str, Sequence[np.ndarray]], overlap: float) -> Verdic
         for name in tested
     ]
     outcome = max(deciding, key=_standing).outcome
+    if tested[0] not in quantum:
+        headline = "No verdict on quantum embeddings, since none was under test."
+    elif all(name in quantum for name in rivals):
+        headline = f"{outcome.capitalize()}, among circuits alone: no classical baseline ran."
+    else:
+        headline = _HEADLINES[outcome]
+    if outcome == "better" and not (learned and tested[0] in quantum):
+        outcome = "not distinguishable"
     reasons = [_reason(comparison, len(rivals)) for comparison in deciding]
-    return Verdict(outcome, _HEADLINES[outcome], reasons, comparisons)
+    return Verdict(outcome, headline if learned else _GUESSING, reasons, comparisons, learned)
 
 
 def points(difference: float) -> str:
@@ -86,6 +104,7 @@ def points(difference: float) -> str:
     return f"{100 * difference:+z.1f}".replace("-", "−")
 
 
+_GUESSING = "No model beat guessing, so this study cannot tell whether an embedding helps."
 _HEADLINES: dict[Outcome, str] = {
     "better": "Better: the embedding helps on these graphs.",
     "worse": "Worse: a baseline does better on these graphs.",
@@ -100,7 +119,7 @@ def _standing(comparison: Comparison) -> tuple[int, float]:
 
 def _reason(comparison: Comparison, n_rivals: int) -> str:
     relation = {
-        "better": "better than every classical baseline, even" if n_rivals > 1 else "better than",
+        "better": "better than every baseline, even" if n_rivals > 1 else "better than",
         "worse": "worse than",
         "not distinguishable": "not distinguishable from",
     }[comparison.outcome]

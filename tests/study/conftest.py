@@ -9,7 +9,7 @@ import pytest
 
 from qgcore.data import load_graphs
 from qgcore.learning import processes
-from qgcore.study.jobs import Fitter
+from qgcore.study.jobs import Fitter, Traits
 from qgcore.study.records import Retraining, Trial
 
 
@@ -93,7 +93,7 @@ def untrained(in_threads, monkeypatch):
 
     monkeypatch.setattr(Fitter, "try_out", try_out)
     monkeypatch.setattr(Fitter, "retrain", retrain)
-    monkeypatch.setattr(Fitter, "has_circuits", lambda fitter, _: "qfe" in fitter.recipe.embedder)
+    monkeypatch.setattr(Fitter, "survey", lambda f, _: Traits(*["qfe" in f.recipe.embedder] * 2))
     return log
 
 

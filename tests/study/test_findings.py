@@ -40,6 +40,8 @@ def test_shuffled_labels_give_chance_and_no_difference(planted, tmp_path):
     study = run_study(shuffled, tmp_path, **QUICK | {"trials": 2, "folds": 3, "epochs": 6})
     assert len(study.verdict.comparisons) == 12
     assert {c.outcome for c in study.verdict.comparisons} == {"not distinguishable"}
+    assert str(study).startswith("No model beat guessing")
+    assert study.summary()["baseline"] == 0.5
     three_errors = 3 * 0.5 / np.sqrt(len(graphs))
     for score in [study.chosen, *study.scores.values()]:
         assert score.accuracy == pytest.approx(0.5, abs=three_errors)

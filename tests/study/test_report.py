@@ -83,6 +83,7 @@ def test_a_folder_without_a_study_is_a_mistake(qg, tmp_path):
 def test_the_first_stored_format_still_opens():
     study = load_study(SAMPLE)
     assert study.trials_completed == 8
+    assert study.verdict.headline.startswith("Not distinguishable at this size")
     assert [fold.accuracy for fold in study.scores["qfe-exp"].folds] == [1, 1]
     assert study.scores["qfe-exp"].parameters > study.scores["none"].parameters
 

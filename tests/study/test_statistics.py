@@ -5,11 +5,16 @@ from scipy import stats
 from qgcore.study.protocols import PROTOCOLS
 from qgcore.study.records import Trial
 from qgcore.study.statistics import bootstrap, corrected, pareto_front
-from qgcore.study.verdict import judge
+from qgcore.study.verdict import judge as judge_with_guess
 
 
 def right(*counts, of=100):
     return [(np.arange(of) < count).astype(int) for count in counts]
+
+
+def judge(correct, overlap):
+    guessed = [np.arange(len(fold)) % 2 for fold in next(iter(correct.values()))]
+    return judge_with_guess(correct, guessed, [n for n in correct if "qfe" in n], overlap)
 
 
 def trial(number, accuracy, half_width, parameters, loss=1.0, diverged=0):
@@ -64,13 +69,31 @@ HIGH, LOW = right(90, 91, 92, 90, 89), right(60, 62, 61, 59, 60)
         ({"qfe-exp": HIGH, "none": LOW, "fourier": HIGH}, "not distinguishable"),
         ({"qfe-exp": LOW, "qfe-probs": HIGH, "none": HIGH}, "not distinguishable"),
         ({"qfe-exp": LOW, "qfe-probs": LOW, "none": LOW, "mlp-d": HIGH}, "worse"),
-        ({"none": LOW, "a-plugin": HIGH}, "better"),
+        ({"none": LOW, "a-qfe-plugin": HIGH}, "better"),
+        ({"a-plugin": HIGH, "none": LOW}, "not distinguishable"),
+        ({"qfe-exp": LOW, "none": LOW, "a-plugin": HIGH}, "worse"),
         ({"none": LOW, "mlp-d": HIGH}, "worse"),
         ({"qfe-exp": HIGH}, "not distinguishable"),
     ],
 )
 def test_the_embedding_helps_only_if_it_beats_every_classical_baseline(scores, outcome):
     assert judge(scores, 1 / 4).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("a-plugin", "none"), ("mlp-d", "none"), ("qfe-exp", "qfe-probs"), ("qfe-exp", "qfe-frozen")],
+)
+def test_no_embedding_helps_without_a_quantum_and_a_classical_side(names):
+    verdict = judge(dict(zip(names, [HIGH, LOW], strict=True)), 1 / 4)
+    assert verdict.comparisons[0].outcome == "better"
+    assert "helps" not in str(verdict)
+
+
+def test_beating_a_model_that_is_worse_than_guessing_is_no_success():
+    verdict = judge({"qfe-exp": right(*[51] * 5), "none": right(*[20] * 5)}, 1 / 4)
+    assert (verdict.outcome, verdict.beats_guessing) == ("not distinguishable", False)
+    assert str(verdict).startswith("No model beat guessing")
 
 
 def test_the_papers_utilities_weigh_z_scores_on_the_front():

@@ -180,7 +180,7 @@ def test_a_plugin_joins_by_name_from_a_script_with_no_main_guard(graph_folder, t
     (metadata / "entry_points.txt").write_text("[qgcore.embedders]\nblind = blind:Blind\n")
     (tmp_path / "script.py").write_text(
         "import json, sys, qgcore.study\n"
-        "study = qgcore.study.run_study(sys.argv[1], 'out', embedders='none,blind', folds=5,\n"
+        "study = qgcore.study.run_study(sys.argv[1], 'out', embedders='blind,none', folds=5,\n"
         "                               trials=1, epochs=15, hidden=8, workers=1)\n"
         "print(json.dumps([study.verdict.reasons, 'torch' in sys.modules]))\n"
     )

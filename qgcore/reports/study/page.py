@@ -59,15 +59,14 @@ class StudyPage(Page):
         tally = Counter(fold.embedder for fold in chosen.folds).most_common()
         rows = [(n, _KINDS.get(n, "A plugin"), *s.cells()) for n, s in self.study.scores.items()]
         choices = ", ".join(f"{name} in {count}" for name, count in tally)
-        guess = max(Counter(self.design.labels).values()) / len(self.design.labels)
+        guess = ("Guessing", "The largest class, always", *self.study.guessing.cells())
         self.heading("Test accuracy")
         self.table(
             ["Embedder", "What it is", "Accuracy", "95% interval", "Parameters"],
-            [*rows, ("Chosen on validation", choices, *chosen.cells())],
+            [*rows, ("Chosen on validation", choices, *chosen.cells()), guess],
             numeric=[2, 3, 4],
-            caption="Means over the outer test folds. The last row takes, in each fold, the "
-            "embedder that did best on validation graphs: quote that, not the highest row. "
-            f"Always naming the largest class scores {guess:.3f}.",
+            caption="Means over the outer test folds. “Chosen” takes, in each fold, the "
+            "embedder that did best on validation graphs: quote that, not the highest row.",
         )
 
     def differences(self) -> None:

@@ -25,6 +25,7 @@ def _scores(study: Study) -> Iterator[Row]:
                 "utility": utility,
                 "embedder": name,
                 **_estimate("accuracy", score.accuracy, score.interval),
+                "baseline": study.guessing.accuracy,
                 **_estimate("parameters", score.parameters, score.parameters_interval),
             }
 
