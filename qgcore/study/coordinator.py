@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from qgcore.data import GraphSet
+from qgcore.learning.processes import Workers
 from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
 from qgcore.study.design import Design
@@ -16,7 +17,6 @@ from qgcore.study.jobs import BackendChoice, Fitter, Traits
 from qgcore.study.proposals import propose
 from qgcore.study.protocols import NO_EDGES
 from qgcore.study.records import Proposal, Search, Trial
-from qgcore.study.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Starting, resuming and extending a study."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from qgcore.study.folder import Folder
 from qgcore.study.jobs import BackendChoice
 from qgcore.study.planning import plan
 from qgcore.study.results import Study
-from qgcore.study.workers import get_workers
+from qgcore.study.workers import open_workers
 
 
 def run_study(
@@ -62,7 +61,7 @@ def run_study(
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
-    with closing(get_workers(workers, scheduler)) as pool:
+    with open_workers(workers, scheduler) as pool:
         if not folder.holds_study:  # One that is there may have no work left.
             pool.warm_up("qgcore.learning.fitting")
         asked, graphs = plan(

@@ -1,104 +1,18 @@
-"""Local processes or a Dask cluster, behind one loop."""
+"""Where a study's jobs run: in local processes, or on a Dask cluster."""
 
-from abc import ABC, abstractmethod
-from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
-from qgcore.errors import InputError, QGError, RunError, check_count
-from qgcore.learning.processes import process_pool, room_for_processes
+from qgcore.errors import InputError, RunError, check_count
+from qgcore.learning.processes import LocalWorkers, Workers, room_for_processes
 from qgcore.progress import report
 
-Job = TypeVar("Job", bound=Hashable)
-
 MAX_LOCAL_WORKERS = 1_024
-MOST_LOSSES = 3
 SECONDS_TO_CONNECT = 10
-_KEPT = "Finished trials are kept, and the same command resumes."
-
-
-class Workers(ABC):
-    """Nothing starts or connects before `warm_up` or the first job."""
-
-    def warm_up(self, module: str) -> None:  # noqa: B027
-        """Have the workers import ``module`` while the caller gets their jobs ready."""
-
-    @abstractmethod
-    def capacity(self) -> int:
-        """How many jobs to have under way."""
-
-    @abstractmethod
-    def submit(self, call: Callable[[], Any]) -> Future: ...
-
-    @abstractmethod
-    def close(self) -> None:
-        """Abandon whatever is under way."""
-
-    def run(
-        self, waiting: deque[Job], prepare: Callable[[Job], Callable[[], Any]]
-    ) -> Iterator[tuple[Job, Any]]:
-        """Each job with the result of calling ``prepare(job)`` on a worker, as they finish.
-
-        The caller may add to ``waiting`` meanwhile. A job whose worker died is sent again.
-        """
-        running: dict[Future, Job] = {}
-        losses: Counter[Job] = Counter()
-        while waiting or running:
-            for _ in range(min(len(waiting), self.capacity() - len(running))):
-                job = waiting.popleft()
-                running[self.submit(prepare(job))] = job
-            done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-            # Results come before errors, so that an error loses none.
-            for future in sorted(done, key=lambda f: f.cancelled() or f.exception() is not None):
-                job = running.pop(future)
-                try:
-                    result = future.result()
-                except BrokenExecutor as error:
-                    losses[job] += 1
-                    if losses[job] == MOST_LOSSES:
-                        raise RunError(
-                            f"A worker died {MOST_LOSSES} times during {job}, perhaps for lack "
-                            f"of memory: try fewer --workers. {_KEPT}"
-                        ) from error
-                    waiting.appendleft(job)
-                except QGError:
-                    raise
-                except Exception as error:
-                    raise RunError(f"A worker failed on {job}: {error!r}. {_KEPT}") from error
-                else:
-                    yield job, result
-
-
-class LocalWorkers(Workers):
-    """Fresh processes, one for each core unless memory is short. A script needs no main guard."""
-
-    def __init__(self, count: int | None = None) -> None:
-        self.count = count or room_for_processes()
-        self._pool: Any = None
-        self._modules: list[str] = []
-
-    def warm_up(self, module: str) -> None:
-        self._modules.append(module)
-        self.submit(int)  # Any job starts all the processes.
-
-    def capacity(self) -> int:
-        return self.count + 1
-
-    def submit(self, call: Callable[[], Any]) -> Future:
-        self._pool = self._pool or process_pool(self.count, self._modules)
-        try:
-            return self._pool.submit(call)
-        except BrokenExecutor:
-            self.close()
-            return self.submit(call)
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
 
 
 class DaskWorkers(Workers):
@@ -114,7 +28,7 @@ class DaskWorkers(Workers):
         try:
             count = len(client.nthreads())
         except Exception as error:
-            raise RunError(f"Lost the Dask scheduler at {self.address}. {_KEPT}") from error
+            raise RunError(f"Lost the Dask scheduler at {self.address}.") from error
         report(task, count, count or None)
         return self.most or count + 1
 
@@ -141,7 +55,14 @@ class DaskWorkers(Workers):
             ) from error
 
 
-def get_workers(count: int | None, scheduler: str | None) -> Workers:
+@contextmanager
+def open_workers(count: int | None, address: str | None) -> Iterator[Workers]:
     if count is not None:
-        check_count("workers", count, most=None if scheduler else MAX_LOCAL_WORKERS)
-    return DaskWorkers(scheduler, count) if scheduler else LocalWorkers(count)
+        check_count("workers", count, most=None if address else MAX_LOCAL_WORKERS)
+    pool = DaskWorkers(address, count) if address else LocalWorkers(count or room_for_processes())
+    try:
+        yield pool
+    except RunError as error:
+        raise RunError(f"{error} Finished trials are kept: the same command resumes.") from error
+    finally:
+        pool.close()

@@ -6,10 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -101,20 +99,6 @@ def test_sigterm_stops_the_command_and_its_workers_quietly(graph_folder, tmp_pat
         message = study.communicate()[1]
     assert study.returncode == 143
     assert message.endswith(f"The same command resumes the study in {tmp_path}.\n")
-
-
-def test_a_lost_local_worker_is_replaced_until_a_job_proves_fatal(tmp_path):
-    def die_once(job):
-        if job == 2 and not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return job * job
-
-    with closing(workers.LocalWorkers(1)) as pool:
-        results = pool.run(deque(range(5)), lambda job: partial(die_once, job))
-        assert sorted(results) == [(job, job * job) for job in range(5)]
-        with pytest.raises(RunError, match="died 3 times during this"):
-            list(pool.run(deque(["this"]), lambda job: partial(os._exit, 1)))
 
 
 @pytest.fixture
