@@ -1,10 +1,12 @@
 """The Backend interface."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -85,6 +87,8 @@ class Backend(ABC):
 
     ``with backend:`` makes the block one run. If it is interrupted, a backend that keeps a journal
     answers the same calls from the same jobs next time. Otherwise each call is a run of its own.
+
+    A forked or pickled copy draws from a random stream of its own, which the seed determines.
     """
 
     capabilities = Capabilities()
@@ -106,6 +110,8 @@ class Backend(ABC):
         self.reuse = reuse
         self.rng = random_stream(seed)
         self.usage = Usage()
+        self._is_seeded = seed is not None
+        _LIVING[id(self)] = self
 
     @abstractmethod
     def run(self, requests: Sequence[Request]) -> Sequence[Answer]:
@@ -167,5 +173,32 @@ class Backend(ABC):
         # A backend is a handle: copies of a model must share its account, usage and random stream.
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"rng": self.rng.spawn(1)[0] if self._is_seeded else None}
+        state.pop("journal", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, rng=np.random.default_rng(state["rng"]))
+        _LIVING[id(self)] = self
+
     def __repr__(self) -> str:
         return f"<backend {self.name}, {f'{self.shots} shots' if self.shots else 'exact'}>"
+
+
+_LIVING: WeakValueDictionary[int, Backend] = WeakValueDictionary()
+
+
+def _branch_streams(*, in_child: bool) -> None:
+    """A forked child takes each stream's next branch, and its parent passes over that branch."""
+    for backend in list(_LIVING.values()):
+        (branch,) = backend.rng.spawn(1)
+        if in_child:
+            backend.rng = branch
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        after_in_parent=lambda: _branch_streams(in_child=False),
+        after_in_child=lambda: _branch_streams(in_child=True),
+    )

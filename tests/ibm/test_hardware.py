@@ -1,5 +1,6 @@
 """The real client against the stand-in, when nothing goes wrong on the way."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -196,3 +197,15 @@ def test_the_budget_counts_what_was_charged_and_caps_a_job_that_overruns(ibm):
         sample(backend)
     assert backend.budget.spent == pytest.approx(ibm.charged)
     assert ibm.charged < 31
+
+
+@pytest.mark.parametrize("name", ["ibm", "fake_manila"])
+def test_a_pickled_device_holds_no_token_and_runs_on_the_same_chip(ibm, name):
+    backend = device(name)
+    first, saved = sample(backend), pickle.dumps(backend)
+    assert ibm.environment["QISKIT_IBM_TOKEN"].encode() not in saved
+    assert ibm.access_token.encode() not in saved
+    ibm.queues["ibm_oslo"] = 0
+    copy = pickle.loads(saved)
+    assert sample(copy) != first
+    assert copy.chip.name == backend.name

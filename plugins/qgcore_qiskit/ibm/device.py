@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,6 @@ class Device(Backend):
     """
 
     capabilities = Capabilities(measurements={Counts}, dense=False, splits_rows=True, noisy=True)
-    chip: Chip
 
     def __init__(
         self,
@@ -69,6 +69,16 @@ class Device(Backend):
             None if layout is None else tuple(layout if isinstance(layout, Iterable) else [layout])
         )
         self._use(self._open(device))
+
+    @cached_property
+    def chip(self) -> Chip:
+        """A pickled copy opens its device again, when it first needs it."""
+        return self._open(self.name.partition("_")[2])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Whatever is connected to IBM holds the token.
+        left_out = ("chip", "_device", "_account")
+        return {key: value for key, value in super().__getstate__().items() if key not in left_out}
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
         circuits = self._compile(requests)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, replace
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from uuid import uuid4
 
@@ -62,6 +62,11 @@ class Hardware(Device):
             dynamical_decoupling=dynamical_decoupling,
             layout=layout,
         )
+
+    @cached_property
+    def _account(self) -> Account:
+        """A pickled copy signs in again, when it first needs to."""
+        return Account(self.name, self._options["account"], self._options["instance"], None)
 
     def pay(self, cost: Cost) -> None:
         """`run` pays job by job, once the journal has said which jobs exist already."""
