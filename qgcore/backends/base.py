@@ -24,6 +24,8 @@ from qgcore.spending.cost import (
 from qgcore.spending.journal import Job, Journal
 
 MAX_SHOTS = 10**9
+AMPLITUDES_PER_CALL = 2**22
+SECONDS_PER_CALL = 3
 SHOTS_FOR_AN_EXACT_ANSWER = 1024
 """What a row is priced at, on a paid backend that takes no shots and gives no estimate."""
 
@@ -95,6 +97,10 @@ class Backend(ABC):
     budget = PROCESS_BUDGET
     min_signal = 0.1
     """A circuit is refused if `estimate` says that it would keep less of its signal."""
+    computed_by = ""
+    """Whose arithmetic gives its answers, in a few words, for the table of a comparison."""
+    counterpart: str | None = None
+    """If it runs qgcore's arithmetic on an SDK: the backend that is the SDK's own simulator."""
     rehearsal: list[Cost] | None = None
     """During a dry run, the cost of each submission that was not made."""
 
@@ -131,6 +137,18 @@ class Backend(ABC):
     def seconds_per_row(self, circuit: Circuit) -> float:
         """A rough cost of one row, to weigh against the cost of finding rows to reuse."""
         return circuit.n_gates * (1e-6 + 1e-9 * 2.0 ** min(circuit.n_qubits, 40))
+
+    def rows_per_call(self, circuit: Circuit) -> int | None:
+        """The most rows that one request may hold, or None for any number.
+
+        By default it bounds a simulator's memory, and keeps calls short enough to show progress.
+        """
+        able = self.capabilities
+        if able.splits_rows or able.costs_money:  # Each call to a paid backend is a job to pay for.
+            return None
+        by_time = int(SECONDS_PER_CALL / max(self.seconds_per_row(circuit), 1e-9))
+        by_memory = AMPLITUDES_PER_CALL >> circuit.n_qubits if able.dense else by_time
+        return max(1, min(by_time, by_memory))
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
         """What `run` would take, worked out for free."""
