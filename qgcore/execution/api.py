@@ -12,7 +12,7 @@ from qgcore.execution.checks import check_runnable, make_request
 from qgcore.execution.evaluation import evaluate
 from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod, evaluate_with_pullback
 from qgcore.execution.reuse import choose_reuse
-from qgcore.ir import Circuit, Counts
+from qgcore.ir import Circuit, Counts, State
 
 
 def run(
@@ -38,7 +38,8 @@ def run(
     >>> run(circuit, [[0.0], [np.pi]]).round(9).tolist()
     [[1.0], [-1.0]]
     """
-    return run_all([make_request(circuit, inputs, weights, states)], backend, reuse=reuse)[0]
+    request = make_request(circuit, inputs, weights, states, wrt=())
+    return run_all([request], backend, reuse=reuse)[0]
 
 
 def run_all(
@@ -88,6 +89,8 @@ def differentiate(
     shared = choose_reuse(request, backend, reuse, for_gradient=True)
     answer, inner = evaluate_with_pullback(shared.request, backend, gradient)
     values = shared.expand(answer)
+    if isinstance(circuit.measurement, State):
+        values = values.copy()  # A simulator may keep these very states for its way back.
 
     def pullback(cotangent: np.ndarray) -> Gradient:
         cotangent = np.asarray(cotangent, values.dtype)

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.autograd.forward_ad import unpack_dual
 
 from qgcore.backends import Backend, Gradient
+from qgcore.errors import InputError
 from qgcore.execution.api import differentiate, run
 from qgcore.execution.gradients import GradientMethod
 from qgcore.ir import Circuit
+
+_ONLY_FIRST_DERIVATIVES = (
+    "A circuit has only first derivatives, in reverse mode. For a second derivative, take "
+    "differences of the gradient; for a Jacobian, use reverse mode."
+)
 
 
 def apply_circuit(
@@ -31,6 +37,8 @@ def apply_circuit(
             promoted = inputs.to(working), weights.to(working)
             values = apply_circuit(circuit, *promoted, backend, gradient)
             return values if values.is_complex() else values.to(dtype)
+    if unpack_dual(inputs).tangent is not None or unpack_dual(weights).tangent is not None:
+        raise InputError(_ONLY_FIRST_DERIVATIVES)
     needs = inputs.requires_grad, weights.requires_grad
     if torch.is_grad_enabled() and any(needs):
         wrt = compress(Gradient._fields, needs)
@@ -49,9 +57,21 @@ class _CircuitFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
-        # The guard against a second derivative is dear, and only create_graph=True needs it.
-        pull_back = once_differentiable(_pull_back) if torch.is_grad_enabled() else _pull_back
-        return pull_back(ctx, cotangent)
+        if torch.is_grad_enabled():
+            return *_GradientFunction.apply(ctx, cotangent, *ctx.saved_tensors), None
+        return *_pull_back(ctx, cotangent), None
+
+
+class _GradientFunction(torch.autograd.Function):
+    """Ties a gradient to all that it depends on. Left loose, torch would take it for a constant."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Any, cotangent: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        return _pull_back(first, cotangent)
+
+    @staticmethod
+    def backward(ctx: Any, *_: Any) -> NoReturn:
+        raise InputError(_ONLY_FIRST_DERIVATIVES)
 
 
 def _pull_back(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
@@ -62,7 +82,7 @@ def _pull_back(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
         _beside(tensor, slope.reshape(tensor.shape)) if needed else None
         for tensor, slope, needed in zip(tensors, slopes, ctx.needs_input_grad, strict=False)
     ]
-    return *gradients, None
+    return tuple(gradients)
 
 
 def _beside(tensor: Tensor, values: np.ndarray) -> Tensor:

@@ -49,7 +49,13 @@ def make_request(
         raise InputError(
             f"The circuit needs the states {sorted(circuit.state_widths)}, not {sorted(states)}."
         )
-    amplitudes = {name: _states(name, states[name], n) for name, n in circuit.state_widths.items()}
+    # A pullback runs later, so it needs values of its own that the caller cannot change.
+    copy = bool(wanted)
+    rows, shared = rows.astype(dtype, copy=copy), shared.astype(dtype)
+    amplitudes = {
+        name: _states(name, states[name], width, copy)
+        for name, width in circuit.state_widths.items()
+    }
     if amplitudes:
         lengths = {name: len(array) for name, array in {"inputs": rows, **amplitudes}.items()}
         if len(set(lengths.values()) - {1}) > 1:
@@ -57,7 +63,6 @@ def make_request(
         count = max(set(lengths.values()) - {1}, default=1)
         rows = _with_rows(rows, count)
         amplitudes = {name: _with_rows(array, count) for name, array in amplitudes.items()}
-    rows, shared = rows.astype(dtype, copy=False), shared.astype(dtype)
     return Request(circuit, rows, shared, amplitudes, wanted)
 
 
@@ -121,8 +126,8 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     return array
 
 
-def _states(name: str, values: ArrayLike, n_qubits: int) -> np.ndarray:
-    states = np.atleast_2d(_numbers(f"{name!r} states", values)).astype(complex, copy=False)
+def _states(name: str, values: ArrayLike, n_qubits: int, copy: bool) -> np.ndarray:
+    states = np.atleast_2d(_numbers(f"{name!r} states", values)).astype(complex, copy=copy)
     if states.ndim != 2 or states.shape[1] != 2**n_qubits:
         raise InputError(
             f"The {name!r} states must have shape (rows, {2**n_qubits}), not {states.shape}."

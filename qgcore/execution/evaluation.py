@@ -21,10 +21,10 @@ CHUNK_SECONDS = 3
 def evaluate(requests: Sequence[Request], backend: Backend) -> list[Any]:
     """Each request's answer. Requests that need no chunking share one job."""
     whole = [request for request in requests if 0 < request.rows <= _chunk_rows(request, backend)]
-    answers = dict(zip(whole, _evaluate_together(whole, backend), strict=True))
+    answers = iter(_evaluate_together(whole, backend))
     return [
-        _join([answers[request]], request)
-        if request in answers
+        _join([next(answers)], request)
+        if request in whole
         else _join(
             [_evaluate_together([c], backend)[0] for c in _chunks(request, backend)], request
         )

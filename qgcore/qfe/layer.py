@@ -12,6 +12,7 @@ from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod
 from qgcore.ir import (
     Ansatz,
     Circuit,
+    Counts,
     Expectation,
     Gate,
     Parameter,
@@ -108,6 +109,17 @@ def _embedding_circuit(ansatz: Circuit, n_qubits: int, measure: Measure) -> Circ
             f"QFE's ansatz needs {n_qubits} qubits and 0 or {n_qubits} inputs, and this one has "
             f"{ansatz.n_qubits} and {len(ansatz.inputs)}. Declare trainable parameters as weights."
         )
+    qubits = range(n_qubits)
+    measurement = (
+        Expectation.each_qubit("Z", n_qubits) if measure == "exp" else Probabilities(qubits)
+    )
+    is_plain = ansatz.measurement in (measurement, Probabilities(qubits), Counts(qubits))
+    if ansatz.measurement is not None and (ansatz.inputs or not is_plain):
+        raise InputError(
+            "This circuit has its own measurement, so it is a whole model, and QFE would encode "
+            "and measure it in its own way. To use only its gates as an ansatz, pass "
+            "circuit.replace(measurement=None)."
+        )
     if ansatz.preparations:
         raise InputError("QFE's ansatz cannot prepare a state: the node's angles do that.")
     prefix = "x"
@@ -117,9 +129,5 @@ def _embedding_circuit(ansatz: Circuit, n_qubits: int, measure: Measure) -> Circ
     return ansatz.replace(
         operations=[*(Gate("ry", q, angle) for q, angle in enumerate(angles)), *ansatz.operations],
         inputs=angles,
-        measurement=(
-            Expectation.each_qubit("Z", n_qubits)
-            if measure == "exp"
-            else Probabilities(range(n_qubits))
-        ),
+        measurement=measurement,
     )

@@ -71,3 +71,19 @@ def test_spsa_averages_to_the_gradient():
 def test_asking_for_a_gradient_that_the_backend_lacks_is_refused():
     with pytest.raises(InputError, match="cannot differentiate"):
         differentiate(STEPS, [[0.1]], [0.0], backend=ProbabilitiesOnly(), gradient="backend")
+
+
+@pytest.mark.parametrize("kind", ["expectation", "state", "overlap"])
+@pytest.mark.parametrize("method", ["backend", "difference"])
+def test_a_pullback_is_blind_to_later_changes_in_the_callers_arrays(kind, method):
+    rng = np.random.default_rng(2)
+    circuit, inputs, weights, states = problem = dense.random_problem(rng, 3, 4, kind)
+    own = [inputs.copy(), weights.copy(), *(state.copy() for state in states.values())]
+    values, pullback = differentiate(
+        circuit, *own[:2], states=dict(zip(states, own[2:], strict=True)), gradient=method
+    )
+    kept = values.copy()
+    for array in (*own, values):
+        array += 1
+    for _ in range(2):
+        dense.assert_matches(rng, problem, kept, pullback, atol=1e-12)

@@ -178,3 +178,10 @@ def test_only_large_estimates_bypass_a_plain_sampler(is_plain, measurement, rows
     run(Circuit(width, [], measurement), np.empty((rows, 0)), backend=backend)
     assert kinds == {asked}
     assert backend.usage.shots == rows * shots
+
+
+@pytest.mark.parametrize("make_backend", [get_backend, CountsOnly])
+def test_a_request_given_twice_is_sampled_twice(make_backend):
+    request = make_request(Circuit(4, [Gate("h", q) for q in range(4)], Counts(range(4))))
+    first, second = run_all([request, request], make_backend(shots=1000, seed=0))
+    assert first != second

@@ -104,6 +104,7 @@ def test_the_backend_can_be_swapped_for_a_sampled_one():
         (lambda: QFE(0), "n_qubits must be"),
         (lambda: QFE(2, measure="prob"), "Did you mean 'probs'"),
         (lambda: QFE(2, ansatz=Circuit(3)), "needs 2 qubits"),
+        (lambda: QFE(2, ansatz=QFE(2).circuit), "whole model"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(call, message):
