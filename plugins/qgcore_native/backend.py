@@ -23,6 +23,7 @@ KEPT_BYTES = 2**26
 class NativeBackend(Backend):
     """qgcore's own simulator. ``threads`` defaults to torch's count, or ``OMP_NUM_THREADS``."""
 
+    computed_by = "qgcore"
     capabilities = Capabilities(
         measurements={Expectation, Probabilities, State},
         repeats=True,

@@ -1,7 +1,6 @@
 """Runs any circuit on any backend, supplying whatever the backend lacks.
 
-A request passes through ``checks``, ``reuse``, ``gradients``, ``measuring``, ``lowering`` and
-``submission``, in that order. All of it is NumPy; only ``bridge`` imports torch.
+``pipeline`` shows the steps in their order. All of it is NumPy; only ``bridge`` imports torch.
 """
 
 from qgcore.execution.api import differentiate, run, run_all

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from qgcore.backends import Backend, Gradient, Pullback, Request, get_backend
 from qgcore.errors import InputError, check_choice
+from qgcore.execution import pipeline
 from qgcore.execution.checks import check_runnable, make_request
-from qgcore.execution.evaluation import evaluate
-from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod, evaluate_with_pullback
-from qgcore.execution.reuse import choose_reuse
+from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod
 from qgcore.ir import Circuit, Counts, State
 
 
@@ -49,9 +48,7 @@ def run_all(
     backend = get_backend(backend)
     for request in requests:
         check_runnable(request, backend)
-    reuses = [choose_reuse(each, backend, reuse, for_gradient=False) for each in requests]
-    answers = evaluate([shared.request for shared in reuses], backend)
-    return [shared.expand(answer) for shared, answer in zip(reuses, answers, strict=True)]
+    return pipeline.answer(requests, backend, reuse)
 
 
 def differentiate(
@@ -86,9 +83,7 @@ def differentiate(
     if isinstance(circuit.measurement, Counts):
         raise InputError("Counts have no gradient. Measure Probabilities instead.")
     check_runnable(request, backend)
-    shared = choose_reuse(request, backend, reuse, for_gradient=True)
-    answer, inner = evaluate_with_pullback(shared.request, backend, gradient)
-    values = shared.expand(answer)
+    values, inner = pipeline.answer_with_pullback(request, backend, reuse, gradient)
     if isinstance(circuit.measurement, State):
         values = values.copy()  # A simulator may keep these very states for its way back.
 
@@ -96,7 +91,7 @@ def differentiate(
         cotangent = np.asarray(cotangent, values.dtype)
         if cotangent.shape != values.shape:
             raise InputError(f"The pullback takes shape {values.shape}, not {cotangent.shape}.")
-        by_inputs, by_weights = shared.pull_back(cotangent, answer, inner)
+        by_inputs, by_weights = inner(cotangent)
         dtype = request.inputs.dtype
         return Gradient(
             np.asarray(by_inputs if "inputs" in request.wrt else by_inputs[:, :0], dtype),

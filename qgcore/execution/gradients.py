@@ -1,18 +1,15 @@
-"""Gradients for any backend: its own, or from pairs of runs at displaced parameters."""
+"""Gradients for a backend without its own, from pairs of runs at displaced parameters."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from functools import lru_cache
 from math import pi, prod
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from qgcore.backends import Backend, Gradient, Request, check_memory
+from qgcore.backends import Backend, Request, check_memory
 from qgcore.errors import InputError
 from qgcore.execution.checks import answer_shape
-from qgcore.execution.evaluation import evaluate, evaluate_with_own_gradient
-from qgcore.execution.plan import Evaluation
 from qgcore.ir import GATES, Circuit, Gate, Operation, Parameter, State, decompose
 
 GradientMethod = Literal["auto", "backend", "shift", "difference", "spsa"]
@@ -40,77 +37,59 @@ class Probes(NamedTuple):
     credit: np.ndarray
     """(probes, the original inputs and then weights)."""
 
-
-def evaluate_with_pullback(
-    request: Request, backend: Backend, method: GradientMethod
-) -> Evaluation:
-    """The answer and its pullback, which runs the displaced circuits only when it is called."""
-    if method in ("auto", "backend"):
-        if evaluation := evaluate_with_own_gradient(request, backend):
-            return evaluation
-        if method == "backend":
-            raise InputError(f"{backend!r} cannot differentiate this circuit. Use gradient='auto'.")
-    circuit = request.circuit
-    names = [name for kind in request.wrt for name in getattr(circuit, kind)]
-    moved = frozenset(names).intersection(_total_turns(circuit))
-    is_state = isinstance(circuit.measurement, State)
-    if method == "auto":
-        shifts = sum(n for gate, n in circuit.gate_counts.items() if _name(gate) in moved)
-        is_dear = shifts > MAX_SHIFTS_PER_PARAMETER * len(moved) and not backend.shots
-        method = "difference" if is_state or is_dear else "shift"
-    if method == "shift" and is_state:
-        raise InputError("Parameter shift does not apply to a State. Use gradient='difference'.")
-
-    def make_probes(chunk: Request) -> Probes:
-        if method == "shift":
-            return _shift_probes(chunk, moved)
-        return _difference_probes(chunk, moved, backend, all_at_once=method == "spsa")
-
-    probe_count = len(_one_input_per_gate(circuit, moved)[1]) if method == "shift" else len(moved)
-    pullback = _pullback(request, backend, make_probes, probe_count)
-    return evaluate([request], backend)[0], pullback
-
-
-def _pullback(
-    request: Request, backend: Backend, make_probes: Callable[[Request], Probes], probe_count: int
-) -> Callable[[np.ndarray], Gradient]:
-    n_inputs, n_weights = request.inputs.shape[1], len(request.weights)
-    width = prod(answer_shape(request)[1:]) + probe_count + n_inputs + n_weights
-    width += sum(state.shape[1] for state in request.states.values())
-    row_values = 2 * probe_count * width
-    check_memory(
-        24 * row_values,
-        f"A gradient from {2 * probe_count:,} circuits a row",
-        "Use gradient='spsa', or a backend with its own gradients, such as 'native'.",
-    )
-    size = max(1, CHUNK_VALUES // max(1, row_values))
-
-    # A second call, with another cotangent, must not pay for the same circuits again.
-    @lru_cache(maxsize=1)
-    def measure(start: int) -> tuple[np.ndarray, np.ndarray]:
-        probes = make_probes(request.take(slice(start, start + size)))
-        base = probes.request
-        inputs = base.inputs[:, None, None] + np.stack([probes.steps, -probes.steps], axis=1)
-        repeats = 2 * len(probes.steps)
+    def displaced(self) -> Request:
+        """Each row once for each step, forwards and then backwards."""
+        base, repeats = self.request, 2 * len(self.steps)
+        inputs = base.inputs[:, None, None] + np.stack([self.steps, -self.steps], axis=1)
+        inputs = inputs.reshape(base.rows * repeats, -1).astype(base.inputs.dtype)
         states = {name: rows.repeat(repeats, axis=0) for name, rows in base.states.items()}
-        displaced = Request(
-            base.circuit,
-            inputs.reshape(base.rows * repeats, -1).astype(base.inputs.dtype),
-            base.weights,
-            states,
+        return Request(base.circuit, inputs, base.weights, states)
+
+    def slopes(self, values: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
+        """Each row's gradient, from the answer to the `displaced` request."""
+        values = values.reshape(len(cotangent), len(self.steps), 2, -1)
+        changes = values[:, :, 0] - values[:, :, 1]
+        return np.vecdot(cotangent.reshape(len(cotangent), 1, -1), changes).real @ self.credit
+
+
+class Estimator:
+    """Chooses how to displace a request's parameters."""
+
+    def __init__(self, request: Request, backend: Backend, method: GradientMethod) -> None:
+        circuit = request.circuit
+        names = [name for kind in request.wrt for name in getattr(circuit, kind)]
+        moved = frozenset(names).intersection(_total_turns(circuit))
+        is_state = isinstance(circuit.measurement, State)
+        if method == "auto":
+            shifts = sum(n for gate, n in circuit.gate_counts.items() if _name(gate) in moved)
+            is_dear = shifts > MAX_SHIFTS_PER_PARAMETER * len(moved) and not backend.shots
+            method = "difference" if is_state or is_dear else "shift"
+        if method == "shift" and is_state:
+            raise InputError(
+                "Parameter shift does not apply to a State. Use gradient='difference'."
+            )
+        self._backend, self._method, self._moved = backend, method, moved
+        self.n_probes = len(_one_input_per_gate(circuit, moved)[1] if method == "shift" else moved)
+
+        width = (
+            prod(answer_shape(request)[1:]) + self.n_probes + len(circuit.inputs + circuit.weights)
         )
-        values = evaluate([displaced], backend)[0].reshape(base.rows, len(probes.steps), 2, -1)
-        return values[:, :, 0] - values[:, :, 1], probes.credit
+        width += sum(state.shape[1] for state in request.states.values())
+        row_values = max(1, 2 * self.n_probes * width)
+        # Each call to a paid backend is a job to pay for.
+        is_paid = backend.capabilities.costs_money
+        self.rows_at_once = max(1, request.rows if is_paid else CHUNK_VALUES // row_values)
+        check_memory(
+            24 * row_values * min(request.rows, self.rows_at_once),
+            f"A gradient from {2 * self.n_probes:,} circuits a row",
+            "Use gradient='spsa', or a backend with its own gradients, such as 'native'.",
+        )
 
-    def pullback(cotangent: np.ndarray) -> Gradient:
-        by_row = np.zeros((request.rows, n_inputs + n_weights))
-        for start in range(0, request.rows if probe_count else 0, size):
-            changes, credit = measure(start)
-            slopes = cotangent[start : start + size].reshape(len(changes), 1, -1)
-            by_row[start : start + size] = np.vecdot(slopes, changes).real @ credit
-        return Gradient(by_row[:, :n_inputs], by_row[:, n_inputs:].sum(axis=0))
-
-    return pullback
+    def probes(self, chunk: Request) -> Probes:
+        if self._method == "shift":
+            return _shift_probes(chunk, self._moved)
+        is_spsa = self._method == "spsa"
+        return _difference_probes(chunk, self._moved, self._backend, all_at_once=is_spsa)
 
 
 def _shift_probes(request: Request, moved: frozenset[str]) -> Probes:

@@ -7,8 +7,8 @@ import numpy as np
 
 from qgcore.backends import Backend, Request
 from qgcore.execution import counts
-from qgcore.execution.lowering import plan_directly, plan_with_angles, preparation_as_inputs
 from qgcore.execution.plan import Plan, side_by_side
+from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
 from qgcore.ir import (
     Circuit,
     Counts,
@@ -29,16 +29,16 @@ _TO_Z_BASIS = {"X": "h", "Y": "sx"}
 
 def plan_measurement(request: Request, backend: Backend) -> Plan:
     if is_direct(request.circuit, backend):
-        return plan_directly(request, backend)
+        return Plan([request])
     match request.circuit.measurement:
         case Counts(qubits):
-            exact = plan_directly(_measuring(request, Probabilities(qubits)), backend)
+            exact = Plan([_measuring(request, Probabilities(qubits))])
             return exact.then(lambda values: counts.as_counts(_sample(values, backend)))
         case Probabilities(qubits) if _takes_counts(request, backend):
-            sampled = plan_directly(_measuring(request, Counts(qubits)), backend)
+            sampled = Plan([_measuring(request, Counts(qubits))])
             return sampled.then(partial(counts.frequencies, width=len(qubits)))
         case Probabilities():
-            exact = plan_directly(request, backend)
+            exact = Plan([request])
             return exact.then(lambda values: _sample(values, backend) / backend.shots)
         case Expectation():
             circuits, columns, masks = zip(*_commuting_groups(request.circuit), strict=True)
@@ -59,6 +59,14 @@ def is_direct(circuit: Circuit, backend: Backend) -> bool:
         return False
     is_offered = type(measurement) in backend.capabilities.measurements
     return is_offered and isinstance(measurement, Counts) == bool(backend.shots)
+
+
+def widest_circuit(circuit: Circuit) -> Circuit:
+    """The circuit, or the wider one that measures it."""
+    is_swap_test = (
+        isinstance(circuit.measurement, Fidelity) and circuit.measurement.method == "swap"
+    )
+    return _swap_test(circuit) if is_swap_test else circuit
 
 
 def _takes_counts(request: Request, backend: Backend) -> bool:
@@ -122,7 +130,7 @@ def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Pla
     assert isinstance(request.circuit.measurement, Probabilities)
     if _takes_counts(request, backend):
         sampled = _measuring(request, Counts(request.circuit.measurement.qubits))
-        return plan_directly(sampled, backend).then(partial(counts.parities, masks=masks))
+        return Plan([sampled]).then(partial(counts.parities, masks=masks))
     plan = plan_measurement(request, backend)
     width = masks.shape[1]
     packed = masks @ (1 << np.arange(width)[::-1])
@@ -134,15 +142,15 @@ def _plan_fidelity(request: Request, target: str, method: str, backend: Backend)
     targets = request.states[target]
     gives_states = State in backend.capabilities.measurements and not backend.shots
     if method == "overlap" or (method == "auto" and gives_states):
-        return plan_directly(_measuring(request, State()), backend).then(
+        return Plan([_measuring(request, State())]).then(
             lambda states: np.abs(np.vecdot(targets, states)) ** 2,
             lambda states, slope: (2 * slope * np.vecdot(targets, states))[:, None] * targets,
         )
     if method == "swap":
         plan = plan_measurement(replace(request, circuit=_swap_test(request.circuit)), backend)
     else:
-        plan_rest = partial(plan_measurement, backend=backend)
-        plan = plan_with_angles(request, _uncomputed(request.circuit), [targets], plan_rest)
+        plan = plan_with_angles(request, _uncomputed(request.circuit), [targets])
+        plan = plan.through(plan_measurement, backend)
     return plan.then(
         lambda values: values[:, 0],
         lambda values, slope: slope[:, None] * np.eye(1, values.shape[1]),

@@ -1,11 +1,11 @@
-"""A plan: the requests that a backend must answer, and how to make the caller's answer of them."""
+"""A plan: the requests that a step hands on, and how it makes its own answer from theirs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from qgcore.backends import Gradient, Pullback, Request
+from qgcore.backends import Backend, Gradient, Pullback, Request
 
 Evaluation = tuple[Any, Pullback]
 
@@ -15,9 +15,21 @@ def no_pullback(cotangent: np.ndarray) -> Gradient:
 
 
 class Plan(NamedTuple):
+    """``Plan([request])`` hands the request on, and its answer back, unchanged."""
+
     requests: list[Request]
-    finish: Callable[[Iterator[Evaluation]], Evaluation]
+    finish: Callable[[Iterator[Evaluation]], Evaluation] = next
     """Consumes one evaluation for each request."""
+
+    def through(self, step: Callable[[Request, Backend], "Plan"], backend: Backend) -> "Plan":
+        """This plan, with each of its requests planned by a further ``step``."""
+        if self.finish is next:
+            return step(self.requests[0], backend)
+        plans = [step(request, backend) for request in self.requests]
+        return Plan(
+            requests_of(plans),
+            lambda evaluations: self.finish(plan.finish(evaluations) for plan in plans),
+        )
 
     def then(
         self,
@@ -35,6 +47,16 @@ class Plan(NamedTuple):
         return Plan(self.requests, finish)
 
 
+def derived(request: Request, chain: Callable[[Gradient], Gradient]) -> Plan:
+    """The plan that runs ``request`` in another's place. ``chain`` carries its gradient back."""
+
+    def finish(evaluations: Iterator[Evaluation]) -> Evaluation:
+        answer, pullback = next(evaluations)
+        return answer, lambda cotangent: chain(pullback(cotangent))
+
+    return Plan([request], finish)
+
+
 def side_by_side(plans: Sequence[Plan], columns: Sequence[list[int]]) -> Plan:
     """The plan whose answer has each of ``plans``' answers in its own ``columns``."""
 
@@ -47,4 +69,8 @@ def side_by_side(plans: Sequence[Plan], columns: Sequence[list[int]]) -> Plan:
 
         return np.hstack(answers)[:, np.argsort(np.concatenate(columns))], pullback
 
-    return Plan([request for plan in plans for request in plan.requests], finish)
+    return Plan(requests_of(plans), finish)
+
+
+def requests_of(plans: Sequence[Plan]) -> list[Request]:
+    return [request for plan in plans for request in plan.requests]

@@ -1,15 +1,16 @@
 """Row reuse: two exact ways to answer many rows with few circuits."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from math import inf, pi, prod
-from typing import Any
 
 import numpy as np
 
 from qgcore.backends import Backend, Gradient, Pullback, Request
 from qgcore.execution.checks import answer_shape
+from qgcore.execution.plan import Evaluation, Plan
 from qgcore.ir import GATES, Circuit, Counts, Parameter, State
 
 # Rough costs, to weigh against a backend's `seconds_per_row`.
@@ -22,19 +23,21 @@ CHUNK_WEIGHTS = 2**17
 _GRID_ANGLES = np.array([0, 2 * pi / 3, 4 * pi / 3])
 
 
-class Reuse:
-    """Runs ``request`` in place of the caller's rows. This base class runs those very rows."""
+class Reuse(ABC):
+    """Runs ``request`` in place of the caller's rows."""
 
-    name: str | None = None
+    name: str
+    request: Request
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    @abstractmethod
+    def expand(self, answer: np.ndarray) -> np.ndarray: ...
 
-    def expand(self, answer: Any) -> Any:
-        return answer
+    @abstractmethod
+    def pull_back(self, cotangent: np.ndarray, answer: np.ndarray, inner: Pullback) -> Gradient: ...
 
-    def pull_back(self, cotangent: np.ndarray, answer: np.ndarray, inner: Pullback) -> Gradient:
-        return inner(cotangent)
+    def finish(self, evaluations: Iterator[Evaluation]) -> Evaluation:
+        answer, inner = next(evaluations)
+        return self.expand(answer), lambda cotangent: self.pull_back(cotangent, answer, inner)
 
 
 class DistinctRows(Reuse):
@@ -46,7 +49,7 @@ class DistinctRows(Reuse):
         rows = np.ascontiguousarray(request.inputs)
         keys = rows.view(f"V{rows[0].nbytes}").ravel() if rows.size else np.zeros(len(rows))
         _, first, self._source = np.unique(keys, return_index=True, return_inverse=True)
-        super().__init__(request.take(first))
+        self.request = request.take(first)
 
     def expand(self, answer: np.ndarray) -> np.ndarray:
         return answer[self._source]
@@ -78,7 +81,7 @@ class Grid(Reuse):
         self._angles = request.inputs.T * scales[:, None]
         digits = np.indices([3] * len(scales)).reshape(len(scales), -1).T
         points = (_GRID_ANGLES[digits] / scales).astype(request.inputs.dtype)
-        super().__init__(replace(request, inputs=points, wrt=request.wrt - {"inputs"}))
+        self.request = replace(request, inputs=points, wrt=request.wrt - {"inputs"})
         self._needs_inputs = "inputs" in request.wrt
 
     def expand(self, answer: np.ndarray) -> np.ndarray:
@@ -115,25 +118,25 @@ class Grid(Reuse):
             yield rows, offsets, factors, products
 
 
-def choose_reuse(
+def plan_reuse(
     request: Request, backend: Backend, reuse: bool | None, *, for_gradient: bool
-) -> Reuse:
+) -> Plan:
     """The quickest way to answer the rows or, where reuse is asked for, the fewest circuits."""
     circuit = request.circuit
     reuse = backend.reuse if reuse is None else reuse
-    chosen = Reuse(request)
     is_allowed = not backend.shots if reuse is None else reuse
     if not is_allowed or request.rows < 2 or request.states:
-        return chosen
+        return Plan([request])
     if isinstance(circuit.measurement, Counts | State):
-        return chosen
+        return Plan([request])
 
     per_row = 1e6 if reuse else backend.seconds_per_row(circuit)
     best = request.rows * per_row
     if best < SECONDS_TO_REUSE:
-        return chosen
+        return Plan([request])
     outputs = prod(answer_shape(request)[1:])
     scales = _grid_scales(circuit)
+    chosen: Reuse | None = None
     grid_cost = inf
     # A noisy answer is not the sum of sines that the grid assumes, so it is not chosen unasked.
     if (
@@ -150,8 +153,10 @@ def choose_reuse(
             chosen, best = distinct, cost
     if scales is not None and grid_cost < best:
         chosen = Grid(request, scales)
-    backend.usage.reuse = chosen.name or backend.usage.reuse
-    return chosen
+    if chosen is None:
+        return Plan([request])
+    backend.usage.reuse = chosen.name
+    return Plan([chosen.request], chosen.finish)
 
 
 @lru_cache(maxsize=64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from qgcore.backends import Backend, Request, Usage, get_backend
 from qgcore.errors import InputError
-from qgcore.execution.measuring import plan_measurement
+from qgcore.execution.pipeline import translate
 from qgcore.execution.submission import IN_DRY_RUN, refusal
 from qgcore.ir import Circuit, Counts
 from qgcore.progress import watching
@@ -66,4 +66,4 @@ def surviving_signal(circuit: Circuit, backend: str | Backend) -> float:
         circuit = circuit.replace(measurement=Counts(range(circuit.n_qubits)))
     states = {name: np.eye(1, 2**n, dtype=complex) for name, n in circuit.state_widths.items()}
     row = Request(circuit, np.ones((1, len(circuit.inputs))), np.ones(len(circuit.weights)), states)
-    return backend.estimate(plan_measurement(row, backend).requests).signal
+    return backend.estimate(translate(row, backend).requests).signal

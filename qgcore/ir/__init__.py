@@ -2,11 +2,12 @@
 
 from qgcore.ir.angles import Angle, Parameter, parameters
 from qgcore.ir.ansatz import Ansatz, get_ansatz
-from qgcore.ir.circuit import NORM_TOLERANCE, Circuit, Operation, Prepare, Repeat, unroll
+from qgcore.ir.circuit import Circuit
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
 from qgcore.ir.gates import GATES, Gate, gate_matrix, linear_rotation
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
+from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
 from qgcore.ir.qasm import to_qasm
 from qgcore.ir.serialization import from_dict, to_dict
 

@@ -6,78 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from qgcore.errors import InputError, check_count
 from qgcore.ir.angles import Parameter
-from qgcore.ir.gates import Gate, as_qubits
+from qgcore.ir.drawing import draw
+from qgcore.ir.gates import Gate
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
-
-MAX_GATES = 2_000_000
-"""The most gates in a circuit, counting every repetition."""
-
-NORM_TOLERANCE = 1e-5
-"""How far from 1 a state's norm may be. States stored in single precision pass."""
-
-
-@dataclass(frozen=True, slots=True, init=False)
-class Prepare:
-    """Puts qubits that nothing has touched yet into a state; the first is most significant.
-
-    ``state`` is either the amplitudes, or the name of a state given at run time, which may differ
-    from row to row.
-    """
-
-    qubits: tuple[int, ...]
-    state: str | tuple[complex, ...]
-
-    def __init__(
-        self, qubits: int | Iterable[int], state: str | Iterable[complex] = "initial"
-    ) -> None:
-        qubits = as_qubits(qubits)
-        if not isinstance(state, str):
-            amplitudes = np.array(list(state), dtype=complex)
-            norm = np.linalg.norm(amplitudes)
-            if amplitudes.shape != (2 ** len(qubits),) or not abs(norm - 1) < NORM_TOLERANCE:
-                raise InputError(
-                    f"A state of {len(qubits)} qubit(s) has {2 ** len(qubits)} amplitudes and "
-                    f"norm 1, not shape {amplitudes.shape} and norm {norm:.6g}."
-                )
-            state = tuple((amplitudes / norm if abs(norm - 1) > 1e-14 else amplitudes).tolist())
-        object.__setattr__(self, "qubits", qubits)
-        object.__setattr__(self, "state", state)
-
-    def amplitudes(self) -> np.ndarray:
-        """The state, for exporting it to a format that has no states given at run time."""
-        if isinstance(self.state, str):
-            raise InputError(
-                f"An exported circuit has no run-time states, such as {self.state!r}. "
-                "Give that Prepare its amplitudes."
-            )
-        return np.array(self.state)
-
-
-@dataclass(frozen=True, slots=True, init=False)
-class Repeat:
-    """A block that runs ``times`` times with the same parameters, held as one node."""
-
-    body: "tuple[Gate | Repeat, ...]"
-    times: int
-
-    def __init__(self, body: "Iterable[Gate | Repeat]", times: int) -> None:
-        body = tuple(body)
-        check_count("A repeat count", times, least=0, most=MAX_GATES)
-        if not all(isinstance(operation, Gate | Repeat) for operation in body):
-            raise InputError("A repeated block holds only gates and other repeated blocks.")
-        object.__setattr__(self, "body", body)
-        object.__setattr__(self, "times", int(times))
-
-    @property
-    def qubits(self) -> tuple[int, ...]:
-        return tuple(sorted({qubit for operation in self.body for qubit in operation.qubits}))
-
-
-Operation = Gate | Prepare | Repeat
+from qgcore.ir.operations import MAX_GATES, Operation, Prepare, Repeat, unroll
 
 
 @dataclass(frozen=True, init=False)
@@ -152,8 +86,6 @@ class Circuit:
         return unroll(self.operations)
 
     def __str__(self) -> str:
-        from qgcore.ir.drawing import draw
-
         return draw(self)
 
     def __hash__(self) -> int:
@@ -217,16 +149,6 @@ class Circuit:
             raise InputError(
                 f"Qubit {highest} is outside a circuit of qubits 0 to {self.n_qubits - 1}."
             )
-
-
-def unroll(operations: Iterable[Operation]) -> Iterator[Gate]:
-    for operation in operations:
-        if isinstance(operation, Gate):
-            yield operation
-        elif isinstance(operation, Repeat) and operation.times:
-            body = tuple(unroll(operation.body))
-            for _ in range(operation.times):
-                yield from body
 
 
 def _count_gates(operations: Iterable[Operation]) -> Counter[Gate]:

@@ -6,8 +6,9 @@ from math import inf, pi
 
 from qgcore.errors import InputError
 from qgcore.ir.angles import Parameter
-from qgcore.ir.circuit import Circuit, Operation, Repeat
+from qgcore.ir.circuit import Circuit
 from qgcore.ir.gates import GATES, Gate
+from qgcore.ir.operations import Operation, Repeat
 
 # A rule is a list of gates on qubits 0, 1, 2, which stand for the replaced gate's qubits.
 Rule = tuple[Gate, ...]

@@ -1,18 +1,22 @@
 """Circuits as text."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from qgcore.ir.angles import format_angle
-from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
+from qgcore.ir.operations import Operation, Prepare, Repeat
+
+if TYPE_CHECKING:
+    from qgcore.ir.circuit import Circuit
 
 Labels = dict[int, str]
 
 
-def draw(circuit: Circuit) -> str:
+def draw(circuit: "Circuit") -> str:
     """One line for each qubit, then the measurement. A repeated block is drawn once, in brackets.
 
-    >>> from qgcore.ir import Gate
+    >>> from qgcore.ir import Circuit, Gate
     >>> print(draw(Circuit(3, [Gate("h", 0), Repeat([Gate("cx", (0, 2))], 5)])))
     0: ─H──[──●──]×5─
     1: ────[──┼──]×5─

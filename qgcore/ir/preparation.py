@@ -8,12 +8,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from qgcore.errors import InputError
 from qgcore.ir.angles import Angle
 from qgcore.ir.gates import Gate
+from qgcore.ir.operations import MAX_GATES
 
 
 def count_preparation_angles(n_qubits: int) -> int:
-    return 2 * (2**n_qubits - 1)
+    count = 2 * (2**n_qubits - 1)
+    if 2 * count > MAX_GATES:
+        raise InputError(
+            f"Preparing a state of {n_qubits} qubits takes more than {MAX_GATES:,} gates. "
+            "Use fewer qubits, or a simulator that loads states, such as 'native'."
+        )
+    return count
 
 
 def preparation_gates(qubits: Sequence[int], angles: Iterable[Angle]) -> Iterator[Gate]:
@@ -35,6 +43,7 @@ def preparation_gates(qubits: Sequence[int], angles: Iterable[Angle]) -> Iterato
 
 def preparation_angles(states: np.ndarray) -> np.ndarray:
     """The angles for states of shape (rows, 2**k), as (rows, 2 * (2**k - 1))."""
+    count_preparation_angles(states.shape[1].bit_length() - 1)  # It refuses too wide a state.
     sizes, phases = np.abs(states).astype(float), np.angle(states).astype(float)
     levels: list[np.ndarray] = []
     while sizes.shape[1] > 1:

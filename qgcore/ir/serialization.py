@@ -6,9 +6,10 @@ from typing import Any, get_args
 
 from qgcore.errors import InputError
 from qgcore.ir.angles import Parameter
-from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
+from qgcore.ir.circuit import Circuit
 from qgcore.ir.gates import Gate
 from qgcore.ir.measurements import Measurement
+from qgcore.ir.operations import Operation, Prepare, Repeat
 
 _MEASUREMENTS = {kind.__name__.lower(): kind for kind in get_args(Measurement)}
 

@@ -6,7 +6,7 @@ import dense
 from plain_backends import Answering, CountsOnly, ProbabilitiesOnly
 from qgcore import InputError, RunError, differentiate, get_backend, run
 from qgcore.backends import Backend, CalibratedCounts, Capabilities
-from qgcore.execution import evaluation, make_request, run_all
+from qgcore.execution import chunks, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State
 
 KINDS = ["expectation", "probabilities", "auto", "uncompute", "swap"]
@@ -75,7 +75,7 @@ def test_several_requests_and_bases_are_one_job():
 
 @pytest.mark.parametrize("make_backend", [get_backend, ProbabilitiesOnly])
 def test_rows_in_chunks_give_the_same_answer(monkeypatch, make_backend):
-    monkeypatch.setattr(evaluation, "CHUNK_AMPLITUDES", 16)
+    monkeypatch.setattr(chunks, "CHUNK_AMPLITUDES", 16)
     rng, backend = np.random.default_rng(2), make_backend()
     circuit, inputs, weights, states = problem = dense.random_problem(rng, 3, 5, "uncompute", 4)
     evaluated = differentiate(circuit, inputs, weights, states=states, backend=backend)
