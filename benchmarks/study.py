@@ -14,9 +14,8 @@ import psutil
 
 import qgcore
 from qgcore.progress import watching
-from qgcore.reports.study.published import published
 from qgcore.study.proposals import propose
-from qgcore.study.records import Search
+from qgcore.study.records import Tuning
 from timing import print_table
 
 DRAWS = 40
@@ -67,26 +66,6 @@ def shuffled(out):
     print(study.verdict, {comparison.outcome for comparison in study.verdict.comparisons})
 
 
-def paper(folder):
-    """A study's accuracies and sizes, in the rows of the paper's figures."""
-    study = qgcore.load_study(folder)
-    rows = []
-    for utility, there in published(study.design.data).items():
-        scores = study.utilities[utility].values()
-        sizes = [score.parameters / 1000 for score in scores]
-        rows.append(
-            [
-                f"{study.design.data['name']}, {utility}",
-                *(f"{score.accuracy:.2f}" for score in scores),
-                f"{min(sizes):.0f}–{max(sizes):.0f}k",
-                "{:.2f}–{:.2f}".format(*there.accuracy),
-                "{}–{}k".format(*(size // 1000 for size in there.parameters)),
-            ]
-        )
-    print_table(["", *study.scores, "Parameters", "The paper", "Its parameters"], rows)
-    print(study.verdict, *study.cautions, sep="\n")
-
-
 def projection(folder):
     """Scale a short paper study up to 200 trials.
 
@@ -106,7 +85,7 @@ def projection(folder):
         return time.process_time() - start
 
     tried = [trial for search in study.of("qfe-exp") for trial in search.ordered]
-    drawn = propose(replace(design, trials=DRAWS), Search("qfe-exp", 0))
+    drawn = propose(replace(design, trials=DRAWS), Tuning("qfe-exp", 0))
     epoch_seconds(tried[0])
     factor = fmean(map(epoch_seconds, drawn)) / fmean(map(epoch_seconds, tried))
     trial = fmean(trial.seconds for search in study.searches for trial in search.ordered)
@@ -128,10 +107,10 @@ def projection(folder):
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (scaling, memory, shuffled, paper, projection)}
+    checks = {check.__name__: check for check in (scaling, memory, shuffled, projection)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("folder", nargs="?", type=Path, help="for paper and projection")
+    parser.add_argument("folder", nargs="?", type=Path, help="for projection")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         checks[options.check](options.folder or Path(scratch))

@@ -56,8 +56,7 @@ def reveal(
     carrier: Annotated[Path, Argument(help="The carrier that `qg hide` wrote.")],
     key: Annotated[Path, Option(help="Its key.")],
     out: Annotated[
-        Path | None,
-        Option("--out", "--file", help="A file for the message.", show_default="standard output"),
+        Path | None, Option(help="A file for the message.", show_default="standard output")
     ] = None,
     dictionary: Words = None,
     force: Force = False,

@@ -13,17 +13,17 @@ from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import BackendChoice, Fitter, Traits
+from qgcore.study.jobs import Fitter, Traits
 from qgcore.study.proposals import propose
 from qgcore.study.protocols import NO_EDGES
-from qgcore.study.records import Proposal, Search, Trial
+from qgcore.study.records import Proposal, Trial, Tuning
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Assignment:
     """A proposal to try, or a finished trial to retrain."""
 
-    search: Search
+    search: Tuning
     subject: Proposal
 
     def __str__(self) -> str:
@@ -35,15 +35,14 @@ class Coordinator:
     design: Design
     graphs: GraphSet
     workers: Workers
-    backend: BackendChoice
-    device: str
+    fitter: Callable[[Recipe, int], Fitter]
 
     def surveyed(self) -> Design:
         """Build each embedder on a worker, so that none fails hours into the study."""
         design = self.design
 
         def prepare(embedder: str) -> Callable[[], Traits]:
-            fitter = self._fitter(design.recipe_for(embedder, {}), design.seed)
+            fitter = self.fitter(design.recipe_for(embedder, {}), design.seed)
             return partial(fitter.survey, self.graphs.subset(design.folds[0].train[:8]))
 
         found = dict(self.workers.run(deque(design.embedders), prepare))
@@ -53,7 +52,7 @@ class Coordinator:
             quantum=[name for name in design.embedders if found[name].is_quantum],
         )
 
-    def finish(self, searches: list[Search], folder: Folder) -> None:
+    def finish(self, searches: list[Tuning], folder: Folder) -> None:
         # Searches advance abreast, so that the pace so far foretells the time left.
         rounds = zip_longest(*map(self._next_jobs, searches))
         waiting = deque(filter(None, chain.from_iterable(rounds)))
@@ -67,11 +66,11 @@ class Coordinator:
                 unfinished[job.search] = len(jobs)
             self._report(searches, unfinished)
 
-    def _next_jobs(self, search: Search) -> list[Job]:
+    def _next_jobs(self, search: Tuning) -> list[Assignment]:
         subjects = propose(self.design, search) or self.design.lacks_retraining(search)
-        return [Job(search, subject) for subject in subjects]
+        return [Assignment(search, subject) for subject in subjects]
 
-    def _prepare(self, job: Job) -> Callable[[], Any]:
+    def _prepare(self, job: Assignment) -> Callable[[], Any]:
         design, search, subject = self.design, job.search, job.subject
         graphs = self.graphs
         if search.embedder == NO_EDGES:
@@ -82,15 +81,12 @@ class Coordinator:
         seed = design.seed_for(search.fold, subject.number)
         if isinstance(subject, Trial):
             unlabelled = replace(graphs.subset(split.test), labels=None)
-            return partial(self._fitter(recipe, seed).retrain, subject.number, training, unlabelled)
+            return partial(self.fitter(recipe, seed).retrain, subject.number, training, unlabelled)
         inner = design.rules.inner_splits(training, design.seed)
-        fitter = self._fitter(design.rules.trial_recipe(recipe, len(inner[0].train)), seed)
+        fitter = self.fitter(design.rules.trial_recipe(recipe, len(inner[0].train)), seed)
         return partial(fitter.try_out, subject, training, inner)
 
-    def _fitter(self, recipe: Recipe, seed: int) -> Fitter:
-        return Fitter(recipe, seed, self.backend, self.device)
-
-    def _report(self, searches: list[Search], unfinished: Counter[Search]) -> None:
+    def _report(self, searches: list[Tuning], unfinished: Counter[Tuning]) -> None:
         """Progress is counted in retrainings. Until a search is over, theirs is a guess."""
         design, cost = self.design, self.design.rules.trial_cost
         trials, planned = sum(len(s.trials) for s in searches), design.trials * len(searches)

@@ -13,13 +13,13 @@ from optuna.distributions import BaseDistribution, json_to_distribution
 from qgcore.data import GraphSet
 from qgcore.learning.recipe import Recipe, make_recipe
 from qgcore.learning.splits import Split
-from qgcore.study.protocols import NO_EDGES, PROTOCOLS, Protocol
-from qgcore.study.records import Search, Trial
+from qgcore.study.protocols import NO_EDGES, PROTOCOLS, StudyProtocol
+from qgcore.study.records import Trial, Tuning
 
 COMMAND_LINE_SETTINGS = ("qubits", "ansatz", "layers", "hidden", "epochs")
 
 
-class Data(TypedDict):
+class DataFacts(TypedDict):
     name: str
     source: str | None  # the name or path that was given, unless the graphs were Python objects
     graphs: int
@@ -30,7 +30,7 @@ class Data(TypedDict):
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    data: Data
+    data: DataFacts
     fingerprint: str = field(repr=False)
     labels: list[int] = field(repr=False)
     splits: list[dict[str, list[int]]] = field(repr=False)
@@ -57,7 +57,7 @@ class Design:
     versions: dict[str, str] = field(repr=False)
 
     @property
-    def rules(self) -> Protocol:
+    def rules(self) -> StudyProtocol:
         return PROTOCOLS[self.protocol]
 
     @cached_property
@@ -84,10 +84,10 @@ class Design:
         """The same for every embedder, which takes some luck out of their differences."""
         return int(np.random.SeedSequence([self.seed, fold, number]).generate_state(1)[0])
 
-    def selected(self, search: Search) -> dict[str, list[Trial]]:
+    def selected(self, search: Tuning) -> dict[str, list[Trial]]:
         return self.rules.select(search.ordered, self.ensemble)
 
-    def lacks_retraining(self, search: Search) -> list[Trial]:
+    def lacks_retraining(self, search: Tuning) -> list[Trial]:
         """The selected trials that have not been retrained yet."""
         chosen = {t.number: t for trials in self.selected(search).values() for t in trials}
         return [trial for number, trial in chosen.items() if number not in search.retrainings]

@@ -22,7 +22,7 @@ from qgcore.errors import InputError
 from qgcore.storage import PathLike, check_format, reading, staged
 from qgcore.study.design import Design
 from qgcore.study.proposals import from_optuna, quietly, to_optuna
-from qgcore.study.records import Retraining, Search, Trial
+from qgcore.study.records import Retraining, Trial, Tuning
 
 FORMAT, VERSION = "qgcore study", 2
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
@@ -81,10 +81,10 @@ class Folder:
         if self.journal.exists():
             os.truncate(self.journal, self.journal.read_bytes().rfind(b"\n") + 1)
 
-    def read_searches(self, design: Design) -> list[Search]:
+    def read_searches(self, design: Design) -> list[Tuning]:
         """One for each fold and embedder, with the work that is on record."""
         folds = range(len(design.splits))
-        searches = [Search(name, fold) for fold in folds for name in design.embedders]
+        searches = [Tuning(name, fold) for fold in folds for name in design.embedders]
         if not self.journal.exists():
             return searches
         with reading(self.journal, FORMAT, _CURE):
@@ -94,7 +94,7 @@ class Folder:
                     self._fill(search)
         return searches
 
-    def record(self, design: Design, search: Search, result: Trial | Retraining) -> None:
+    def record(self, design: Design, search: Tuning, result: Trial | Retraining) -> None:
         """Put ``result`` on disk, and then in ``search``."""
         with quietly():
             study = self._optuna_study(design, search)
@@ -110,7 +110,7 @@ class Folder:
     def _storage(self) -> JournalStorage:
         return JournalStorage(JournalFileBackend(str(self.journal)))
 
-    def _optuna_study(self, design: Design, search: Search) -> optuna.Study:
+    def _optuna_study(self, design: Design, search: Tuning) -> optuna.Study:
         if search.trials:
             return optuna.load_study(study_name=search.name, storage=self._storage)
         return optuna.create_study(
@@ -120,7 +120,7 @@ class Folder:
             load_if_exists=True,
         )
 
-    def _fill(self, search: Search) -> None:
+    def _fill(self, search: Tuning) -> None:
         study = optuna.load_study(study_name=search.name, storage=self._storage)
         # The dashboard can add trials and notes of its own.
         for stored in study.get_trials(deepcopy=False):

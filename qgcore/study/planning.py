@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from optuna.distributions import distribution_to_json
 
 from qgcore import registry
@@ -18,7 +17,7 @@ from qgcore.seeds import check_seed
 from qgcore.storage import versions
 from qgcore.study.design import Design, fingerprint
 from qgcore.study.jobs import BackendChoice
-from qgcore.study.protocols import NO_EDGES, PROTOCOLS, Protocol
+from qgcore.study.protocols import NO_EDGES, PROTOCOLS, StudyProtocol
 from qgcore.summaries import plain
 
 MAX_TRIALS = 10_000
@@ -143,16 +142,14 @@ def _check_backend(backend: BackendChoice) -> None:
         )
 
 
-def _check_inner_splits(graphs: GraphSet, outer: list[Split], rules: Protocol, seed: int) -> None:
+def _check_inner_splits(
+    graphs: GraphSet, outer: list[Split], rules: StudyProtocol, seed: int
+) -> None:
     for number, split in enumerate(outer, start=1):
-        part = graphs.subset(split.train)
-        counts = np.bincount(training_labels(part), minlength=len(graphs.class_names))
         try:
-            rules.inner_splits(part, seed)
+            rules.inner_splits(graphs.subset(split.train), seed)
         except InputError as error:
-            rarest = np.where(counts, counts, len(part)).argmin()
             raise InputError(
-                f"Fold {number} trains on {len(part)} graphs, {counts[rarest]} of them in class "
-                f"{graphs.class_names[rarest]!r}: too few to set some aside for tuning. "
-                "Add graphs, or remove that class."
+                f"The {len(split.train)} training graphs of fold {number} are too few to set some "
+                "aside for tuning. Add graphs, or remove the rarest class."
             ) from error

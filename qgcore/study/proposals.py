@@ -14,10 +14,10 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from qgcore.study.design import Design
-from qgcore.study.records import Proposal, Search, Trial
+from qgcore.study.records import Proposal, Trial, Tuning
 
 
-def propose(design: Design, search: Search) -> list[Proposal]:
+def propose(design: Design, search: Tuning) -> list[Proposal]:
     """What is missing from the first unfinished generation: nothing, once the search is over."""
     rules, space = design.rules, design.space_for(search.embedder)
     missing = next(number for number in count() if number not in search.trials)
@@ -39,7 +39,7 @@ def propose(design: Design, search: Search) -> list[Proposal]:
     ]
 
 
-def to_optuna(design: Design, search: Search, trial: Trial) -> FrozenTrial:
+def to_optuna(design: Design, search: Tuning, trial: Trial) -> FrozenTrial:
     scores: dict[str, Any] = asdict(trial)
     return optuna.create_trial(
         params=scores.pop("settings"),

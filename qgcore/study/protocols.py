@@ -25,7 +25,7 @@ FROZEN, NO_EDGES = "qfe-frozen", "no-edges"
 CONTROLS = (FROZEN, "fourier", NO_EDGES)
 
 
-class Protocol(ABC):
+class StudyProtocol(ABC):
     embedders: ClassVar[tuple[str, ...]]
     folds: ClassVar[int]
     trials: ClassVar[int]
@@ -68,7 +68,7 @@ class Protocol(ABC):
         return [float(getattr(trial, name)) for name in self.objectives]
 
 
-class DefaultProtocol(Protocol):
+class DefaultProtocol(StudyProtocol):
     """Short trials around `Recipe`, and ten folds, since their number limits the verdict."""
 
     embedders = (*PAPER_EMBEDDERS, *CONTROLS)
@@ -105,7 +105,7 @@ class DefaultProtocol(Protocol):
         return {"Lowest Loss": ranked[:ensemble]}
 
 
-class PaperProtocol(Protocol):
+class PaperProtocol(StudyProtocol):
     """The experiment of Richard (2024)."""
 
     embedders = PAPER_EMBEDDERS
@@ -157,4 +157,4 @@ class PaperProtocol(Protocol):
         }
 
 
-PROTOCOLS: dict[str, Protocol] = {"default": DefaultProtocol(), "paper": PaperProtocol()}
+PROTOCOLS: dict[str, StudyProtocol] = {"default": DefaultProtocol(), "paper": PaperProtocol()}

@@ -47,7 +47,7 @@ class Retraining:
 
 
 @dataclass(eq=False)
-class Search:
+class Tuning:
     """The work on one embedder in one outer fold, by trial number."""
 
     embedder: str

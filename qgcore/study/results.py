@@ -12,7 +12,7 @@ from qgcore.storage import PathLike
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
 from qgcore.study.protocols import CONTROLS
-from qgcore.study.records import Retraining, Search, Trial
+from qgcore.study.records import Retraining, Trial, Tuning
 from qgcore.study.statistics import bootstrap, corrected
 from qgcore.study.verdict import Verdict, judge
 from qgcore.summaries import counted, plain, table
@@ -37,7 +37,7 @@ class Tested:
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class Performance:
     """Means over the outer test folds, with 95% intervals."""
 
     accuracy: float
@@ -66,11 +66,11 @@ class Study:
 
     folder: Path
     design: Design = field(repr=False)
-    searches: list[Search] = field(repr=False)
+    searches: list[Tuning] = field(repr=False)
     """Fold by fold, one for each embedder."""
 
     @cached_property
-    def utilities(self) -> dict[str, dict[str, Score]]:
+    def utilities(self) -> dict[str, dict[str, Performance]]:
         """For each way of selecting trials, each embedder's score."""
         selected = {search: self.design.selected(search) for search in self.searches}
         return {
@@ -82,12 +82,12 @@ class Study:
         }
 
     @property
-    def scores(self) -> dict[str, Score]:
+    def scores(self) -> dict[str, Performance]:
         """Each embedder's score under the first utility, on which the verdict rests."""
         return next(iter(self.utilities.values()))
 
     @cached_property
-    def chosen(self) -> Score:
+    def chosen(self) -> Performance:
         """The score of taking, in each fold, the embedder that did best on validation graphs.
 
         Unlike the highest of `scores`, this is an honest estimate for new graphs.
@@ -104,7 +104,7 @@ class Study:
         return judge(correct, guessed, self.design.quantum, self.design.overlap)
 
     @cached_property
-    def guessing(self) -> Score:
+    def guessing(self) -> Performance:
         """The score of always naming the largest class of the training fold."""
         labels, folds = np.array(self.design.labels), self.design.folds
         correct = [labels[f.test] == np.bincount(labels[f.train]).argmax() for f in folds]
@@ -138,7 +138,7 @@ class Study:
         """How many fits diverged, and so count as guessing."""
         return sum(work.diverged for work in self._work)
 
-    def of(self, embedder: str) -> list[Search]:
+    def of(self, embedder: str) -> list[Tuning]:
         return [search for search in self.searches if search.embedder == embedder]
 
     def summary(self) -> dict[str, Any]:
@@ -184,18 +184,18 @@ class Study:
         trials = [trial for search in self.searches for trial in search.trials.values()]
         return [*trials, *(r for search in self.searches for r in search.retrainings.values())]
 
-    def _test(self, search: Search, trials: list[Trial]) -> Tested:
+    def _test(self, search: Tuning, trials: list[Trial]) -> Tested:
         votes = np.sum([search.retrainings[t.number].probabilities for t in trials], axis=0)
         labels = np.take(self.design.labels, self.design.folds[search.fold].test)
         return Tested(search.embedder, trials, (votes.argmax(axis=1) == labels).astype(int))
 
-    def _score(self, folds: list[Tested]) -> Score:
+    def _score(self, folds: list[Tested]) -> Performance:
         if self.design.protocol == "paper" and len(folds) > 1:
             accuracy = bootstrap([fold.accuracy for fold in folds])
         else:
             accuracy = corrected([f.correct for f in folds], self.design.overlap).clipped(0, 1)
         size = bootstrap([fold.parameters for fold in folds])
-        return Score(accuracy.mean, accuracy[1:], size.mean, size[1:], folds)
+        return Performance(accuracy.mean, accuracy[1:], size.mean, size[1:], folds)
 
 
 def load_study(path: PathLike) -> Study:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from qgcore.errors import InputError
@@ -9,7 +10,7 @@ from qgcore.storage import PathLike, check_writable
 from qgcore.study.coordinator import Coordinator
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import BackendChoice
+from qgcore.study.jobs import BackendChoice, Fitter
 from qgcore.study.planning import plan
 from qgcore.study.results import Study
 from qgcore.study.workers import open_workers
@@ -61,6 +62,7 @@ def run_study(
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
+    fitter = partial(Fitter, backend=choice, device=str(device))
     with open_workers(workers, scheduler) as pool:
         if not folder.holds_study:  # One that is there may have no work left.
             pool.warm_up("qgcore.learning.fitting")
@@ -77,7 +79,7 @@ def run_study(
             settings=settings,
         )
         if not _continued(folder, asked, force):
-            asked = Coordinator(asked, graphs, pool, choice, str(device)).surveyed()
+            asked = Coordinator(asked, graphs, pool, fitter).surveyed()
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
             if not (design := _continued(folder, asked, force)):
@@ -88,7 +90,7 @@ def run_study(
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
             folder.write_design(design)
-            Coordinator(design, graphs, pool, choice, str(device)).finish(searches, folder)
+            Coordinator(design, graphs, pool, fitter).finish(searches, folder)
     return Study(folder.path, design, searches)
 
 

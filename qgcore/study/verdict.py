@@ -13,7 +13,7 @@ Outcome = Literal["better", "worse", "not distinguishable"]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     """The accuracy of ``embedder`` minus that of ``baseline``."""
 
     embedder: str
@@ -36,7 +36,7 @@ class Verdict:
     headline: str
     reasons: list[str]
     """A sentence for each embedder under test."""
-    comparisons: list[Comparison]
+    comparisons: list[Contrast]
     beats_guessing: bool
     """Whether any model did, by more than chance allows."""
 
@@ -69,11 +69,11 @@ def judge(
         headline = "One embedder gives nothing to compare." if learned else _GUESSING
         return Verdict("not distinguishable", headline, [], [], learned)
 
-    def compare(embedder: str, baseline: str) -> Comparison:
+    def compare(embedder: str, baseline: str) -> Contrast:
         paired = [a - b for a, b in zip(correct[embedder], correct[baseline], strict=True)]
         mean, low, high = corrected(paired, overlap, len(tested) * len(baselines)).clipped(-1, 1)
         outcome: Outcome = "better" if low > 0 else "worse" if high < 0 else "not distinguishable"
-        return Comparison(embedder, baseline, mean, (low, high), outcome)
+        return Contrast(embedder, baseline, mean, (low, high), outcome)
 
     comparisons = [compare(embedder, baseline) for embedder in tested for baseline in baselines]
     # The frozen circuit shows whether training the circuit matters. It is no classical rival.
@@ -112,12 +112,12 @@ _HEADLINES: dict[Outcome, str] = {
 }
 
 
-def _standing(comparison: Comparison) -> tuple[int, float]:
+def _standing(comparison: Contrast) -> tuple[int, float]:
     rank = ["worse", "not distinguishable", "better"].index(comparison.outcome)
     return rank, comparison.difference
 
 
-def _reason(comparison: Comparison, n_rivals: int) -> str:
+def _reason(comparison: Contrast, n_rivals: int) -> str:
     relation = {
         "better": "better than every baseline, even" if n_rivals > 1 else "better than",
         "worse": "worse than",

@@ -11,7 +11,6 @@ import pytest
 
 from qgcore import get_backend
 from qgcore.reports import save_report
-from qgcore.reports.study import published
 from qgcore.study import jobs, load_study, run_study
 
 SAMPLE = Path(__file__).parent / "sample-1"
@@ -99,20 +98,13 @@ def test_a_new_report_leaves_no_file_of_an_old_one(graphs, tmp_path, untrained):
     assert "accuracy-mine.svg" in left
 
 
-def test_the_paper_stands_beside_its_own_data_and_names_stay_text(
-    graphs, tmp_path, untrained, monkeypatch
-):
+def test_names_stay_text(graphs, tmp_path, untrained):
     name = "<b>$x</b>"
-    results = published.published({"name": "proteins", "graphs": 1_113, "nodes": 43_471})
-    monkeypatch.setitem(published._RESULTS, (name.upper(), 60, 360), results)
     splits = [[range(50), range(50, 60)]]
     study = run_study(replace(graphs, name=name), tmp_path, trials=1, splits=splits)
     page = save_report(study).read_text(encoding="utf-8")
-    assert "Beside the paper" in page
-    assert "0.68 to 0.72" in page
     assert name not in page
     assert "splits.json" in page
-    assert not published.published({"name": "PROTEINS", "graphs": 100, "nodes": 4_000})
 
 
 def test_an_evolved_search_is_not_called_random():

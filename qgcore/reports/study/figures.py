@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from qgcore.reports.study.published import Published
 from qgcore.reports.style import COLORS, INK, MUTED, literal
-from qgcore.study import Comparison, Score, Study
+from qgcore.study import Contrast, Performance, Study
 from qgcore.study.statistics import pareto_front
 
 PANELS_IN_A_ROW = 4
@@ -18,7 +17,7 @@ _MARKERS = "osD^vPX*"
 _OUTCOME_COLORS = {"better": COLORS[2], "worse": COLORS[1], "not distinguishable": MUTED}
 
 
-def draw_differences(figure: Figure, comparisons: Sequence[Comparison]) -> None:
+def draw_differences(figure: Figure, comparisons: Sequence[Contrast]) -> None:
     """A panel for each embedder under test, with a row for each baseline."""
     tested = list(dict.fromkeys(comparison.embedder for comparison in comparisons))
     panels = figure.subplots(1, len(tested), sharex=True, sharey=True, squeeze=False)[0]
@@ -35,13 +34,9 @@ def draw_differences(figure: Figure, comparisons: Sequence[Comparison]) -> None:
         axes.grid(axis="y", visible=False)
 
 
-def draw_scores(figure: Figure, scores: Mapping[str, Score], paper: Published | None) -> None:
-    """Accuracy against size, with error bars on both, over the range of the paper's means."""
+def draw_scores(figure: Figure, scores: Mapping[str, Performance]) -> None:
+    """Accuracy against size, with error bars on both."""
     axes = figure.subplots()
-    if paper:
-        axes.fill_between(
-            paper.parameters, *paper.accuracy, color=MUTED, alpha=0.15, lw=0, label="the paper"
-        )
     for index, (name, score) in enumerate(scores.items()):
         axes.errorbar(
             score.parameters,

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from qgcore.progress import report
 from qgcore.reports.study.page import SPLITS_FILE, StudyPage
 from qgcore.reports.study.tables import write_tables
 from qgcore.storage import PathLike, staged
@@ -28,7 +27,7 @@ def save_study(study: Study, out: PathLike | None = None, *, force: bool = False
     folder = study.folder if out is None else Path(out)
     with staged(folder, force=force or out is None) as draft:
         draft.mkdir()
-        shares = _importances(study)
+        shares = {name: row for name in study.design.embedders if (row := importances(study, name))}
         page = StudyPage(study, shares)
         page.save(draft / PAGE_FILE)
         for name, svg in page.named_figures.items():
@@ -39,12 +38,3 @@ def save_study(study: Study, out: PathLike | None = None, *, force: bool = False
             for name in _OCCASIONAL_FILES:
                 (folder / name).unlink(missing_ok=True)
     return folder / PAGE_FILE
-
-
-def _importances(study: Study) -> dict[str, dict[str, float]]:
-    shares, names = {}, study.design.embedders
-    for done, name in enumerate(names, start=1):
-        if row := importances(study, name):
-            shares[name] = row
-        report("Weighing the settings", done, len(names))
-    return shares

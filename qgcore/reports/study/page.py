@@ -7,9 +7,7 @@ from typing import Any
 
 from qgcore.reports.html import Badge, Page, Tone
 from qgcore.reports.study import figures
-from qgcore.reports.study.published import CITATION, published
 from qgcore.study import Study
-from qgcore.study.protocols import PAPER_EMBEDDERS
 from qgcore.study.verdict import points
 from qgcore.summaries import counted
 
@@ -34,7 +32,6 @@ class StudyPage(Page):
     def __init__(self, study: Study, shares: Mapping[str, Mapping[str, float]]) -> None:
         self.study, self.design, self.shares = study, study.design, shares
         data = self.design.data
-        self.paper = published(data)
         super().__init__(
             f"Does the embedding help on {data['name']}?",
             f"{data['graphs']:,} graphs in {len(data['classes'])} classes · "
@@ -48,8 +45,6 @@ class StudyPage(Page):
         if study.verdict.comparisons:
             self.differences()
         self.sizes()
-        if self.paper:
-            self.beside_the_paper()
         self.search()
         self.settings()
         self.method()
@@ -100,41 +95,9 @@ class StudyPage(Page):
         self.heading("Accuracy against size")
         for utility, scores in self.study.utilities.items():
             caption = f"The models selected by {utility}: means over folds, with 95% intervals."
-            if paper := self.paper.get(utility):
-                caption += f" The box spans the five means in the paper's Figure {paper.figure}."
             name = f"accuracy-{utility.lower().replace(' ', '-')}"
             with self.figure(caption, height=3.2, name=name) as figure:
-                figures.draw_scores(figure, scores, paper)
-
-    def beside_the_paper(self) -> None:
-        rows: list[tuple[str, ...]] = []
-        # The default protocol's one utility stands beside the paper's first.
-        pairs = zip(self.paper.items(), self.study.utilities.values(), strict=False)
-        for (utility, paper), scores in pairs:
-            ours = {name: s for name, s in scores.items() if name in PAPER_EMBEDDERS}
-            accuracies = [score.accuracy for score in ours.values()]
-            sizes = [score.parameters for score in ours.values()]
-            rows.append((
-                f"{utility} (Figure {paper.figure})",
-                _span(paper.accuracy, ".2f"),
-                _span(accuracies, ".2f"),
-                _span(paper.parameters, ",.0f"),
-                _span(sizes, ",.0f"),
-            ))  # fmt: skip
-            rows += [
-                (f"↳ {name}", f"{accuracy:.2f}", f"{ours[name].accuracy:.2f}", "", "")
-                for name, accuracy in paper.stated.items()
-                if name in ours
-            ]
-        other = "" if self.design.protocol == "paper" else " This study has another protocol."
-        self.heading("Beside the paper")
-        self.table(
-            ["Utility", "Accuracy there", "Accuracy here", "Parameters there", "Parameters here"],
-            rows,
-            numeric=[1, 2, 3, 4],
-            caption=f"The range over the paper's five embedders, and the single values that its "
-            f"text gives. {CITATION}.{other}",
-        )
+                figures.draw_scores(figure, scores)
 
     def search(self) -> None:
         self.heading("The search")
@@ -201,10 +164,6 @@ _METHODS = {
     "tested. The verdict rests on Best Accuracy. Each embedder's own interval is the paper's "
     "bootstrap over folds, which ignores their overlap and so runs narrow.",
 }
-
-
-def _span(values: Any, spec: str) -> str:
-    return f"{min(values):{spec}} to {max(values):{spec}}" if values else ""
 
 
 def _typical(values: list[Any]) -> str:

@@ -7,8 +7,6 @@ from typing import Any
 from qgcore.data import write_table
 from qgcore.study import Study
 
-Row = dict[str, Any]
-
 
 def write_tables(study: Study, shares: Mapping[str, Mapping[str, float]], folder: Path) -> None:
     _write(folder / "scores.csv", _scores(study))
@@ -18,7 +16,7 @@ def write_tables(study: Study, shares: Mapping[str, Mapping[str, float]], folder
     _write(folder / "importances.csv", ({"embedder": name, **row} for name, row in shares.items()))
 
 
-def _scores(study: Study) -> Iterator[Row]:
+def _scores(study: Study) -> Iterator[dict[str, Any]]:
     for utility, scores in study.utilities.items():
         for name, score in scores.items():
             yield {
@@ -30,7 +28,7 @@ def _scores(study: Study) -> Iterator[Row]:
             }
 
 
-def _comparisons(study: Study) -> Iterator[Row]:
+def _comparisons(study: Study) -> Iterator[dict[str, Any]]:
     for comparison in study.verdict.comparisons:
         yield {
             "embedder": comparison.embedder,
@@ -40,7 +38,7 @@ def _comparisons(study: Study) -> Iterator[Row]:
         }
 
 
-def _selected(study: Study) -> Iterator[Row]:
+def _selected(study: Study) -> Iterator[dict[str, Any]]:
     """A row for each retrained trial. The test accuracy is that of its whole ensemble."""
     for utility, scores in study.utilities.items():
         for name, score in scores.items():
@@ -51,7 +49,7 @@ def _selected(study: Study) -> Iterator[Row]:
                     yield where | {"trial": trial.number} | scored | trial.settings
 
 
-def _trials(study: Study) -> Iterator[Row]:
+def _trials(study: Study) -> Iterator[dict[str, Any]]:
     scores = ("accuracy", "half_width", "loss", "parameters", "diverged", "seconds")
     for search in study.searches:
         for trial in search.ordered:
@@ -59,11 +57,11 @@ def _trials(study: Study) -> Iterator[Row]:
             yield where | {name: getattr(trial, name) for name in scores} | trial.settings
 
 
-def _estimate(name: str, mean: float, interval: tuple[float, float]) -> Row:
+def _estimate(name: str, mean: float, interval: tuple[float, float]) -> dict[str, Any]:
     return {name: mean, f"{name}_low": interval[0], f"{name}_high": interval[1]}
 
 
-def _write(path: Path, rows: Iterable[Row]) -> None:
+def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     if rows := list(rows):
         names = dict.fromkeys(name for row in rows for name in row)
         write_table(path, {name: [row.get(name, "") for row in rows] for name in names})
