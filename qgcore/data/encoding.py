@@ -1,18 +1,20 @@
 """Turning a source's node columns into features, the same way for training and for new graphs."""
 
 import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qgcore.data.graphs import Encoding, feature_names
-from qgcore.data.tables.table import Table, listing, name_key
+from qgcore.data.tables.table import Coded, Table, listing, name_key
 from qgcore.errors import InputError
 
 MAX_CATEGORIES = 1_000
 MAX_FEATURE_VALUES = 250_000_000
-_FEW = 20  # nodes; among more, a column that never repeats holds names
 _CATEGORY_NAMES = ("label", "labels", "type", "category", "class")
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -24,29 +26,58 @@ class Column(NamedTuple):
     name: str
     categorical: bool | None = None
 
+    def is_text(self) -> bool:
+        return self.table.holds_words(self.name)
+
+    def comparable(self) -> NDArray:
+        """Numbers that are equal where the cells are. Faulty cells are left for `encode`."""
+        cells = self.table.cells[self.name]
+        if cells.dtype.kind in "biuf":
+            return cells.to_numpy(np.float64, na_value=np.nan)
+        if not self.is_text():
+            with suppress(InputError):
+                return self.table.numbers(self.name)
+        codes = self.table.coded(self.name, "").codes
+        return codes if self.is_text() else codes + 0.5
+
     def is_categorical(self) -> bool:
         if self.categorical is not None:
             return self.categorical
-        return name_key(self.name).endswith(_CATEGORY_NAMES) or self.table.holds_words(self.name)
+        return name_key(self.name).endswith(_CATEGORY_NAMES) or self.is_text()
+
+
+def titles(columns: list[Column], named: bool) -> list[str]:
+    """What the encoding calls each column."""
+    if named:
+        return [column.name for column in columns]
+    kinds = ["label" if column.is_categorical() else "attribute" for column in columns]
+    counts = {kind: count(1) for kind in kinds}
+    return [f"{kind}_{next(counts[kind])}" for kind in kinds]
+
+
+def left_out(columns: list[Column], named: bool, encoding: Encoding) -> list[int]:
+    """The positions of the columns that training left out."""
+    ignored = set(map(name_key, encoding.get("ignored", ())))
+    found = [i for i, title in enumerate(titles(columns, named)) if name_key(title) in ignored]
+    rest = [column for i, column in enumerate(columns) if i not in found]
+    return found if named or _by_position(rest, encoding) is not None else []
 
 
 def encode(
-    columns: list[Column], named: bool, encoding: Encoding | None, source: str
-) -> tuple[NDArray[np.float32] | None, Encoding]:
-    """The features (None if there are no columns) and their encoding, made here unless given."""
-    if encoding is None:
-        return _fit(columns, named)
+    columns: list[Column], named: bool, encoding: Encoding, source: str
+) -> NDArray[np.float32] | None:
+    """The features that `fit_encoding` would give such columns, or None if there are none."""
     expected = [*encoding["attributes"], *encoding["categories"]]
     if named and encoding["named"]:
         columns = _by_name(columns, expected, source)
     elif (ordered := _by_position(columns, encoding)) is not None:
         columns = ordered
     else:
-        return _already_encoded(columns, encoding, source), encoding
+        return _already_encoded(columns, encoding, source)
     split = len(encoding["attributes"])
     categories = zip(columns[split:], encoding["values"], strict=True)
     one_hot = [(_known_codes(column, values), len(values)) for column, values in categories]
-    return _matrix(columns[:split], one_hot), encoding
+    return _matrix(columns[:split], one_hot)
 
 
 def degree_features(edges: NDArray[np.int64], n_nodes: int) -> NDArray[np.float32]:
@@ -66,28 +97,35 @@ def degree_features(edges: NDArray[np.int64], n_nodes: int) -> NDArray[np.float3
     return features
 
 
-def _fit(columns: list[Column], named: bool) -> tuple[NDArray[np.float32] | None, Encoding]:
+def fit_encoding(
+    columns: list[Column], named: bool, ignored: Collection[int] = ()
+) -> tuple[NDArray[np.float32] | None, Encoding]:
+    """The features and their encoding, from all but the columns at the ``ignored`` positions."""
     attributes: list[Column] = []
     encoding = Encoding(attributes=[], categories=[], values=[], named=named)
     one_hot = []
-    for column in columns:
-        if not column.is_categorical():
+    for position, (column, title) in enumerate(zip(columns, titles(columns, named), strict=True)):
+        if position in ignored:
+            encoding.setdefault("ignored", []).append(title)
+        elif column.is_categorical():
+            codes, values = _categories(column)
+            one_hot.append((codes, len(values)))
+            encoding["categories"].append(title)
+            encoding["values"].append(values)
+        else:
             attributes.append(column)
-            encoding["attributes"].append(column.name if named else f"attribute_{len(attributes)}")
-            continue
-        coded = column.table.categories(column.name)
-        are_names = column.categorical is None and len(coded.names) == len(coded.codes) > _FEW
-        if are_names or len(coded.names) > MAX_CATEGORIES:
-            raise InputError(
-                f"Column {column.name!r} of {column.table.name} has {len(coded.names):,} different "
-                f"values for {len(coded.codes):,} nodes, too many for a category (the limit is "
-                f"{MAX_CATEGORIES:,}, with some repeated). Remove it."
-            )
-        codes, values = coded.sorted()
-        one_hot.append((codes, len(values)))
-        encoding["categories"].append(column.name if named else f"label_{len(one_hot)}")
-        encoding["values"].append(values)
+            encoding["attributes"].append(title)
     return _matrix(attributes, one_hot), encoding
+
+
+def _categories(column: Column) -> Coded:
+    coded = column.table.categories(column.name)
+    if len(coded.names) > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {column.name!r} of {column.table.name} has {len(coded.names):,} different "
+            f"values, too many for a category (the limit is {MAX_CATEGORIES:,}). Remove it."
+        )
+    return coded.sorted()
 
 
 def _matrix(
@@ -96,7 +134,7 @@ def _matrix(
     if not attributes and not one_hot:
         return None
     n_nodes = len(attributes[0].table) if attributes else len(one_hot[0][0])
-    width = len(attributes) + sum(count for _, count in one_hot)
+    width = len(attributes) + sum(size for _, size in one_hot)
     if n_nodes * width > MAX_FEATURE_VALUES:
         raise InputError(
             f"{n_nodes:,} nodes with {width:,} features each are over the limit of "
@@ -108,10 +146,10 @@ def _matrix(
         table.check(name, np.abs(values) <= _LARGEST, "is too large for float32. Rescale it.")
         features[:, index] = values
     start = len(attributes)
-    for codes, count in one_hot:
+    for codes, size in one_hot:
         known = np.flatnonzero(codes >= 0)
         features[known, start + codes[known]] = 1
-        start += count
+        start += size
     return features
 
 

@@ -11,8 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.downloads import fetch
+from qgcore.data.encoding import Column
+from qgcore.data.leaks import find_leaks
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Table, is_note
+from qgcore.data.targets import discrete
 from qgcore.errors import InputError
 from qgcore.storage import PathLike
 
@@ -33,6 +36,7 @@ class FeatureSet:
         labels: int64 (rows,) indices into ``class_names``, or None.
         class_names: The source's own names for its classes, as text, in sorted order.
         name: Where the samples came from.
+        unused: A phrase for each column that is neither a feature nor the label.
     """
 
     values: NDArray[np.float64]
@@ -40,6 +44,7 @@ class FeatureSet:
     labels: NDArray[np.int64] | None
     class_names: tuple[str, ...]
     name: str
+    unused: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -50,7 +55,7 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
 
     ``label`` names the column of classes (by its number from 1, if there is no header), and
     defaults to a column called "label". Every other column must hold numbers, but for those
-    of remarks, which are left out.
+    of remarks, ids, row numbers and copies of the label, which are left out.
 
     >>> iris = load_features("iris")
     >>> iris.values.shape, iris.class_names
@@ -63,14 +68,19 @@ def load_features(source: PathLike | pd.DataFrame, label: str | None = None) -> 
         class_column: str | None = table.require(str(label))
     else:
         class_column = table.find("species" if table.name == "iris" else "label")
-    columns = [
-        name for name in table.columns if name != class_column and not _is_remark(table, name)
-    ]
-    if not columns:
-        raise InputError(f"{table.name} has only labels. Add at least one column of numbers.")
+    classes = discrete(table, class_column) if class_column else None
+    others = [name for name in table.columns if name != class_column]
+    targets = {str(class_column): classes.codes.astype(float)} if classes else {}
+    leaks = find_leaks([Column(table, name) for name in others], np.arange(len(table)), targets)
+    reasons = {others[position]: reason for position, reason in leaks.items()}
+    reasons |= {name: "remarks" for name in others if _is_remark(table, name)}
+    unused = tuple(f"column {name!r} ({reason})" for name, reason in reasons.items())
+    if not (columns := [name for name in others if name not in reasons]):
+        found = " and ".join(["labels"] * bool(classes) + list(unused))
+        raise InputError(f"{table.name} has only {found}. Add at least one column of measurements.")
     values = np.stack([_feature(table, column) for column in columns], axis=1)
-    labels, names = table.classes(class_column).sorted() if class_column else (None, [])
-    return FeatureSet(values, tuple(columns), labels, tuple(names), table.name)
+    labels, names = classes or (None, [])
+    return FeatureSet(values, tuple(columns), labels, tuple(names), table.name, unused)
 
 
 def _is_remark(table: Table, column: str) -> bool:

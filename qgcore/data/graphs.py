@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qgcore.data.identity import break_ties, hash_graphs, hash_rows
 from qgcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Encoding(TypedDict):
     categories: list[str]
     values: list[list[str]]  # of each category, in the order of its one-hot columns
     named: bool  # False where the source gave columns only an order, as TU files and PyG do
+    ignored: NotRequired[list[str]]  # columns that training left out, and new graphs may have
 
 
 def feature_names(encoding: Encoding) -> tuple[str, ...]:
@@ -57,6 +59,7 @@ class GraphSet:
         ids: The source's own name for each graph, as text.
         encoding: Give it to `load_graphs` to read other graphs into the same feature columns.
         name: Where the graphs came from.
+        unused: A phrase for each thing that the source gave and that no model will see.
     """
 
     features: NDArray[np.float32]
@@ -67,6 +70,7 @@ class GraphSet:
     ids: tuple[str, ...]
     encoding: Encoding
     name: str
+    unused: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.features, self.edges, self.node_offsets, self.labels):
@@ -111,6 +115,16 @@ class GraphSet:
         offsets.flags.writeable = False
         return offsets
 
+    @cached_property
+    def digests(self) -> NDArray[np.uint64]:
+        """A hash of each graph that ignores how its nodes are numbered, and what set it is in."""
+        return hash_graphs(*self._hashed())
+
+    @cached_property
+    def identities(self) -> NDArray[np.int64]:
+        """A number for each graph, which only its copies in this set share."""
+        return break_ties(self.digests, *self._hashed())
+
     def subset(self, indices: ArrayLike | slice) -> GraphSet:
         """The graphs at ``indices`` (positions, a mask or a slice), in that order.
 
@@ -120,7 +134,7 @@ class GraphSet:
         nodes, node_offsets = _gather(self.node_offsets, chosen)
         edges, edge_offsets = _gather(self.edge_offsets, chosen)
         shift = np.repeat(node_offsets[:-1] - self.node_offsets[chosen], np.diff(edge_offsets))
-        return replace(
+        part = replace(
             self,
             features=self.features.take(nodes, axis=0),
             edges=self.edges.take(edges, axis=1) + shift,
@@ -128,6 +142,9 @@ class GraphSet:
             labels=None if self.labels is None else self.labels[chosen],
             ids=tuple(self.ids[graph] for graph in chosen.tolist()),
         )
+        if "digests" in vars(self):
+            vars(part)["digests"] = self.digests[chosen]
+        return part
 
     def to_pyg(self) -> list[Data]:
         """One PyG ``Data`` per graph, with ``x``, ``edge_index`` and, given labels, ``y``."""
@@ -143,6 +160,10 @@ class GraphSet:
             )
             for graph, (nodes, edges) in enumerate(spans)
         ]
+
+    def _hashed(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        links = np.zeros(self.edges.shape[1], np.uint64)
+        return hash_rows(self.features), self.edges, links, self.node_offsets
 
     def _positions(self, indices: ArrayLike | slice) -> NDArray[np.int64]:
         picks = indices if isinstance(indices, slice) else np.ravel(indices)

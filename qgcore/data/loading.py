@@ -8,15 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from qgcore.data.assembly import RawGraphs, assemble
+import pandas as pd
+
+from qgcore.data.assembly import RawGraphs, assemble, mention
 from qgcore.data.downloads import fetch
 from qgcore.data.graphs import Encoding, GraphSet
 from qgcore.data.sources.digits import read_digits
 from qgcore.data.sources.folders import find_sets, read_path
 from qgcore.data.sources.graph_tables import read_graph_tables
-from qgcore.data.sources.joining import read_classes
+from qgcore.data.sources.labels import given_labels
 from qgcore.data.sources.objects import read_objects, unpack
 from qgcore.errors import InputError
+from qgcore.summaries import counted
 
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 _NAME = re.compile(r"\w[\w-]*", re.ASCII)
@@ -32,7 +35,8 @@ def load_graphs(
             ``nodes.csv``, ``edges.csv`` and ``graphs.csv``; those tables as a mapping
             ``{"nodes": ..., "edges": ..., "graphs": ...}`` of DataFrames or paths; PyG graphs;
             NetworkX graphs; or a `GraphSet`.
-        labels: One class for each graph, in place of any that the source has.
+        labels: One class for each graph, in place of any that the source has: a list in the
+            graphs' order, or a mapping, Series or DataFrame keyed by their ids.
         encoding: The ``encoding`` of an earlier set, to get exactly its feature columns.
 
     >>> edges = {"graph": ["a", "a", "b"], "source": [1, 2, 1], "target": [2, 3, 2]}
@@ -44,15 +48,18 @@ def load_graphs(
         return source
     raw = _read(source, encoding)
     if labels is not None:
-        labels = list(labels)
-        if len(labels) != len(raw.ids):
-            raise InputError(
-                f"There are {len(labels):,} labels for {len(raw.ids):,} graphs. Give one for each."
-            )
-        raw = replace(raw, classes=read_classes(labels, "the labels"))
-    if isinstance(source, GraphSet):
-        encoding = encoding or source.encoding
+        raw = _relabelled(raw, labels)
+    if isinstance(source, GraphSet) and encoding is None:
+        return assemble(raw, source.encoding, fresh_labels=True)
     return assemble(raw, encoding)
+
+
+def _relabelled(raw: RawGraphs, labels: Iterable[Any]) -> RawGraphs:
+    table, spare = given_labels(labels, raw.ids)
+    unused = [*raw.unused, *mention("graph column", raw.properties.columns)]
+    unused += [f"{counted(spare, 'label')} for other graphs"] if spare else []
+    targets = None if isinstance(labels, pd.DataFrame) else table.columns
+    return replace(raw, properties=table, targets=targets, unused=unused)
 
 
 def _read(source: Any, encoding: Encoding | None) -> RawGraphs:

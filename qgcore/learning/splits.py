@@ -33,28 +33,47 @@ def training_labels(graphs: GraphSet) -> np.ndarray:
     return graphs.labels
 
 
-def stratified_folds(graphs: GraphSet, folds: int, seed: int) -> list[Split]:
-    """Those of scikit-learn's ``StratifiedKFold(folds, shuffle=True, random_state=seed)``."""
+def stratified_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -> list[Split]:
+    """Folds that share out each class evenly, and keep a graph's copies ``together``.
+
+    Without copies they are scikit-learn's ``StratifiedKFold(folds, shuffle=True)``.
+    """
     from sklearn.model_selection import StratifiedKFold
 
     check_count("folds", folds, least=2)
     labels = training_labels(graphs)
-    classes, counts = np.unique(labels, return_counts=True)
+    units = graphs.identities if together else np.arange(len(graphs))
+    classes, counts = np.unique(np.unique([labels, units], axis=1)[0], return_counts=True)
+    has_copies = units.max() + 1 < len(graphs)
     if (fewest := counts.min()) < folds:
         cure = f", or use --folds {fewest}" if fewest > 1 else ""
+        cure += ". Copies of a graph count once, unless you give --splits" * bool(has_copies)
         raise InputError(
             f"Class {graphs.class_names[classes[counts.argmin()]]!r} has {fewest} graph(s), too "
             f"few for {folds} folds. Add to that class or remove it{cure}."
         )
+    if has_copies:
+        parts = _deal(units, labels, np.full(folds, 1 / folds), seed)
+        return [_split(parts == fold) for fold in range(folds)]
     splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
     return [Split(*indices) for indices in splitter.split(labels, labels)]
 
 
 def hold_out(graphs: GraphSet, seed: int) -> Split:
-    """A stratified 80/20 split, for early stopping."""
+    """A stratified 80/20 split, for early stopping, with a graph's copies on one side."""
     from sklearn.model_selection import train_test_split
 
-    labels = training_labels(graphs)
+    labels, units = training_labels(graphs), graphs.identities
+    too_few = InputError(
+        f"Early stopping holds back a fifth of each class, and the {units.max() + 1} different "
+        "training graphs have too few of some class. Add graphs, or train without early stopping."
+    )
+    if units.max() + 1 < len(graphs):
+        shares = np.array([1 - VALIDATION_FRACTION, VALIDATION_FRACTION])
+        split = _split(_deal(units, labels, shares, seed) == 1)
+        if not split.test.size or set(labels[split.train]) != set(labels):
+            raise too_few
+        return split
     try:
         parts = train_test_split(
             np.arange(len(graphs)),
@@ -63,11 +82,38 @@ def hold_out(graphs: GraphSet, seed: int) -> Split:
             random_state=seed,
         )
     except ValueError as error:
-        raise InputError(
-            f"Early stopping holds back a fifth of each class, and the {len(graphs)} training "
-            "graphs have too few of some class. Add graphs, or train without early stopping."
-        ) from error
+        raise too_few from error
     return Split(*map(np.sort, parts))
+
+
+def crossing_copies(graphs: GraphSet, split: Split) -> int:
+    """How many test graphs have an identical graph on the training side."""
+    return int(np.isin(graphs.identities[split.test], graphs.identities[split.train]).sum())
+
+
+def _deal(units: np.ndarray, strata: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
+    """Each graph's part. Whole units go, one by one, where their strata are most wanted.
+
+    scikit-learn's ``StratifiedGroupKFold`` has equal parts only, and is slow on many units.
+    """
+    sizes = np.bincount(units)
+    members = np.split(strata[np.argsort(units, kind="stable")], np.cumsum(sizes)[:-1])
+    totals = np.bincount(strata)
+    wanted = np.outer(shares, totals)
+    order = np.random.default_rng(seed).permutation(len(members))
+    # Large units go first, while there is room to make up for them.
+    large = sizes * (sizes > shares.min() * len(units) / 10)
+    held, parts = np.zeros_like(wanted), np.empty(len(members), np.int64)
+    for unit in order[np.argsort(-large[order], kind="stable")]:
+        own = members[unit]
+        fullness = (held[:, own] / wanted[:, own]).sum(axis=1)
+        parts[unit] = part = np.lexsort((held.sum(axis=1) / shares, fullness))[0]
+        np.add.at(held[part], own, 1)
+    return parts[units]
+
+
+def _split(is_test: np.ndarray) -> Split:
+    return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
 def with_validation(
@@ -102,9 +148,15 @@ def read_splits(source: PathLike | Iterable[Any], n_graphs: int) -> list[Split]:
 
 
 def _checked(entry: Any, n_graphs: int, where: str) -> Split:
+    if isinstance(entry, Mapping):
+        keys = [str(key).lower() for key in entry]
+        if unknown := [key for key in keys if key not in Split._fields or keys.count(key) > 1]:
+            raise InputError(
+                f"{where} has an unknown or repeated key, {unknown[0]!r}. Give {_SHAPE}."
+            )
     try:
         if isinstance(entry, Mapping):
-            parts = {str(key).lower(): value for key, value in entry.items()}
+            parts = dict(zip(keys, entry.values(), strict=True))
             entry = parts["train"], parts["test"]
         split = Split(*map(np.asarray, entry))
     except (KeyError, TypeError, ValueError) as error:

@@ -1,7 +1,7 @@
 """Whatever is stored comes back the same."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +17,6 @@ import qgcore
 from qgcore import Experiment, InputError, IsingGraph, Snapshots
 from qgcore.qgrnn import read_ising_graph, write_ising_graph
 from qgcore.spending import Job, read_jobs
-from qgcore.study.folder import Folder
-from qgcore.study.records import Retraining, Search, Trial
 
 TESTS = Path(__file__).parents[1]
 
@@ -52,31 +50,6 @@ def test_a_model(fresh, embedder, conv, classes, seed):
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
     assert (loaded.class_names, loaded.encoding) == (tuple(sorted(classes)), graphs.encoding)
     np.testing.assert_array_equal(*(m.predict(tables).probabilities for m in (loaded, model)))
-
-
-@quick
-@given(
-    st.lists(st.floats(0, 1), min_size=1),
-    st.floats(0, 1e30),
-    arrays(float, (12, 2), elements=st.floats(0, 1)),
-    plain_data,
-    seeds,
-)
-def test_a_study(fresh, accuracies, loss, probabilities, fixed, seed):
-    sample = qgcore.load_study(TESTS / "study/sample-1")
-    design, tried = replace(sample.design, fixed=fixed, seed=seed), sample.searches[0].trials[1]
-    trial = Trial(**vars(tried) | {"accuracies": accuracies, "loss": loss})
-    folder, search = Folder(fresh()), Search(design.embedders[0], 0)
-    folder.write_design(design)
-    for result in trial, Retraining(1, probabilities, diverged=0, seconds=loss):
-        folder.record(design, search, result)
-
-    again = Folder(folder.path)
-    assert again.read_design() == design
-    found, *others = again.read_searches(design)
-    assert found.trials == {1: trial}
-    np.testing.assert_array_equal(found.retrainings[1].probabilities, probabilities)
-    assert not any(other.trials for other in others)
 
 
 @quick

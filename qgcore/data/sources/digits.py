@@ -5,7 +5,7 @@ import pandas as pd
 
 from qgcore.data.assembly import RawGraphs
 from qgcore.data.encoding import Column
-from qgcore.data.tables.table import Coded, Table
+from qgcore.data.tables.table import Table
 
 
 def read_digits() -> RawGraphs:
@@ -32,6 +32,7 @@ def read_digits() -> RawGraphs:
         graph_of_node=image,
         edges=edges,
         columns=[Column(table, name) for name in table.columns],
-        classes=Coded(digits.target, list(map(str, digits.target_names))),
+        properties=Table.from_frame(pd.DataFrame({"label": digits.target}), "digits"),
+        targets=["label"],
         named=True,
     )

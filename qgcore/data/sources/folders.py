@@ -2,10 +2,11 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from qgcore.data.assembly import RawGraphs
+from qgcore.data.assembly import RawGraphs, mention
 from qgcore.data.graphs import Encoding
 from qgcore.data.sources.graph_tables import read_graph_tables
 from qgcore.data.sources.tu import read_tu
@@ -23,6 +24,7 @@ _TABLE_FILE = re.compile(
     r"(?P<prefix>|.+?[\W_])(?P<role>node|edge|graph|(?:graph.)?label)s?\.(?:csv|tsv|txt)(?:\.gz)?",
     re.IGNORECASE,
 )
+_DATA_FILE = re.compile(r"(?!readme|licen[sc]e).+\.(?:csv|tsv|txt)(?:\.gz)?", re.IGNORECASE)
 
 
 class FileSet(NamedTuple):
@@ -31,6 +33,8 @@ class FileSet(NamedTuple):
     name: str
     is_tu: bool
     files: dict[str, File]
+    beside: list[str]
+    """The names of the folder's files of data that belong to no set."""
 
 
 def read_path(path: Path, encoding: Encoding | None) -> RawGraphs:
@@ -56,14 +60,16 @@ def find_sets(path: Path) -> list[FileSet]:
 def _sets_under(folder: File, depth: int) -> list[FileSet]:
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "~", "__"))]
     sets: dict[tuple[bool, str], FileSet] = {}
+    beside: list[str] = []
     for entry in sorted(entries, key=str):
         match = _TU_FILE.fullmatch(entry.name) or _TABLE_FILE.fullmatch(entry.name)
         if not match or not entry.is_file():
+            beside += [entry.name] if _DATA_FILE.fullmatch(entry.name) else []
             continue
         is_tu, prefix, role = match.re is _TU_FILE, match["prefix"], match["role"].lower()
         name = prefix if is_tu else prefix[:-1] or _folder_name(folder)
         role = role if is_tu else {"node": "nodes", "edge": "edges"}.get(role, "graphs")
-        files = sets.setdefault((is_tu, prefix.lower()), FileSet(name, is_tu, {})).files
+        files = sets.setdefault((is_tu, prefix.lower()), FileSet(name, is_tu, {}, beside)).files
         if files.setdefault(role, entry) is not entry:
             raise InputError(f"{files[role]} and {entry} could each be the {role}. Move one away.")
     found = [each for each in sets.values() if each.files.keys() - {"graphs"}]
@@ -92,5 +98,7 @@ def _only_set(path: Path, sets: list[FileSet]) -> FileSet:
 
 def _read(found: FileSet, encoding: Encoding | None) -> RawGraphs:
     if found.is_tu:
-        return read_tu(found.files, found.name)
-    return read_graph_tables(found.files, found.name, encoding)
+        raw = read_tu(found.files, found.name)
+    else:
+        raw = read_graph_tables(found.files, found.name, encoding)
+    return replace(raw, unused=[*raw.unused, *mention("file", found.beside)])

@@ -9,23 +9,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.assembly import RawGraphs, check_size
+from qgcore.data.assembly import RawGraphs, check_size, mention
 from qgcore.data.encoding import Column
 from qgcore.data.graphs import Encoding
+from qgcore.data.leaks import CLASS_NAMES
 from qgcore.data.tables.reading import read_table
-from qgcore.data.tables.table import Coded, Table, is_note, listing, name_key
+from qgcore.data.tables.table import Coded, Table, is_note, name_key
 from qgcore.errors import InputError, check_choice
 
 GRAPH = ("graph", "graph_id", "graph_index", "graph_name")
 NODE = ("node", "node_id", "node_index", "id", "node_name", "name")
 SOURCE = ("source", "src", "from", "source_id", "u", "node1")
 TARGET = ("target", "dst", "to", "target_id", "v", "node2")
-CLASS = ("graph_label", "class", "label", "target")
-_OPEN = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan")
 _HEADERS = {
-    "nodes": (*GRAPH, *NODE, *CLASS),
+    "nodes": (*GRAPH, *NODE, *CLASS_NAMES),
     "edges": (*GRAPH, *SOURCE, *TARGET),
-    "graphs": (*GRAPH, "id", "name", *CLASS, "y"),
+    "graphs": (*GRAPH, "id", "name", *CLASS_NAMES, "y"),
 }
 
 
@@ -45,24 +44,34 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
     members = edges if nodes is None else nodes
     graph_column = members.require(*GRAPH)
     owners = members.coded(graph_column)
-    classes, predicting = None, encoding is not None
+    properties = Table.from_frame(pd.DataFrame(index=range(len(owners.names))), name)
     if graphs is not None:
         id_column = graphs.require(*GRAPH, "id", "name")
         owners = _listed_graphs(graphs, id_column, members, graph_column, owners)
-        classes = _graph_classes(graphs, id_column, predicting)
+        properties = graphs.part([column for column in graphs.columns if column != id_column])
 
+    joining = edges.find(*GRAPH), edges.find(*SOURCE), edges.find(*TARGET)
+    unused = mention("edge column", [column for column in edges.columns if column not in joining])
     columns = []
     if nodes is None:
         graph_of_node, ends = _implied_nodes(edges, owners.codes)
     else:
         node_column = nodes.require(*NODE)
         graph_of_node, ends = owners.codes, _join_edges(edges, nodes, node_column, owners)
-        class_column = _class_column(nodes, owners, classes, encoding)
-        if class_column and classes is None:
-            classes = _node_classes(nodes, class_column, owners, predicting)
+        has_classes = bool(_other_columns(properties))
+        class_column = _class_column(nodes, owners, has_classes, encoding)
+        if class_column and not has_classes:
+            unused += mention("graph column", properties.columns)
+            properties, taken = _node_classes(nodes, class_column, owners), class_column
+        else:
+            taken = None
         names = _other_columns(nodes, graph_column, node_column, class_column)
         columns = [Column(nodes, column) for column in names]
-    return RawGraphs(name, owners.names, graph_of_node, ends, columns, classes, named=True)
+        read = (graph_column, node_column, taken, *names)
+        unused += mention("node column", [name for name in nodes.columns if name not in read])
+    return RawGraphs(
+        name, owners.names, graph_of_node, ends, columns, properties, None, True, unused=unused
+    )
 
 
 def _open(role: str, part: Any) -> Table:
@@ -98,48 +107,27 @@ def _listed_graphs(
     return Coded(codes, listed.names)
 
 
-def _graph_classes(graphs: Table, id_column: str, predicting: bool) -> Coded | None:
-    others = _other_columns(graphs, id_column)
-    column = graphs.find(*CLASS, "y")
-    if column is None and len(others) > 1:
-        raise InputError(
-            f"Any of {listing(others)} in {graphs.name} could hold the classes. Name one 'label'."
-        )
-    column = column or next(iter(others), None)
-    return _classes(graphs, column, predicting) if column else None
-
-
-def _classes(table: Table, column: str, predicting: bool) -> Coded | None:
-    """None if every class is left open, or, in graphs for a trained model, if any is."""
-    is_open = [name in _OPEN for name in table.coded(column, "").names]
-    return None if (any if predicting else all)(is_open) else table.classes(column)
-
-
 def _class_column(
-    nodes: Table, owners: Coded, classes: Coded | None, encoding: Encoding | None
+    nodes: Table, owners: Coded, has_classes: bool, encoding: Encoding | None
 ) -> str | None:
-    """The node column that repeats each graph's class, and so must never become a feature."""
+    """The node column that gives each graph's class. If another table does, `leaks` decides."""
     trained = [*encoding["attributes"], *encoding["categories"]] if encoding else []
-    for name in CLASS:
+    for name in CLASS_NAMES:
         column = nodes.find(name)
         if column is None or name_key(column) in map(name_key, trained):
             continue
-        if name == "graph_label" or (name == "class" and classes is None):
+        if name == "graph_label" or (name == "class" and not has_classes):
             return column
         values = nodes.coded(column, "")
         if (values.codes != _first_values(values, owners).codes[owners.codes]).any():
             continue
-        if classes is None:
-            return column
-        pairs = np.unique(values.codes * len(classes.names) + classes.codes[owners.codes])
-        if len(pairs) == len(values.names) == len(classes.names):
+        if encoding or not has_classes:
             return column
     return None
 
 
-def _node_classes(nodes: Table, column: str, owners: Coded, predicting: bool) -> Coded | None:
-    if (values := _classes(nodes, column, predicting)) is None:
-        return None
+def _node_classes(nodes: Table, column: str, owners: Coded) -> Table:
+    values = nodes.coded(column, "")
     classes = _first_values(values, owners)
     nodes.check(
         column,
@@ -147,7 +135,7 @@ def _node_classes(nodes: Table, column: str, owners: Coded, predicting: bool) ->
         "differs from the class on the graph's first row. Give each graph one class or, if these "
         "describe nodes, rename the column 'node_label'.",
     )
-    return classes
+    return nodes.part([column], np.unique(owners.codes, return_index=True)[1])
 
 
 def _first_values(values: Coded, owners: Coded) -> Coded:

@@ -1,15 +1,13 @@
 """Making one set of graphs that come one by one, as PyG's and NetworkX's do."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.assembly import check_size
-from qgcore.data.tables.table import Coded, Table
-from qgcore.errors import InputError
+from qgcore.data.tables.table import Table
 
 
 def concatenate(name: str, sizes: list[int], edge_lists: list[NDArray]) -> tuple[NDArray, NDArray]:
@@ -30,19 +28,6 @@ def locator(graph_of_node: NDArray, key: Callable[[int, int], object]) -> Callab
     return locate
 
 
-def read_classes(labels: Iterable[Any], name: str) -> Coded | None:
-    """One class for each graph, from numbers, text or one-element arrays; None if all are None."""
-    values = []
-    for graph, label in enumerate(labels):
-        if hasattr(label, "shape") or isinstance(label, list | tuple):
-            items = np.ravel(label.tolist() if hasattr(label, "tolist") else label).tolist()
-            if len(items) != 1:
-                raise InputError(
-                    f"Graph {graph} of {name} has {len(items)} labels. Give each graph one class."
-                )
-            label = items[0]
-        values.append(label)
-    if all(value is None for value in values):
-        return None
-    frame = pd.DataFrame({"label": pd.Series(values, dtype=object)})
-    return Table.from_frame(frame, name, lambda row: f"graph {row}").classes("label")
+def graph_table(frame: pd.DataFrame, name: str) -> Table:
+    """A table with a row for each graph."""
+    return Table.from_frame(frame, name, lambda row: f"graph {row}")

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qgcore.data.assembly import RawGraphs
+from qgcore.data.assembly import RawGraphs, mention
 from qgcore.data.encoding import Column
-from qgcore.data.sources.joining import concatenate, locator, read_classes
+from qgcore.data.sources.joining import concatenate, graph_table, locator
+from qgcore.data.sources.labels import label_frame
 from qgcore.data.tables.table import Table
 
 _CLASS_KEYS = ("label", "class", "y")
+_OWN_KEYS = ("id", "name", "node_default", "edge_default")
 
 
 def read_networkx(graphs: list[Any]) -> RawGraphs:
@@ -27,7 +29,12 @@ def read_networkx(graphs: list[Any]) -> RawGraphs:
         edge_lists.append(np.array(ends, np.int64).reshape(-1, 2).T)
     graph_of_node, edges = concatenate(name, list(map(len, graphs)), edge_lists)
 
-    records = [data for graph in graphs for _, data in graph.nodes(data=True)]
+    # GraphML and GEXF leave out a value that equals the default, and so do NetworkX's readers.
+    records = [
+        graph.graph.get("node_default", {}) | data
+        for graph in graphs
+        for _, data in graph.nodes(data=True)
+    ]
     keys = list(dict.fromkeys(key for record in records for key in record))
     spread = [_spread(str(key), [record.get(key) for record in records]) for key in keys]
     frame = pd.concat(spread, axis="columns") if spread else pd.DataFrame()
@@ -38,16 +45,21 @@ def read_networkx(graphs: list[Any]) -> RawGraphs:
 
     titles = [str(graph.graph.get("id", graph.name)) for graph in graphs]
     are_ids = all(titles) and len(set(titles)) == len(titles)
-    labels = (next((g.graph[key] for key in _CLASS_KEYS if key in g.graph), None) for g in graphs)
+    found = [next((key for key in _CLASS_KEYS if key in graph.graph), None) for graph in graphs]
+    labels = label_frame(map(dict.get, (graph.graph for graph in graphs), found), name)
+    others = {key: None for g in graphs for key in g.graph if key not in (*found, *_OWN_KEYS)}
+    on_edges = {key: None for g in graphs for *_, data in g.edges(data=True) for key in data}
     return RawGraphs(
         name,
         titles if are_ids else list(map(str, range(len(graphs)))),
         graph_of_node,
         edges,
         [Column(table, column, False if is_one_vector else None) for column in table.columns],
-        read_classes(labels, name),
+        graph_table(labels, name),
+        list(labels),
         named=not is_one_vector,
         directed=True,
+        unused=mention("graph attribute", list(others)) + mention("edge attribute", list(on_edges)),
     )
 
 

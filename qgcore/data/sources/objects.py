@@ -11,7 +11,7 @@ from qgcore.data.encoding import Column
 from qgcore.data.graphs import GraphSet
 from qgcore.data.sources.networkx import read_networkx
 from qgcore.data.sources.pyg import read_pyg
-from qgcore.data.tables.table import Coded, Table
+from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 
 
@@ -48,15 +48,20 @@ def unpack(graphs: GraphSet) -> RawGraphs:
         frame[name] = np.array([*values, "(unseen)"], dtype=object)[codes]
         start += len(values)
     table = Table.from_frame(frame, graphs.name)
+    labels = pd.DataFrame(index=range(len(graphs)))
+    if graphs.labels is not None:
+        labels["label"] = np.array(graphs.class_names, dtype=object)[graphs.labels]
     return RawGraphs(
         graphs.name,
         graphs.ids,
         graphs.graph_of_node,
         graphs.edges,
         [Column(table, name, name in encoding["categories"]) for name in table.columns],
-        None if graphs.labels is None else Coded(graphs.labels, list(graphs.class_names)),
+        Table.from_frame(labels, graphs.name),
+        list(labels),
         named=encoding["named"],
         directed=True,
+        unused=graphs.unused,
     )
 
 

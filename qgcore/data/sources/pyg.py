@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.assembly import RawGraphs
+from qgcore.data.assembly import RawGraphs, mention
 from qgcore.data.encoding import Column
-from qgcore.data.sources.joining import concatenate, locator, read_classes
+from qgcore.data.sources.joining import concatenate, graph_table, locator
+from qgcore.data.sources.labels import label_frame
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
+
+_READ = ("x", "edge_index", "y", "num_nodes")
 
 
 def read_pyg(graphs: list[Any], title: object) -> RawGraphs:
@@ -36,14 +39,18 @@ def read_pyg(graphs: list[Any], title: object) -> RawGraphs:
 
     frame = pd.DataFrame(np.concatenate(matrices)).add_prefix("x_")
     table = Table.from_frame(frame, name, locator(graph_of_node, lambda graph, node: node))
+    labels = label_frame((store.get("y") for store in stores), name)
+    keys = dict.fromkeys(key for store in stores for key in store)
     return RawGraphs(
         name,
         list(map(str, range(len(graphs)))),
         graph_of_node,
         edges,
         [Column(table, column, categorical=False) for column in table.columns],
-        read_classes((store.get("y") for store in stores), name),
+        graph_table(labels, name),
+        list(labels),
         directed=True,
+        unused=mention("attribute", [key for key in keys if key not in _READ]),
     )
 
 

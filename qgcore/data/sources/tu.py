@@ -6,12 +6,14 @@ from pathlib import Path
 from zipfile import Path as ZipPath
 
 import numpy as np
+import pandas as pd
 
 from qgcore.data.assembly import RawGraphs, check_size
 from qgcore.data.encoding import Column
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
+from qgcore.summaries import counted
 
 
 def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
@@ -39,12 +41,24 @@ def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
             _check_length(table, len(indicator), "nodes", indicator)
             columns += [Column(table, column, categorical) for column in table.columns]
 
-    classes = None
+    properties, unused = Table.from_frame(pd.DataFrame(index=numbers), name), []
     if (labels := optional("graph_labels", 1)) is not None:
-        _check_length(labels, len(numbers), "graphs", indicator)
-        classes = labels.classes("1")
+        properties = _graph_rows(labels, numbers, indicator)
+        if spare := len(labels) - len(numbers):
+            unused.append(f"the labels of {counted(spare, 'graph')} with no nodes")
     edges = _edges(required("A", 2), graph_of_node, numbers)
-    return RawGraphs(name, list(map(str, numbers.tolist())), graph_of_node, edges, columns, classes)
+    ids = list(map(str, numbers.tolist()))
+    return RawGraphs(
+        name, ids, graph_of_node, edges, columns, properties, properties.columns, unused=unused
+    )
+
+
+def _graph_rows(table: Table, numbers: np.ndarray, indicator: Table) -> Table:
+    """Line i describes graph i, even where the indicator skips a graph that has no nodes."""
+    if numbers[0] > 0 and len(table) == numbers[-1]:
+        return table.part(table.columns, numbers - 1)
+    _check_length(table, len(numbers), "graphs", indicator)
+    return table
 
 
 def _read_part(file: Path | ZipPath, width: int | None) -> Table:

@@ -158,7 +158,9 @@ def _split_heading(
 
     if heading:
         return heading, [row for row in plain if row.start > heading.start]
-    first = data or next(iter(words), None)
+    # With no header to stand above, a row of several cells could be data.
+    first = next((row for row in plain if row is data or len(row.cells) >= min(width, 2)), None)
+    first = data if width == 1 and data else first
     return None, [row for row in plain if first is None or row.start >= first.start]
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -111,6 +111,16 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return self.cells.columns.tolist()
+
+    def part(self, columns: Sequence[str], rows: NDArray | None = None) -> Self:
+        """Some of the columns, and of the rows. Errors still name the original lines."""
+        chosen = np.arange(len(self)) if rows is None else rows
+        return replace(
+            self,
+            cells=self.cells[list(columns)].iloc[chosen],
+            locate=lambda row: self.locate(int(chosen[row])),
+            as_written=lambda column: self.as_written(column).iloc[chosen],
+        )
 
     def find(self, *names: str) -> str | None:
         """The column that has the first of ``names``, whatever its case and spacing, or None."""

@@ -1,0 +1,71 @@
+"""Labels that the caller gives beside the graphs, or that graph objects carry."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qgcore.data.sources.graph_tables import GRAPH
+from qgcore.data.tables.table import Table, listing
+from qgcore.errors import InputError
+
+
+def label_frame(labels: Iterable[Any], name: str) -> pd.DataFrame:
+    """A row for each graph, from numbers, text or arrays. It has no column if all are None."""
+    rows = [
+        np.ravel(label.tolist() if hasattr(label, "tolist") else label).tolist()
+        if hasattr(label, "shape") or isinstance(label, list | tuple)
+        else [label]
+        for label in labels
+    ]
+    for graph, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"Graph {graph} of {name} has {len(row)} labels, and graph 0 has {len(rows[0])}. "
+                "Give each graph the same number."
+            )
+    frame = pd.DataFrame(rows, dtype=object)
+    if all(row == [None] for row in rows):
+        return frame.iloc[:, :0]
+    return frame.set_axis(["label"], axis=1) if frame.shape[1] == 1 else frame.add_prefix("label_")
+
+
+def given_labels(labels: Any, ids: Sequence[str]) -> tuple[Table, int]:
+    """The labels in the order of ``ids``, and how many more there are for other graphs."""
+    if isinstance(labels, pd.DataFrame):
+        key = Table.from_frame(labels, "the labels").find(*GRAPH, "id")
+        frame = labels.set_index(key) if key else labels
+    elif isinstance(labels, Mapping | pd.Series):
+        keys = labels.index if isinstance(labels, pd.Series) else pd.Index(list(labels), object)
+        frame = label_frame((label for _, label in labels.items()), "the labels").set_axis(keys)
+    elif isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+        raise InputError(
+            f"The labels are a {type(labels).__name__}. Give a list in the graphs' order, or a "
+            "mapping from each graph's id."
+        )
+    else:
+        return _in_order(label_frame(labels, "the labels"), ids), 0
+
+    table = Table.from_frame(pd.DataFrame({"id": frame.index.to_flat_index()}), "the labels")
+    codes, names = table.coded("id")
+    # pandas numbers the rows of everything, and those numbers need not be ids.
+    is_unkeyed = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    if is_unkeyed and not isinstance(labels, Mapping) and set(names) != set(ids):
+        return _in_order(frame, ids), 0
+    table.check("id", ~pd.Index(codes).duplicated(), "is listed twice. Keep one label.")
+    rows = pd.Index(names).get_indexer(pd.Index(ids))
+    if (rows < 0).any():
+        raise InputError(
+            f"There is no label for graph {ids[int(rows.argmin())]!r}: the labels are for "
+            f"{listing(names, 3)}. Key them by the graphs' ids, or give a list in their order."
+        )
+    return _in_order(frame.iloc[rows], ids), len(frame) - len(set(ids))
+
+
+def _in_order(frame: pd.DataFrame, ids: Sequence[str]) -> Table:
+    if len(frame) != len(ids):
+        raise InputError(
+            f"There are {len(frame):,} labels for {len(ids):,} graphs. Give one for each."
+        )
+    return Table.from_frame(frame, "the labels", lambda row: f"graph {ids[row]}")
