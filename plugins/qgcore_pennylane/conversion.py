@@ -26,6 +26,7 @@ from qgcore.ir import (
     State,
     linear_rotation,
 )
+from qgcore_pennylane.qnodes import check_settings, transformed
 from qgcore_pennylane.translation import OPERATIONS
 
 _NAMES = {kind.__name__: name for name, kind in OPERATIONS.items()}
@@ -45,7 +46,7 @@ def from_pennylane(
     """A quantum function, `QNode` or tape in the IR, up to a global phase.
 
     Templates are decomposed, and angles must be linear in the arguments. Expectations of Pauli
-    words, or one measurement of probabilities, samples or the state, are kept; others are left off.
+    words, or one measurement of probabilities, samples or the state, are kept; others are refused.
 
     Args:
         weight_shapes: The shape of each trainable argument, as for `TorchLayer`. The weights are
@@ -54,8 +55,9 @@ def from_pennylane(
         wires: Which wires are qubits 0, 1 and so on. By default they are the device's; else, whole
             numbers stand for themselves, and other labels come in the order of first use.
     """
-    if isinstance(circuit, qml.QNode):
-        circuit, wires = circuit.func, circuit.device.wires if wires is None else wires
+    check_settings(circuit)
+    if isinstance(circuit, qml.QNode) and wires is None:
+        wires = circuit.device.wires
     given = ({"inputs": n_inputs} if n_inputs else {}) | dict(weight_shapes or {})
     shapes = {name: tuple(np.atleast_1d(shape).astype(int)) for name, shape in given.items()}
     names = [
@@ -105,7 +107,9 @@ def _recorder(
     def record(values: np.ndarray) -> QuantumScript:
         parts = zip(shapes.items(), np.split(values, ends), strict=False)
         arguments = {name: part.reshape(shape) for (name, shape), part in parts}
-        return _decomposed(qml.tape.make_qscript(circuit)(**arguments))
+        if not isinstance(circuit, qml.QNode):
+            return _decomposed(qml.tape.make_qscript(circuit)(**arguments))
+        return _decomposed(transformed(qml.tape.make_qscript(circuit.func)(**arguments), circuit))
 
     return record
 
@@ -192,6 +196,8 @@ def _measurement(taken: Sequence[Any], index_of: Mapping[Hashable, int]) -> Meas
         case [ProbabilityMP() | CountsMP() | SampleMP() as only] if only.obs is None:
             return Probabilities(index_of[wire] for wire in only.wires or index_of)
     words: list[Any] = [m.obs.pauli_rep if isinstance(m, ExpectationMP) else None for m in taken]
-    if not words or not all(word and list(word.values()) == [1] for word in words):
+    if not words:
         return None
+    if not all(word and list(word.values()) == [1] for word in words):
+        raise InputError(f"qgcore cannot measure {list(taken)}. Return expectations, or probs.")
     return Expectation("".join(word[wire] for wire in index_of) for (word,) in words)

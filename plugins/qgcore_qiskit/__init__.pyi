@@ -1,2 +1,2 @@
 from .conversion import from_qiskit as from_qiskit
-from .translation import to_qiskit as to_qiskit
+from .export import to_qiskit as to_qiskit

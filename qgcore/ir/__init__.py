@@ -6,17 +6,21 @@ from qgcore.ir.circuit import Circuit
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
 from qgcore.ir.gates import GATES, Gate, gate_matrix, linear_rotation
+from qgcore.ir.importing import CircuitBuilder, split_parameters
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
 from qgcore.ir.qasm import to_qasm
 from qgcore.ir.serialization import from_dict, to_dict
+from qgcore.ir.synthesis import MAX_MATRIX_QUBITS, Unitary
 
 __all__ = [
     "GATES",
+    "MAX_MATRIX_QUBITS",
     "NORM_TOLERANCE",
     "Angle",
     "Ansatz",
     "Circuit",
+    "CircuitBuilder",
     "Counts",
     "Expectation",
     "Fidelity",
@@ -28,6 +32,7 @@ __all__ = [
     "Probabilities",
     "Repeat",
     "State",
+    "Unitary",
     "decompose",
     "draw",
     "from_dict",
@@ -36,6 +41,7 @@ __all__ = [
     "linear_rotation",
     "parameters",
     "rewrite_gates",
+    "split_parameters",
     "to_dict",
     "to_qasm",
     "unroll",

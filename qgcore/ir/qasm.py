@@ -21,12 +21,14 @@ def to_qasm(circuit: Circuit, states: Mapping[str, Iterable[complex]] | None = N
     """The circuit as an OpenQASM 3 program in the standard gates, up to a global phase.
 
     Inputs and weights become ``input float[64]`` variables, in order, named ``in0_x`` and ``w0_x``
-    for a parameter ``x``. Repeated blocks become loops, and preparations become gates, so a named
-    state needs its amplitudes in ``states``. Probabilities and counts are measured into ``c``;
-    other measurements have no OpenQASM form, and the program ends at the final state.
+    for a parameter ``x``. The numbers are padded with zeros, so sorting by name keeps the order.
+    Repeated blocks become loops, and preparations become gates, so a named state needs its
+    amplitudes in ``states``. Probabilities and counts are measured into ``c``, last bit first, so
+    that its bit strings read as qgcore's do. Other measurements have no OpenQASM form, and the
+    program ends at the final state.
     """
     variables = {
-        name: f"{prefix}{column}_{re.sub(r'[^A-Za-z0-9]+', '_', name)}"
+        name: f"{prefix}{column:0{len(str(len(names) - 1))}}_{re.sub(r'[^A-Za-z0-9]+', '_', name)}"
         for prefix, names in (("in", circuit.inputs), ("w", circuit.weights))
         for column, name in enumerate(names)
     }
@@ -38,7 +40,7 @@ def to_qasm(circuit: Circuit, states: Mapping[str, Iterable[complex]] | None = N
     if isinstance(circuit.measurement, Probabilities | Counts):
         qubits = circuit.measurement.qubits
         lines.append(f"bit[{len(qubits)}] c;")
-        lines += [f"c[{bit}] = measure q[{qubit}];" for bit, qubit in enumerate(qubits)]
+        lines += [f"c[{bit}] = measure q[{qubit}];" for bit, qubit in enumerate(qubits[::-1])]
     return "\n".join(lines) + "\n"
 
 

@@ -71,6 +71,6 @@ def test_qasm_measures_in_order_and_keeps_parameter_names_out_of_the_syntax():
     assert text.splitlines()[-4:] == [
         "rx(w0_a_reset_q) q[0];",
         "bit[2] c;",
-        "c[0] = measure q[1];",
-        "c[1] = measure q[0];",
+        "c[0] = measure q[0];",
+        "c[1] = measure q[1];",
     ]

@@ -1,0 +1,118 @@
+"""What every reader of another toolkit's circuits shares: measurements, resets and parameters."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from qgcore.errors import InputError, unknown_name
+from qgcore.ir.circuit import Circuit, Operation, Prepare
+from qgcore.ir.measurements import Measurement, Probabilities
+from qgcore.ir.synthesis import Unitary, check_size
+
+
+class CircuitBuilder:
+    """Collects a program's steps in order, and refuses any that is not gates, then a measurement.
+
+    The global phase is dropped.
+    """
+
+    def __init__(self) -> None:
+        self._operations: list[Operation] = []
+        self._touched: set[int] = set()
+        self._measured: set[int] = set()
+        self._qubit_in_bit: dict[int, int] = {}
+
+    def is_fresh(self, qubits: Iterable[int]) -> bool:
+        """Whether nothing has touched these qubits, so that they are still in |0⟩."""
+        return self._touched.isdisjoint(qubits)
+
+    def apply(self, unitary: Unitary, name: str) -> None:
+        """``name`` is what the program calls this step, for messages."""
+        self._touch(unitary.qubits, name)
+        self._operations += unitary.gates
+        check_size(len(self._operations))
+
+    def reset(self, qubits: Sequence[int], name: str = "reset") -> None:
+        if not self.is_fresh(qubits):
+            raise InputError(
+                f"The circuit resets part-way, at {name!r} on qubits {list(qubits)}. qgcore runs "
+                "gates and then one measurement: move it to the start, or use a further qubit."
+            )
+
+    def prepare(self, preparation: Prepare, name: str) -> None:
+        self.reset(preparation.qubits, name)
+        self._touch(preparation.qubits, name)
+        self._operations.append(preparation)
+
+    def measure(self, qubit: int, bit: int) -> None:
+        """Outcomes read from the highest bit to the lowest, as Qiskit and OpenQASM print them."""
+        if bit in self._qubit_in_bit:
+            raise InputError(
+                f"The circuit measures part-way: qubit {qubit} overwrites the bit that holds qubit "
+                f"{self._qubit_in_bit[bit]}. Give each measurement a bit of its own."
+            )
+        self._touch([qubit], "measure")
+        self._measured.add(qubit)
+        self._qubit_in_bit[bit] = qubit
+
+    def build(
+        self,
+        n_qubits: int,
+        inputs: Sequence[str],
+        weights: Sequence[str],
+        measurement: Measurement | None = None,
+    ) -> Circuit:
+        """``measurement`` is for a program that has measured nothing itself."""
+        if self._qubit_in_bit:
+            if measurement is not None:
+                raise InputError(
+                    "The circuit ends in measurements of its own, and observables were given too. "
+                    "Remove one or the other."
+                )
+            bits = sorted(self._qubit_in_bit, reverse=True)
+            measurement = Probabilities(self._qubit_in_bit[bit] for bit in bits)
+        return Circuit(n_qubits, self._operations, measurement, inputs=inputs, weights=weights)
+
+    def _touch(self, qubits: Sequence[int], name: str) -> None:
+        if not self._measured.isdisjoint(qubits):
+            raise InputError(
+                f"The circuit measures part-way: {name!r} on qubits {list(qubits)} follows a "
+                "measurement. qgcore runs gates and then one measurement: move it to the end, or "
+                "remove it."
+            )
+        self._touched.update(qubits)
+
+
+def split_parameters(
+    names: Sequence[str], inputs: Any = (), weights: Any = None
+) -> tuple[list[str], list[str]]:
+    """A program's parameters as inputs and weights, from a user's choice of either or both.
+
+    A choice is a name, an object with a name, or several. ``"x"`` also stands for all of ``x[0]``,
+    ``x[1]`` and so on. By default the weights are all that are left, in their order in ``names``.
+
+    >>> split_parameters(["a", "x[0]", "x[1]", "z"], inputs="x")
+    (['x[0]', 'x[1]'], ['a', 'z'])
+    """
+    members: dict[str, list[str]] = {}
+    for name in names:
+        members.setdefault(name.partition("[")[0], []).append(name)
+    members |= {name: [name] for name in names}
+
+    def expand(choice: Any) -> list[str]:
+        if isinstance(choice, set | frozenset):
+            raise InputError("A set of parameters has no order. Give them as a list.")
+        if isinstance(choice, Iterable) and not isinstance(choice, str):
+            return [name for item in choice for name in expand(item)]
+        name = getattr(choice, "name", choice)
+        if name not in members:
+            raise unknown_name("parameter", name, {name.partition("[")[0] for name in members})
+        return members[name]
+
+    chosen = expand(inputs)
+    rest = dict.fromkeys(names)
+    for name in chosen:
+        rest.pop(name, None)
+    trained = list(rest) if weights is None else expand(weights)
+    if left_out := rest.keys() - trained:
+        raise InputError(f"Parameter {min(left_out)!r} is in neither inputs nor weights. Add it.")
+    return chosen, trained
