@@ -56,6 +56,11 @@ class Embedder(nn.Module, ABC):
         """
         return bool(self.circuits)
 
+    @property
+    def follows_ansatz(self) -> bool:
+        """Whether the settings ``ansatz`` and ``circuit_layers`` have any effect on it."""
+        return self.is_quantum
+
     @abstractmethod
     def forward(self, x: Tensor) -> Tensor: ...
 
