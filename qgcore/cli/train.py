@@ -1,6 +1,5 @@
 """``qg train``"""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +18,9 @@ from qgcore.cli.options import (
 )
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, runs_circuits, usage
+from qgcore.storage import new_folder
+
+RUNS = Path("runs")
 
 
 def _setting(summary: str, default: str) -> Any:
@@ -73,7 +75,7 @@ def train(
     running: Running,
 ) -> None:
     """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
-    check_folder(out or _new_folder(data), force=force)
+    check_folder(out or RUNS, force=force or not out)
     from qgcore.learning.recipe import make_recipe
 
     recipe = make_recipe(
@@ -100,11 +102,6 @@ def train(
         plan = plan_training(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
     with running.start(worst_case=plan.cost) as backend:
         result = plan.run(backend)
-        model = save_training(result, out or _new_folder(data), force=force)
+        model = save_training(result, out or new_folder(RUNS / folder_name(data)), force=force)
     files = {"model": model, "curves": model.with_name(CURVES_FILE)}
     show(result, result.summary() | files | usage(backend), model.parent, as_json=as_json)
-
-
-def _new_folder(data: str) -> Path:
-    candidates = (Path("runs", f"{folder_name(data)}-{number}") for number in count(1))
-    return next(folder for folder in candidates if not folder.exists())
