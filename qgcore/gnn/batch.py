@@ -62,15 +62,20 @@ class Batch:
         scale = np.bincount(looped[1]) ** -0.5
         return self._links(self._indices(looped), scale[looped[0]] * scale[looped[1]])
 
-    def pool(self, x: Tensor, pooling: str) -> Tensor:
-        """One row for each graph. ``"mean+max"`` sets the two poolings side by side."""
-        return torch.cat([self._pool(x, kind) for kind in pooling.split("+")], dim=1)
+    def pool(self, x: Tensor, pooling: str, sizes: Tensor | None = None) -> Tensor:
+        """One row for each graph. ``"mean+max"`` sets the two poolings side by side.
 
-    def _pool(self, x: Tensor, kind: str) -> Tensor:
+        Given ``sizes``, a sum is scaled to that of so many nodes.
+        """
+        return torch.cat([self._pool(x, kind, sizes) for kind in pooling.split("+")], dim=1)
+
+    def _pool(self, x: Tensor, kind: str, sizes: Tensor | None) -> Tensor:
         if kind == "max":
             return graph_maxima(x, self._node_offsets)
         sums = aggregate(x, self._membership)
-        return sums if kind == "sum" else sums / self.sizes[:, None]
+        if kind == "mean":
+            return sums / self.sizes[:, None]
+        return sums if sizes is None else sums * (sizes / self.sizes)[:, None]
 
     @cached_property
     def _node_offsets(self) -> Tensor:

@@ -93,7 +93,8 @@ def graph_maxima(x: ndarray, offsets: ndarray, out: ndarray) -> None:
         for node in range(offsets[graph], offsets[graph + 1]):
             row = x[node]
             for column in range(len(row)):
-                best[column] = row[column] if row[column] > best[column] else best[column]
+                value = row[column]
+                best[column] = value if (value > best[column]) | np.isnan(value) else best[column]
 
 
 @_kernel

@@ -1,5 +1,6 @@
 """The classical networks, from embedded nodes to each graph's log-probabilities."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ SHARED_NOISE = 0.7
 """What a graph's nodes have in common, because they share circuits or a readout bias."""
 GAIN_ERRORS = (-5.0, 2.0)
 """Gate errors shrink every signal, and mitigation may overshoot."""
+SIZE_DEVIATIONS = 4
 
 
 class PlainNetwork(nn.Module):
@@ -38,11 +40,15 @@ class ResidualNetwork(nn.Module):
     """The default: residual convolutions with batch norm, and a small MLP on top.
 
     The MLP sees the graph's size and its pooled nodes, both before and after the convolutions.
+    A size outside ``size_range`` counts as the nearest one inside it, in sums over nodes too.
     """
+
+    size_range: Tensor
 
     def __init__(self, recipe: Recipe, in_features: int, n_classes: int) -> None:
         super().__init__()
         self.recipe = recipe
+        self.register_buffer("size_range", torch.tensor([0, torch.inf]))
         hidden = recipe.hidden
         self.entry = nn.Sequential(
             nn.Linear(in_features, hidden, bias=False),
@@ -66,12 +72,19 @@ class ResidualNetwork(nn.Module):
             nn.Linear(2 * hidden, n_classes),
         )
 
+    def fit_sizes(self, sizes: np.ndarray) -> None:
+        """Training teaches nothing about sizes that are far from all of its own."""
+        logs = np.log(sizes)
+        limits = np.exp(logs.mean() + SIZE_DEVIATIONS * logs.std() * np.array([-1, 1]))
+        self.size_range.copy_(torch.from_numpy(limits))
+
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         x = first = self.entry(x)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             x = x + relu_dropout(norm(conv(x, batch)), self.recipe.dropout * self.training)
-        pooled = [batch.pool(nodes, self.recipe.pooling) for nodes in (first, x)]
-        return self.head(torch.cat([*pooled, batch.sizes.log()[:, None]], dim=1)).log_softmax(dim=1)
+        sizes = batch.sizes.clamp(*self.size_range)
+        pooled = [batch.pool(nodes, self.recipe.pooling, sizes) for nodes in (first, x)]
+        return self.head(torch.cat([*pooled, sizes.log()[:, None]], dim=1)).log_softmax(dim=1)
 
 
 def add_device_noise(embeddings: Tensor, batch: Batch, deviation: float) -> Tensor:

@@ -29,6 +29,10 @@ MAX_COMPONENTS = 128
 GRAPHS_AT_ONCE = 256
 
 
+class DivergedError(RunError):
+    """The loss, or a model's answer, stopped being finite."""
+
+
 class Epoch(NamedTuple):
     """One point of the learning curves. Training scores are taken with dropout and noise on."""
 
@@ -49,6 +53,9 @@ class GraphClassifier(nn.Module):
         history: An `Epoch` for each epoch that was trained.
         origin: The data, seed and backend behind the weights. From `train`, ``held_out`` lists
             the positions of the graphs that this model never saw.
+        guess: Each class's share of the training graphs, which is all that guessing knows.
+        trained_on: The ``digests`` of the graphs behind the weights. A file of version 1
+            records neither this nor ``guess``.
     """
 
     def __init__(
@@ -62,6 +69,8 @@ class GraphClassifier(nn.Module):
         self.recipe, self.encoding, self.class_names = recipe, encoding, tuple(class_names)
         self.history: list[Epoch] = []
         self.origin: dict[str, Any] = {}
+        self.guess: np.ndarray | None = None
+        self.trained_on: np.ndarray | None = np.zeros(0, np.uint64)
         self._backend = get_backend(backend)
         # Two matrices a layer, each with a gradient and Adam's two moments.
         check_memory(32 * recipe.layers * recipe.hidden**2, "This network", "Use a smaller one.")
@@ -95,6 +104,22 @@ class GraphClassifier(nn.Module):
     def n_parameters(self) -> int:
         """How many numbers training adjusts."""
         return sum(weights.numel() for weights in self.parameters() if weights.requires_grad)
+
+    @property
+    def idle_settings(self) -> list[str]:
+        """The settings that were changed and have no effect on this model, each with the reason."""
+        reasons = self.recipe.idle()
+        if not self.embedder.follows_ansatz:
+            reasons |= dict.fromkeys(["ansatz", "circuit_layers"], "the embedder has no circuit")
+        usual = type(self.recipe)()
+        idle = [
+            f"the setting {name} ({reason})"
+            for name, reason in reasons.items()
+            if getattr(self.recipe, name) != getattr(usual, name)
+        ]
+        if not self.circuits and (self.backend.shots or self.backend.name != "native"):
+            idle.append(f"the backend {self.backend.name} and its shots (no circuit runs on it)")
+        return idle
 
     def forward(self, batch: Batch) -> Tensor:
         """Log-probabilities, (graphs, classes)."""
@@ -153,7 +178,7 @@ class GraphClassifier(nn.Module):
             for layer, usual in own:
                 layer.backend = stand_in or usual
             with self.evaluating():
-                return self.embed_nodes(features).numpy(force=True)
+                return _finite(self.embed_nodes(features).numpy(force=True), "embeddings")
         finally:
             for layer, usual in own:
                 layer.backend = usual
@@ -175,7 +200,19 @@ class GraphClassifier(nn.Module):
             for start in range(0, len(graphs), GRAPHS_AT_ONCE):
                 batch = self.batch(embedded.subset(slice(start, start + GRAPHS_AT_ONCE)))
                 parts.append(self.classify(batch.features, batch).exp().numpy(force=True))
-        return Prediction(graphs.ids, self.class_names, np.concatenate(parts), self._labels(graphs))
+        return Prediction(
+            graphs.ids,
+            self.class_names,
+            _finite(np.concatenate(parts), "probabilities"),
+            self._labels(graphs),
+            self.guess,
+            None if self.trained_on is None else np.isin(graphs.digests, self.trained_on),
+        )
+
+    def remember(self, graphs: GraphSet | None) -> None:
+        """Note that these graphs had a say in the weights, so that no score calls them held out."""
+        if graphs and self.trained_on is not None:
+            self.trained_on = np.union1d(self.trained_on, graphs.digests)
 
     def embedded(self, graphs: GraphSet, embeddings: np.ndarray) -> GraphSet:
         """``graphs`` with their nodes' embeddings in place of the features."""
@@ -216,3 +253,12 @@ class GraphClassifier(nn.Module):
                 stacklevel=3,
             )
         return labels
+
+
+def _finite(values: np.ndarray, what: str) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise DivergedError(
+            f"Some of the model's {what} are not finite, so it cannot predict. Look for features "
+            "far larger than those it was trained on, or train it with a lower learning rate."
+        )
+    return values

@@ -7,6 +7,7 @@ from qgcore.backends import Backend
 from qgcore.data import GraphSet
 from qgcore.execution import dry_run
 from qgcore.learning.recipe import PaperRecipe, Recipe
+from qgcore.learning.trainer import BATCHES_FOR_NORMS
 from qgcore.qfe.embedders import make_embedder
 from qgcore.spending import Cost
 
@@ -16,12 +17,17 @@ def fit_cost(
 ) -> Cost:
     """The worst case: every try runs every epoch, and every batch holds the largest graphs."""
     sizes = np.diff([0, *recipe.batch_ends(len(graphs))])
-    epoch = len(sizes) * embedding_cost(
-        recipe, graphs.subset(graphs.sizes.argsort()[-sizes.max() :]), backend, training=True
-    )
+    largest = graphs.subset(graphs.sizes.argsort()[-sizes.max() :])
+    epoch = len(sizes) * embedding_cost(recipe, largest, backend, training=True)
+    norms = Cost()
+    if not isinstance(recipe, PaperRecipe):
+        norms = min(len(sizes), BATCHES_FOR_NORMS) * embedding_cost(recipe, largest, backend)
+    epochs = recipe.epochs_for(len(graphs))
     if validation:
-        epoch += embedding_cost(recipe, validation, backend)
-    return epoch * recipe.epochs_for(len(graphs)) * (recipe.tries if recipe.patience else 1)
+        one_try = (epoch + norms + embedding_cost(recipe, validation, backend)) * epochs
+    else:
+        one_try = epoch * epochs + norms
+    return one_try * (recipe.tries if recipe.patience else 1)
 
 
 def embedding_cost(

@@ -61,6 +61,8 @@ def fit(
             Trainer(model, graphs, validation).run()
             if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
                 break
+    model.remember(graphs)
+    model.remember(validation if recipe.patience else None)
     model.origin = origin | {"backend": backend.name, "shots": backend.shots}
     return model.eval()
 
@@ -74,8 +76,9 @@ def refit(
     them. ``settings`` change the training, as in ``epochs=20, lr=1e-3``.
     """
     check_seed(seed)
-    graphs = model.embedded(model.read(data), embeddings)
-    tuned = deepcopy(model)
+    graphs, tuned = model.read(data), deepcopy(model)
+    tuned.remember(graphs)
+    graphs = model.embedded(graphs, embeddings)
     tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)
     with _seeded(seed, model.preprocessing.axes.device):
@@ -87,10 +90,14 @@ def refit(
 def new_classifier(graphs: GraphSet, recipe: Recipe, backend: str | Backend) -> GraphClassifier:
     """An untrained classifier, with its preprocessing fitted to ``graphs``."""
     model = GraphClassifier(recipe, graphs.encoding, graphs.class_names, backend)
+    model.guess = np.bincount(training_labels(graphs), minlength=len(model.class_names)) / len(
+        graphs
+    )
     if isinstance(recipe, PaperRecipe):
         model.preprocessing.fit_reduction(graphs.features)
     else:
         model.preprocessing.fit_whitening(graphs.features)
+        model.network.fit_sizes(graphs.sizes)
         # Large rotations hide much of the input from the measurement, below the shot noise.
         for layer in model.circuits:
             if layer.weights.requires_grad:

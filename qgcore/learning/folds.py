@@ -1,6 +1,7 @@
 """What a cross-validation found."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from statistics import NormalDist, fmean
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from qgcore.data import GraphSet
 from qgcore.learning.classifier import GraphClassifier
 from qgcore.learning.prediction import Prediction
-from qgcore.learning.splits import Split
+from qgcore.learning.splits import Split, crossing_copies
 from qgcore.summaries import counted
 
 
@@ -45,6 +46,28 @@ class Training:
         return fmean(self.fold_accuracies)
 
     @property
+    def baseline(self) -> float:
+        """The accuracy of always guessing each fold's commonest training class."""
+        return fmean(fold.prediction.baseline or 0 for fold in self.folds)
+
+    @property
+    def unused(self) -> list[str]:
+        """What the run was given and does not use."""
+        graphs = self.graphs
+        is_constant = np.ptp(graphs.features, axis=0) == 0
+        constant = compress(graphs.feature_names, is_constant)
+        return [
+            *graphs.unused,
+            *(f"the feature {name!r} (the same on every node)" for name in constant),
+            *self.model.idle_settings,
+        ]
+
+    @property
+    def crossing_copies(self) -> int:
+        """How many test graphs, over all folds, have an identical graph on the training side."""
+        return sum(crossing_copies(self.graphs, fold.split) for fold in self.folds)
+
+    @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval, counting each tested graph once however many folds tested it."""
         tested = np.unique(np.concatenate([fold.split.test for fold in self.folds]))
@@ -60,10 +83,14 @@ class Training:
             "graphs": len(self.graphs),
             "nodes": self.graphs.n_nodes,
             "features": self.graphs.n_features,
+            "feature_names": list(self.graphs.feature_names),
+            "unused": self.unused,
+            "crossing_copies": self.crossing_copies,
             "classes": list(self.graphs.class_names),
             "qubits": self.model.embedder.in_features,
             "parameters": self.model.n_parameters,
             "accuracy": self.accuracy,
+            "baseline": self.baseline,
             "interval": list(self.interval),
             "fold_accuracies": self.fold_accuracies,
             "settings": self.model.recipe.settings(),
@@ -74,11 +101,19 @@ class Training:
     def __str__(self) -> str:
         graphs, model, (low, high) = self.graphs, self.model, self.interval
         width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
-        return (
+        notes = [f"Unused    {'; '.join(self.unused)}"] if self.unused else []
+        if copies := self.crossing_copies:
+            notes.append(
+                f"Copies    {counted(copies, 'test graph')} with an identical one in training"
+            )
+        text = (
             f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
             f"{counted(graphs.n_features, 'feature')}, {len(graphs.class_names)} classes\n"
+            f"Features  {', '.join(graphs.feature_names)}\n"
             f"Embedder  {model.recipe.embedder} on {width}, "
             f"{model.n_parameters:,} parameters in all\n"
             f"Accuracy  {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
+            f"Guessing  {self.baseline:.3f}\n"
             f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in self.fold_accuracies)}"
         )
+        return "\n".join([text, *notes])

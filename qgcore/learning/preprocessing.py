@@ -1,5 +1,7 @@
 """From raw node features to an embedder's inputs, fitted on training graphs alone."""
 
+from math import inf
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,32 +9,40 @@ from torch import Tensor, nn
 OUTLIER_FRACTION = 0.005
 WIDEST_SPAN = 8
 """A feature spans at most this many units of scale, so that rare categories do not dominate."""
+FARTHEST_OUTLIER = 10
+"""In units of scale, past the usual values."""
 WHITENING_FLOOR = 0.1
 """Added to each principal variance, so that directions with none are not blown up."""
 MOST_FEATURES_FOR_EXACT_PCA = 1_000
+NODES_AT_ONCE = 2**15
 ANGLE_CENTRE = 1.0
 ANGLE_SPREAD = 0.4
 
 
 class Preprocessing(nn.Module):
-    """``(clip(x, low, high) − mean) / scale @ axes``. Until it is fitted it changes nothing."""
+    """``(clip(x, low, high) − mean) / scale @ axes``. Until it is fitted it changes nothing.
+
+    Past ``usual_low`` and ``usual_high``, which are on the standardised scale, a value grows only
+    as its logarithm. An outlier then stands out, and does not drown the rest.
+    """
 
     low: Tensor
     high: Tensor
     mean: Tensor
     scale: Tensor
+    usual_low: Tensor
+    usual_high: Tensor
     axes: Tensor
 
     def __init__(self, in_features: int, out_features: int) -> None:
         super().__init__()
-        self.register_buffer("low", torch.full((in_features,), -torch.inf))
-        self.register_buffer("high", torch.full((in_features,), torch.inf))
-        self.register_buffer("mean", torch.zeros(in_features))
-        self.register_buffer("scale", torch.ones(in_features))
+        neutral = {"low": -inf, "high": inf, "mean": 0.0, "scale": 1.0}
+        for name, value in (neutral | {"usual_low": -inf, "usual_high": inf}).items():
+            self.register_buffer(name, torch.full((in_features,), value))
         self.register_buffer("axes", torch.eye(in_features, out_features))
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features.clamp(self.low, self.high) - self.mean) / self.scale @ self.axes
+        return self._standardise(features) @ self.axes
 
     def fit_reduction(self, features: np.ndarray) -> None:
         """The paper's treatment: no scaling, and PCA only if there are too many features."""
@@ -42,19 +52,22 @@ class Preprocessing(nn.Module):
             self._set(mean=mean, axes=_principal_axes(features - mean, out_features)[0])
 
     def fit_whitening(self, features: np.ndarray) -> None:
-        """Clip outliers, standardise, and even out the variances of the principal components."""
-        low, high = np.quantile(features, [OUTLIER_FRACTION, 1 - OUTLIER_FRACTION], axis=0)
-        is_rare = low == high
-        low = np.where(is_rare, features.min(axis=0), low).astype(float)
-        high = np.where(is_rare, features.max(axis=0), high).astype(float)
-        clipped = features.clip(low, high)
-        mean = clipped.mean(axis=0)
-        scale = np.where(low < high, np.maximum(clipped.std(axis=0), (high - low) / WIDEST_SPAN), 1)
-        clipped -= mean
-        clipped /= scale
-        axes, variances = _principal_axes(clipped, self.axes.shape[1])
-        axes /= np.sqrt(variances + WHITENING_FLOOR)
-        self._set(low=low, high=high, mean=mean, scale=scale, axes=axes)
+        """Standardise, damp outliers, and even out the variances of the principal components."""
+        low, high, mean, scale = np.transpose([_usual_values(column) for column in features.T])
+        self._set(low=features.min(axis=0), high=features.max(axis=0), mean=mean, scale=scale)
+        self._set(usual_low=(low - mean) / scale, usual_high=(high - mean) / scale)
+        standard = np.empty_like(features)
+        for start in range(0, len(features), NODES_AT_ONCE):
+            rows = slice(start, start + NODES_AT_ONCE)
+            standard[rows] = self._standardise(torch.tensor(features[rows])).numpy()
+        axes, variances = _principal_axes(standard, self.axes.shape[1])
+        self._set(axes=axes / np.sqrt(variances + WHITENING_FLOOR))
+
+    def _standardise(self, features: Tensor) -> Tensor:
+        x = (features.clamp(self.low, self.high) - self.mean) / self.scale
+        usual = x.clamp(self.usual_low, self.usual_high)
+        excess = x - usual
+        return usual + excess.abs().log1p().clamp(max=FARTHEST_OUTLIER).copysign(excess)
 
     def _set(self, **buffers: np.ndarray) -> None:
         for name, values in buffers.items():
@@ -70,6 +83,22 @@ class Projection(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.addmm(self.bias, x, self.weight.T, alpha=ANGLE_SPREAD)
+
+
+def _usual_values(column: np.ndarray) -> tuple[float, float, float, float]:
+    """The range that holds all but a feature's outliers, and its mean and scale within that."""
+    column = column.astype(float)
+    low, high = np.quantile(column, [OUTLIER_FRACTION, 1 - OUTLIER_FRACTION])
+    if low == high and (rare := column[column != low]).size:
+        typical = np.quantile(rare, 0.5, method="nearest")
+        low, high = min(low, typical), max(high, typical)
+    usual = column.clip(low, high)
+    return (
+        low,
+        high,
+        usual.mean(),
+        max(usual.std(), (high - low) / WIDEST_SPAN) if low < high else 1,
+    )
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

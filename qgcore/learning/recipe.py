@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from qgcore import registry
 from qgcore.errors import InputError, check_choice, check_count
+from qgcore.ir import Ansatz, Circuit
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-    from qgcore.ir import Ansatz, Circuit
     from qgcore.qfe.embedders import Embedder
 
 CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
@@ -57,6 +57,7 @@ class Recipe:
 
     protocol: ClassVar[str] = "default"
     usual_qubits: ClassVar[int] = 6
+    keeps_copies_together: ClassVar[bool] = True
 
     embedder: str | type[Embedder] = "qfe-probs"
     qubits: int | None = None
@@ -115,6 +116,13 @@ class Recipe:
         fewest, most = EPOCH_RANGE
         return self.epochs or min(max(ceil(STEPS / len(self.batch_ends(n_graphs))), fewest), most)
 
+    def idle(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with the reason."""
+        idle = {} if self.patience else {"tries": "without a patience, training never stops early"}
+        if isinstance(self.ansatz, Circuit):
+            idle["circuit_layers"] = "the ansatz is a finished circuit"
+        return idle
+
     def retrained(self, **settings: Any) -> Self:
         """A copy with changes that leave the model's shape alone."""
         for name in settings:
@@ -137,6 +145,7 @@ class PaperRecipe(Recipe):
 
     protocol: ClassVar[str] = "paper"
     usual_qubits: ClassVar[int] = 4
+    keeps_copies_together: ClassVar[bool] = False
 
     embedder: str | type[Embedder] = "qfe-exp"
     conv: str | Callable[[int, int], Module] = "gcn"
@@ -162,6 +171,10 @@ class PaperRecipe(Recipe):
                 f"{n_features}. Use at most that many qubits, not {self.qubits}."
             )
         return super().qubits_for(n_features)
+
+    def idle(self) -> dict[str, str]:
+        inner = ["hidden"] if self.conv == "gat" else ["hidden", "dropout"]
+        return super().idle() | dict.fromkeys(inner * (self.layers == 1), "there is one layer")
 
     def batch_ends(self, n_graphs: int) -> list[int]:
         return [*range(self.batch_size, n_graphs, self.batch_size), n_graphs]

@@ -5,19 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import save
 
-from qgcore import ir
+from qgcore import ir, registry
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError
 from qgcore.learning.classifier import Epoch, GraphClassifier
 from qgcore.learning.recipe import Recipe, make_recipe
 from qgcore.qfe.embedders import Embedder
 from qgcore.storage import PathLike, check_format, reading, staged, stamp
+from qgcore.summaries import plain
 
-FORMAT, VERSION = "qgcore model", 1
+FORMAT, VERSION = "qgcore model", 2
 MODEL_FILE = "model.safetensors"
 """The model's name in the folder that `qg train` writes."""
 
@@ -30,8 +32,11 @@ def save_model(model: GraphClassifier, path: PathLike, *, force: bool = False) -
         "class_names": model.class_names,
         "history": model.history,
         "origin": model.origin,
+        "guess": plain(model.guess),
     }
     tensors = {name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()}
+    if model.trained_on is not None:
+        tensors["trained_on"] = torch.tensor(model.trained_on)
     with staged(path, force=force) as draft:
         draft.write_bytes(save(tensors, {"qgcore": json.dumps(header)}))
 
@@ -60,10 +65,20 @@ def load_model(
         recipe = _recipe(header, path, conv=conv, embedder=embedder)
         with torch.random.fork_rng([]):
             model = GraphClassifier(recipe, header["encoding"], header["class_names"], backend)
+        model.trained_on = tensors.pop("trained_on").numpy() if "trained_on" in tensors else None
+        model.guess = np.array(header["guess"]) if header.get("guess") else None
+        if header["version"] == 1:
+            tensors = {name: model.get_buffer(name) for name in _newer_buffers(model)} | tensors
         model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)
         model.history = [Epoch(*epoch) for epoch in header["history"]]
         model.origin = header["origin"]
     return model.eval()
+
+
+def _newer_buffers(model: GraphClassifier) -> list[str]:
+    """Those that version 1 lacks. Until they are fitted they change nothing."""
+    newer = ("preprocessing.usual_low", "preprocessing.usual_high", "network.size_range")
+    return [name for name in newer if name in model.state_dict()]
 
 
 def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:
@@ -77,6 +92,8 @@ def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:
     if stored := header["ansatz"]:
         circuit = ir.from_dict(stored["circuit"])
         settings["ansatz"] = _StoredAnsatz(circuit) if stored["layered"] else circuit
+    elif settings["ansatz"] not in registry.installed("ansatz"):
+        del settings["ansatz"]  # No circuit runs, so its plugin is not needed.
     return make_recipe(**settings)
 
 

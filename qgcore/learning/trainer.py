@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 from math import inf, isfinite
 
 import numpy as np
@@ -12,11 +13,11 @@ from torch.nn import functional
 
 from qgcore.backends import check_memory
 from qgcore.data import GraphSet
-from qgcore.errors import InputError, RunError, unknown_name
+from qgcore.errors import InputError, unknown_name
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.pieces import VALUES_IN_A_PIECE, SplitBatch, one_thread
 from qgcore.learning.adam import Adam
-from qgcore.learning.classifier import Epoch, GraphClassifier
+from qgcore.learning.classifier import DivergedError, Epoch, GraphClassifier
 from qgcore.learning.recipe import CONVOLUTIONS, PaperRecipe
 from qgcore.progress import report
 
@@ -24,10 +25,8 @@ TASK = "Training"
 WARM_UP_FRACTION = 0.2
 MOST_VALUES_FOR_ONE_THREAD = 2**20
 """Up to this size, sharing one operation between threads costs more than it saves."""
-
-
-class DivergedError(RunError):
-    """The loss stopped being finite."""
+BATCHES_FOR_NORMS = 32
+_BATCH_NORM = (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d)
 
 
 class Trainer:
@@ -97,6 +96,9 @@ class Trainer:
                 f"Training diverged: the loss is not finite at epoch {len(history) + 1}. "
                 f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
             )
+        elif not self.validation:
+            with self.threading():
+                self._refresh_norms()
 
     def epoch(self) -> Epoch:
         """One pass over the training graphs, then the validation graphs' scores."""
@@ -104,9 +106,21 @@ class Trainer:
         with self.threading():
             scores = _scores([(self._step(batch), batch.labels) for batch in self._batches()])
             if batch := self.validation:
+                self._refresh_norms()
                 with self.model.evaluating():
                     scores += _scores([(self._predict(batch), batch.labels)])
         return Epoch(*scores)
+
+    @torch.no_grad()
+    def _refresh_norms(self) -> None:
+        """Measure batch norm's statistics anew, since its running averages lag the weights."""
+        norms = [module for module in self.model.modules() if isinstance(module, _BATCH_NORM)]
+        if isinstance(self.recipe, PaperRecipe):
+            return
+        for count, batch in enumerate(islice(self._batches(), BATCHES_FOR_NORMS), start=1):
+            for norm in norms:
+                norm.momentum = 1 / count
+            self._predict(batch)
 
     def _finite_epoch(self) -> Epoch | None:
         try:

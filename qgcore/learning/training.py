@@ -157,7 +157,8 @@ def plan_training(
         raise InputError("Splits decide the folds, so give either folds or splits, not both.")
     graphs = load_graphs(data)
     if splits is None:
-        chosen = stratified_folds(graphs, FOLDS if folds is None else folds, seed)
+        count = FOLDS if folds is None else folds
+        chosen = stratified_folds(graphs, count, seed, together=recipe.keeps_copies_together)
     else:
         chosen = read_splits(splits, len(graphs))
     for split in chosen:

@@ -32,6 +32,7 @@ def plot_curves(training: Training) -> Figure:
                         (legend[name],) = axes.plot(epochs, curve, color=color, alpha=0.6, lw=1)
             (legend["test"],) = accuracy.plot(epochs[-1], fold.accuracy, "D", color=INK, alpha=0.7)
 
+        legend["guessing"] = accuracy.axhline(training.baseline, color=INK, ls=":", lw=1)
         for axes, title in (loss, "Negative log-likelihood"), (accuracy, "Accuracy"):
             axes.set(xlabel="Epoch", title=title)
             axes.locator_params("x", integer=True)

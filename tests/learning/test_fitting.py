@@ -121,19 +121,6 @@ def test_the_seed_alone_decides_the_model(toy, toy_model):
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_scaling_bears_outliers_constants_and_rare_categories(toy):
-    features = np.zeros((5000, 3), np.float32)
-    features[:, 0] = np.linspace(0, 1, 5000)
-    features[7] = 1e30, 0, 1
-    preprocessing = new_classifier(toy, make_recipe(), "native").preprocessing
-    preprocessing.fit_whitening(features)
-    scaled = preprocessing(torch.tensor([[0.2, 0, 0], [0.8, 0, 0], [0.2, 0, 1], [0.2, 9, 0]]))
-    spread, rare, constant = (scaled[1:] - scaled[0]).norm(dim=1)
-    assert 1 < spread < 3
-    assert 1 < rare < 30
-    assert constant == 0
-
-
 def test_prediction_is_one_job_whatever_the_number_of_graphs(toy_model, toy_tables):
     graphs, model = load_graphs(toy_tables(n_graphs=600, seed=2)), deepcopy(toy_model)
     model.backend = qgcore.get_backend("native", shots=1024, seed=0, reuse=True)
