@@ -32,21 +32,15 @@ def create(
     noise = Noise(depolarizing, readout)
     settings = {"shots": shots, "seed": seed, "reuse": reuse}
     if isinstance(device, cirq.Sampler):
-        is_free = free is True or _is_local(device)
-        return SweepBackend(device, noise, costs_money=not is_free, **settings)
+        return SweepBackend(device, noise, free=free is True, **settings)
     if not isinstance(device, str | None):
         raise InputError(f"A Cirq device is a name or a cirq.Sampler, not {device!r}.")
     device = device or ("density_matrix" if noise else "state_vector")
     check_choice("Cirq device", device, DEVICES)
     if device == "sweep":
-        return SweepBackend(None, noise, costs_money=False, **settings)
+        return SweepBackend(None, noise, **settings)
     if device == "density_matrix":
         return DensityMatrixBackend(noise, **settings)
     if noise:
         raise InputError("A state vector cannot hold noise. Use 'cirq:density_matrix'.")
     return StateVectorBackend(shots=shots, seed=seed, reuse=reuse)
-
-
-def _is_local(sampler: cirq.Sampler) -> bool:
-    package = type(sampler).__module__.partition(".")[0]
-    return isinstance(sampler, cirq.SimulatorBase) or package in ("cirq", "qsimcirq")

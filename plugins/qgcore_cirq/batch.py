@@ -62,7 +62,7 @@ class DensityMatrixBackend(NoisySimulator):
     def __init__(self, noise: Noise, **settings: Any) -> None:
         super().__init__(noise, **settings)
         self.capabilities = Capabilities(
-            gates=NOISY_GATES if noise else GATES.keys(),
+            gates=NOISY_GATES if noise else frozenset(GATES),
             repeats=True,
             preparations=not noise,
             noisy=bool(noise),

@@ -1,6 +1,7 @@
 """The `pennylane` backend."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import pennylane as qml
@@ -9,12 +10,20 @@ from pennylane.devices import Device
 from qgcore.backends import Answer, Capabilities, Pullback, Request, check_memory
 from qgcore.errors import InputError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Parameter, Probabilities, State
-from qgcore.simulation import NOISY_GATES, Noise, NoisySimulator, fuse_diagonals
+from qgcore.simulation import (
+    NOISY_GATES,
+    Noise,
+    NoisySimulator,
+    drawing_from,
+    fuse_diagonals,
+    seed_from,
+)
 from qgcore_pennylane import gradients
-from qgcore_pennylane.devices import DEFAULT, LOCAL_FAMILIES, MIXED, TENSOR, Choice
+from qgcore_pennylane.devices import BRAKET, DEFAULT, MIXED, OWN_FAMILIES, TENSOR, Choice
 from qgcore_pennylane.fusion import FusingRunner
 from qgcore_pennylane.mixed import MixedRunner
 from qgcore_pennylane.tapes import Runner, numpy_values
+from qgcore_pennylane.vendors import VendorRunner
 
 BACKPROPAGATING: dict[str, type[Runner]] = {DEFAULT: FusingRunner, MIXED: MixedRunner}
 """The devices whose gradients come from torch, each with its own way to run a tape."""
@@ -46,11 +55,12 @@ class PennyLaneBackend(NoisySimulator):
         reuse: bool | None = None,
     ) -> None:
         noise = Noise(depolarizing, readout)
-        self.device = (MIXED if noise else DEFAULT) if device is None else device
-        self._choice = choice = Choice.of(self.device)
-        own, name = choice.configured, choice.name
+        self._choice = choice = Choice((MIXED if noise else DEFAULT) if device is None else device)
+        own, name = device if isinstance(device, Device) else None, choice.name
         shots = shots or (own and own.shots.total_shots)
-        super().__init__(noise, shots=shots, seed=seed, reuse=reuse)
+        super().__init__(
+            noise, shots=shots, seed=seed_from(own) if seed is None else seed, reuse=reuse
+        )
         if noise and name != MIXED:
             raise InputError(f"{name} cannot simulate noise. Use 'pennylane:{MIXED}'.")
         if not shots and getattr(own, "c_dtype", None) == np.complex64:
@@ -58,17 +68,25 @@ class PennyLaneBackend(NoisySimulator):
                 f"Gradients by finite differences would drown in this {name}'s single precision. "
                 "Leave c_dtype at np.complex128."
             )
-        self._runs_with = BACKPROPAGATING.get(name, Runner) if choice.is_plain else Runner
-        offers = {Counts: name != TENSOR, Expectation: name != MIXED, State: choice.is_pure}
+        if shots and own and "jax" in map(qml.math.get_interface, vars(own).values()):
+            raise InputError(
+                f"With a JAX key, {name} gives the same samples every time. Seed it with a number."
+            )
+        self._backpropagates = choice.is_plain and name in BACKPROPAGATING
+        others = Runner if name.startswith(OWN_FAMILIES) else VendorRunner
+        self._runs_with = BACKPROPAGATING[name] if self._backpropagates else others
+        # Braket's sampler takes no seed, so shots are drawn from its probabilities if possible.
+        samples = name != TENSOR and not (name == BRAKET and choice.is_exact)
+        offers = {Counts: samples, Expectation: name != MIXED, State: choice.is_pure}
         self.capabilities = Capabilities(
             measurements={Probabilities, *(kind for kind in offers if offers[kind])},
-            gates=NOISY_GATES if noise else GATES.keys(),
+            gates=NOISY_GATES if noise else frozenset(GATES),
             repeats=True,
             preparations=choice.is_pure,
             max_qubits=len(own.wires) if own and own.wires else None,
             dense=choice.is_dense,
             noisy=bool(noise) or not choice.is_exact,
-            costs_money=not (free is True or name.startswith(LOCAL_FAMILIES)),
+            costs_money=not (free is True or choice.is_local),
             plain_sampler=own is None and choice.is_dense,
         )
         self._runner(n_qubits=1)
@@ -82,14 +100,14 @@ class PennyLaneBackend(NoisySimulator):
 
     def can_differentiate(self, circuit: Circuit) -> bool:
         has_parameters = any(isinstance(gate.angle, Parameter) for gate in +circuit.gate_counts)
-        if self._runs_with is not Runner:
+        if self._backpropagates:
             return has_parameters and self._graph_bytes(circuit) <= MAX_GRAPH_BYTES
         has_adjoint = self._choice.is_pure and self._choice.name.startswith("lightning.")
         return has_parameters and has_adjoint and isinstance(circuit.measurement, Expectation)
 
     def differentiate(self, request: Request) -> tuple[np.ndarray, Pullback]:
         runner = self._runner(request.circuit.n_qubits)
-        if self._runs_with is Runner:
+        if not self._backpropagates:
             return gradients.adjoint(runner, request)
         return gradients.backpropagate(runner, request, self._graph_bytes(request.circuit))
 
@@ -121,7 +139,9 @@ class PennyLaneBackend(NoisySimulator):
         parts = self._slices(request)
         if isinstance(request.circuit.measurement, Counts):
             assert self.shots is not None
-            return [counts for part in parts for counts in runner.sample(part, self.shots)]
+            is_paid = self.capabilities.costs_money
+            with nullcontext() if is_paid else drawing_from(self.rng, runner.device):
+                return [counts for part in parts for counts in runner.sample(part, self.shots)]
         if isinstance(runner, MixedRunner):
             return np.vstack([gradients.through_torch(runner, part) for part in parts])
         return np.vstack([runner.exact(part, numpy_values(part)) for part in parts])
@@ -135,8 +155,11 @@ class PennyLaneBackend(NoisySimulator):
             f"One circuit of {n_qubits} qubits on {self!r}",
             "Use fewer qubits or shots.",
         )
-        return request.chunks(SLICE_VALUES // (amplitudes + shots))
+        rows = (
+            request.rows if self.capabilities.costs_money else SLICE_VALUES // (amplitudes + shots)
+        )
+        return request.chunks(rows)
 
     def _runner(self, n_qubits: int) -> Runner:
-        device = self._choice.start(n_qubits, self.rng if self.shots else None)
+        device = self._choice.start(n_qubits)
         return self._runs_with(device, list(device.wires or range(n_qubits))[:n_qubits], self.noise)

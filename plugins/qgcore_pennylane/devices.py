@@ -1,17 +1,16 @@
 """What is known of PennyLane's devices, and how to start one."""
 
-import inspect
-from dataclasses import dataclass
-from typing import Self
+from copy import copy
 
-import numpy as np
 import pennylane as qml
 from pennylane.devices import Device
 
 from qgcore.errors import InputError, check_choice
+from qgcore.simulation import HeldDevice
 
 DEFAULT, MIXED, TENSOR = "default.qubit", "default.mixed", "default.tensor"
-LOCAL_FAMILIES = ("default.", "lightning.", "reference.")
+BRAKET = "braket.local.qubit"
+OWN_FAMILIES = ("default.", "lightning.", "reference.")
 
 _STATE_VECTORS = (
     DEFAULT,
@@ -20,7 +19,7 @@ _STATE_VECTORS = (
     "lightning.gpu",
     "lightning.kokkos",
 )
-_EXACT_UNLESS_CONFIGURED = (MIXED, TENSOR, "default.clifford")
+_EXACT_UNLESS_CONFIGURED = (MIXED, TENSOR, "default.clifford", BRAKET)
 _UNSUITABLE = {
     "default.gaussian": "simulates modes of light, not qubits",
     "default.qutrit": "simulates qutrits, not qubits",
@@ -29,51 +28,32 @@ _UNSUITABLE = {
 }
 
 
-@dataclass(frozen=True)
 class Choice:
     """A device by name, or one that the user has configured."""
 
-    name: str
-    configured: Device | None = None
-
-    @classmethod
-    def of(cls, device: str | Device) -> Self:
+    def __init__(self, device: str | Device) -> None:
         if not isinstance(device, str | Device):
             raise InputError(f"A PennyLane device is a name or a qml.device(…), not {device!r}.")
-        choice = cls(device) if isinstance(device, str) else cls(device.name, device)
-        if choice.name in _UNSUITABLE:
-            raise InputError(
-                f"PennyLane's {choice.name} {_UNSUITABLE[choice.name]}. Use 'pennylane'."
-            )
-        if isinstance(device, str):
-            check_choice("PennyLane device", device, qml.plugin_devices.keys() - _UNSUITABLE.keys())
-        return choice
+        is_named = isinstance(device, str)
+        self.name = name = device if isinstance(device, str) else device.name
+        if name in _UNSUITABLE:
+            raise InputError(f"PennyLane's {name} {_UNSUITABLE[name]}. Use 'pennylane'.")
+        if is_named:
+            check_choice("PennyLane device", name, qml.plugin_devices.keys() - _UNSUITABLE.keys())
+        # A transform, such as qml.add_noise, keeps a device's name but may change its answers.
+        self.is_plain = not hasattr(device, "original_device")
+        self.is_pure = self.is_plain and name in _STATE_VECTORS
+        self.is_exact = self.is_pure or (is_named and name in _EXACT_UNLESS_CONFIGURED)
+        self.is_dense = name in (*_STATE_VECTORS, MIXED, BRAKET)
+        self.is_local = name.startswith((*OWN_FAMILIES, BRAKET))
+        self._configured = None if is_named else HeldDevice(device, is_local=self.is_local)
 
-    @property
-    def is_plain(self) -> bool:
-        """A transform, such as qml.add_noise, keeps a device's name but may change its answers."""
-        return not hasattr(self.configured, "original_device")
-
-    @property
-    def is_pure(self) -> bool:
-        return self.is_plain and self.name in _STATE_VECTORS
-
-    @property
-    def is_exact(self) -> bool:
-        return self.is_pure or (self.configured is None and self.name in _EXACT_UNLESS_CONFIGURED)
-
-    @property
-    def is_dense(self) -> bool:
-        return self.name in (*_STATE_VECTORS, MIXED)
-
-    def start(self, n_qubits: int, rng: np.random.Generator | None) -> Device:
-        """The device. One that takes a seed gets it from ``rng``, if there is one."""
-        if self.configured is not None:
-            return self.configured
+    def start(self, n_qubits: int) -> Device:
+        if self._configured:
+            # Lightning keeps its last state, after which it cannot be pickled.
+            return copy(self._configured.get()) if self.is_pure else self._configured.get()
         try:
-            options = inspect.signature(qml.plugin_devices[self.name].load()).parameters
-            seeding = {"seed": int(rng.integers(2**31))} if rng and "seed" in options else {}
-            return qml.device(self.name, wires=n_qubits, **seeding)
+            return qml.device(self.name, wires=n_qubits)
         except (ImportError, TypeError, qml.exceptions.DeviceError) as error:
             raise InputError(
                 f"PennyLane could not start {self.name} ({' '.join(str(error).split())}). "

@@ -57,6 +57,8 @@ class Phases(qml.DiagonalQubitUnitary):
         # Adding this gives every angle the same shape, and makes it the same kind of array.
         zero = 0 * sum(angles)
         stacked = qml.math.stack([zero + angle for angle in angles], axis=-1)
+        # Fixed angles too must be tensors, if the state is one.
+        stacked = qml.math.convert_like(stacked, next(iter(value_of.values()), stacked))
         turns = stacked @ qml.math.convert_like(step.rates.T, stacked)
         return cls(qml.math.exp(1j * turns), [wires[qubit] for qubit in step.qubits])
 

@@ -30,12 +30,13 @@ class Runner:
         if circuit.preparations:
             states = request.initial_states()
             states = qml.math.convert_like(states.astype(complex), values[0]) if values else states
-            first = qml.StatePrep(states if request.rows > 1 else states[0], self.wires)
+            first = [qml.StatePrep(states if request.rows > 1 else states[0], self.wires)]
         else:
-            # A device with no wires of its own would forget idle qubits.
-            first = qml.Identity(self.wires)
+            # A device with no wires of its own would forget idle qubits. Braket takes one a gate.
+            busy = {qubit for gate in +circuit.gate_counts for qubit in gate.qubits}
+            first = [qml.Identity(w) for qubit, w in enumerate(self.wires) if qubit not in busy]
         return QuantumScript(
-            [first, *self._operations(request, values)], measurements(circuit, self.wires)
+            [*first, *self._operations(request, values)], measurements(circuit, self.wires)
         )
 
     def exact(self, request: Request, values: Sequence[Any]) -> Any:
@@ -55,14 +56,17 @@ class Runner:
         assert isinstance(request.circuit.measurement, Counts)
         read = [self.wires[qubit] for qubit in request.circuit.measurement.qubits]
         # qml.counts builds a string for each shot, which takes far longer than drawing it.
-        tape = self.tape(request, numpy_values(request))
-        tape = tape.copy(measurements=[qml.sample(wires=read)], shots=shots)
-        results = qml.execute([tape] * (1 if tape.batch_size else request.rows), self.device)
+        results = self._take_shots(request, qml.sample(wires=read), shots)
         digits = np.array(results, np.uint8, order="C").reshape(request.rows, shots, -1) + ord("0")
         tallies = (np.unique(row, return_counts=True) for row in digits.view(f"S{len(read)}"))
         return [
             dict(zip(seen.astype(str).tolist(), n.tolist(), strict=True)) for seen, n in tallies
         ]
+
+    def _take_shots(self, request: Request, measurement: Any, shots: int) -> Any:
+        tape = self.tape(request, numpy_values(request))
+        tape = tape.copy(measurements=[measurement], shots=shots)
+        return qml.execute([tape] * (1 if tape.batch_size else request.rows), self.device)
 
     def _steps(self, circuit: Circuit) -> Iterable[Any]:
         """What becomes the tape's operations."""

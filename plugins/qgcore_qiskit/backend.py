@@ -12,8 +12,6 @@ from qgcore_qiskit.aer import METHODS, AerBackend
 from qgcore_qiskit.batch import StateVectorBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
-LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_provider.")
-
 _WITHOUT_MEASUREMENTS = dict.fromkeys(("unitary", "superop"), "measures nothing")
 _UNSUITABLE = _WITHOUT_MEASUREMENTS | {
     "stabilizer": "takes only Clifford gates, and so no trainable angle",
@@ -58,8 +56,7 @@ def create(
         raise InputError(
             f"Qiskit's {device.name!r} runs as it is configured. Drop depolarizing and readout."
         )
-    is_free = free is True or type(device).__module__.startswith(LOCAL_PACKAGES)
-    return SamplerBackend(device, costs_money=not is_free, **settings)
+    return SamplerBackend(device, free=free is True, **settings)
 
 
 def _aer_by_name(name: str, noise: Noise, settings: dict[str, Any]) -> AerBackend:

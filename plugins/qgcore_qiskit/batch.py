@@ -38,7 +38,7 @@ class StateVectorBackend(StateVectorSimulator):
     def __init__(self, jobs: AerBackend, **settings: Any) -> None:
         super().__init__(**settings)
         self.capabilities = replace(jobs.capabilities, repeats=True, plain_sampler=True)
-        self._jobs, jobs.rng = jobs, self.rng
+        self._jobs = jobs
 
     def run(self, requests: Sequence[Request]) -> list[Any]:
         return [self._answer(request) for request in requests]
@@ -67,6 +67,7 @@ class StateVectorBackend(StateVectorSimulator):
     def _answer(self, request: Request) -> Any:
         circuit, measurement = request.circuit, request.circuit.measurement
         if circuit.n_qubits > MAX_QUBITS:
+            self._jobs.rng = self.rng
             return self._jobs.run([request])[0]
         if not isinstance(measurement, Counts):
             return super().run([request])[0]

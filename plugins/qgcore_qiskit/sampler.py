@@ -11,26 +11,33 @@ from qiskit.result import Result
 from qgcore.backends import Answer, Backend, Capabilities, Request, check_memory
 from qgcore.errors import RunError
 from qgcore.ir import Circuit, Counts
+from qgcore.simulation import HeldDevice
 from qgcore_qiskit.translation import parameter_values, to_qiskit
 
 KEPT_CIRCUITS = 32
+LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_provider.")
 
 
 class SamplerBackend(Backend):
     """Transpiles each circuit once for a `BackendV2`, and samples it there."""
 
-    def __init__(self, device: BackendV2, *, costs_money: bool, **settings: Any) -> None:
+    def __init__(self, device: BackendV2, *, free: bool, **settings: Any) -> None:
         super().__init__(**settings)
         check_memory(64 * (self.shots or 0), "Qiskit's record of every shot", "Use fewer shots.")
-        self.device = device
+        is_local = type(device).__module__.startswith(LOCAL_PACKAGES)
+        self._device = HeldDevice(device, is_local=is_local)
         self.capabilities = Capabilities(
             measurements={Counts},
             max_qubits=device.num_qubits,
             dense=False,
             noisy=True,
-            costs_money=costs_money,
+            costs_money=not (free or is_local),
         )
         self._transpiled: dict[Circuit, QuantumCircuit] = {}
+
+    @property
+    def device(self) -> BackendV2:
+        return self._device.get()
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:
         bound: list[QuantumCircuit] = []

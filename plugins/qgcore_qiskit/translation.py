@@ -1,9 +1,12 @@
 """From the IR to Qiskit. It needs Qiskit alone, so Aer and IBM's devices share it."""
 
+import os
+
 import numpy as np
 import qiskit.circuit
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit.library import get_standard_gate_name_mapping
+from threadpoolctl import ThreadpoolController
 
 from qgcore.backends import Request
 from qgcore.ir import Circuit, Counts, Parameter, Probabilities
@@ -13,6 +16,18 @@ REGISTER = "c"
 
 # The IR's gates have Qiskit's names and matrices, global phase included.
 GATE_CLASSES = {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
+
+
+def _use_one_thread() -> None:
+    """In a forked child, the transpiler and Aer would wait for ever on their parent's threads."""
+    os.environ["QISKIT_IN_PARALLEL"] = "TRUE"  # As Qiskit marks its own workers.
+    for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
+        if "qiskit_aer" in library.filepath:
+            library.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_use_one_thread)
 
 
 def to_qiskit(circuit: Circuit) -> QuantumCircuit:

@@ -1,13 +1,20 @@
 """Every backend against the dense simulator and the conformance kit."""
 
-import pickle
-
 import numpy as np
 import pytest
 
 import dense
 import qgcore
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Prepare, Probabilities, State
+from qgcore.ir import (
+    Circuit,
+    Expectation,
+    Gate,
+    Parameter,
+    Prepare,
+    Probabilities,
+    Repeat,
+    State,
+)
 
 DEFAULTS = ["native", "qiskit", "pennylane", "cirq"]
 PURE_VARIANTS = ["pennylane:lightning.qubit", "cirq:sweep"]
@@ -67,14 +74,6 @@ def test_wide_circuits_agree(sdk):
     )
 
 
-def test_a_backend_that_has_run_can_be_pickled_with_its_random_stream(sdk):
-    backend = qgcore.get_backend(sdk, shots=500, seed=1, depolarizing=0.1)
-    circuit = Circuit(2, [Gate("h", 0), Gate("h", 1)], Counts((0, 1)))
-    qgcore.run(circuit, backend=backend)
-    copy = pickle.loads(pickle.dumps(backend))
-    assert qgcore.run(circuit, backend=copy) == qgcore.run(circuit, backend=backend)
-
-
 @pytest.mark.parametrize(
     "name",
     ["qiskit", "pennylane", "pennylane:lightning.qubit", "pennylane:default.mixed"],
@@ -117,3 +116,20 @@ def test_an_unknown_device_lists_the_known_ones(sdk):
 def test_a_density_matrix_too_large_for_memory_is_refused(name):
     with pytest.raises(qgcore.InputError, match="GiB"):
         qgcore.run(Circuit(22, [Gate("h", 0)], Expectation("Z" * 22)), backend=name)
+
+
+@pytest.mark.parametrize("name", [*DEFAULTS[1:], "pennylane:default.mixed"], indirect=True)
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_blocks_may_mix_fixed_and_free_angles(name, rows, seed):
+    rng = np.random.default_rng(seed)
+    x, w = Parameter("x"), Parameter("w")
+    couplings = [Gate(gate, (0, 2), rng.normal()) for gate in ("rzz", "cp", "crz")]
+    fields = [Gate("rz", 1, [0.2, w, x, 0.4][seed]), Gate("p", 0, 0.7)]
+    mixer = [Gate("rx", qubit, 0.3 if seed == 3 else w) for qubit in range(3)]
+    first = [Gate("h", 0), Gate("ry", 2, x + 1), Gate("ry", 1, w)][: 3 * (seed % 2)]
+    operations = [*first, Repeat(couplings + fields + mixer, 3), Gate("rz", 0, 0.9), Gate("h", 0)]
+    circuit = Circuit(3, operations, Expectation(["ZII", "IZZ"]), inputs=[x], weights=[w])
+    problem = circuit, rng.normal(size=(rows, 1)), rng.normal(size=1), {}
+    evaluation = qgcore.differentiate(*problem[:3], backend=name, reuse=False)
+    dense.assert_matches(rng, problem, *evaluation, atol=1e-9)

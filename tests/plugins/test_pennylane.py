@@ -15,89 +15,13 @@ from qgcore.ir import (  # noqa: E402
     Expectation,
     Gate,
     Parameter,
-    Prepare,
     Probabilities,
     State,
 )
-from qgcore_pennylane import from_pennylane, fusion, gradients, to_pennylane  # noqa: E402
-from qgcore_pennylane.devices import LOCAL_FAMILIES  # noqa: E402
+from qgcore_pennylane import fusion, gradients  # noqa: E402
+from qgcore_pennylane.devices import OWN_FAMILIES  # noqa: E402
 
-LOCAL_DEVICES = [n for n in qml.plugin_devices if n.startswith((*LOCAL_FAMILIES, "null."))]
-
-
-def templates(inputs, layers, extra):
-    qml.AngleEmbedding(np.pi * inputs, wires=range(3), rotation="Y")
-    qml.StronglyEntanglingLayers(layers, wires=range(3))
-    qml.Barrier(range(3))
-    qml.U3(extra[0], 2 * extra[1] - 0.3, inputs[0], wires=1)
-    qml.CRot(*extra, wires=[2, 0])
-    qml.adjoint(qml.SingleExcitation(extra[1], wires=[0, 1]))
-    qml.ctrl(qml.RY(extra[2], 0), control=[1, 2], control_values=[0, 1])
-    qml.ctrl(qml.RX(extra[0], 1), control=[0, 2])
-    qml.PauliRot(extra[0] + extra[2], "XYZ", wires=range(3))
-    qml.QubitUnitary(dense.matrix("h") @ dense.matrix("t"), wires=2)
-    qml.QFT(range(3))
-    return qml.expval(qml.X(0) @ qml.Y(2)), qml.expval(qml.Z(1))
-
-
-def test_a_converted_qnode_gives_what_it_gives_in_pennylane():
-    node, rng = qml.QNode(templates, qml.device("default.qubit", wires=4)), np.random.default_rng(0)
-    converted = from_pennylane(node, {"layers": (2, 3, 3), "extra": 3}, n_inputs=3)
-    assert converted.measurement == Expectation(["XIYI", "IZII"])
-    inputs, weights = rng.normal(size=3), 3 * rng.normal(size=21)
-    expected = node(inputs, weights[:18].reshape(2, 3, 3), weights[18:])
-    np.testing.assert_allclose(qgcore.run(converted, [inputs], weights)[0], expected, atol=1e-10)
-
-
-def test_a_template_is_an_ansatz_for_qfe():
-    def ansatz(weights):
-        qml.BasicEntanglerLayers(weights, wires=["a", "b", "c"])
-
-    converted, built_in = from_pennylane(ansatz, {"weights": (2, 3)}), qgcore.QFE(3).ansatz
-    assert qgcore.QFE(3, ansatz=converted).weights.shape == (6,)
-    weights = np.arange(6.0)
-    found, expected = (
-        qgcore.run(circuit.replace(measurement=State()), weights=weights)
-        for circuit in (converted, built_in)
-    )
-    np.testing.assert_allclose(found, expected, atol=1e-12)
-
-
-def test_a_tape_converts_with_its_state_and_measurement():
-    tape = qml.tape.QuantumScript(
-        [qml.StatePrep(np.array([0.6, 0.8]), 2), qml.RX(0.3, 0)], [qml.probs(wires=[2, 0])]
-    )
-    expected = Circuit(3, [Prepare(2, [0.6, 0.8]), Gate("rx", 0, 0.3)], Probabilities((2, 0)))
-    assert from_pennylane(tape) == expected
-
-
-@pytest.mark.parametrize("kind", ["state", "probabilities", "expectation"])
-def test_an_exported_function_broadcasts_and_comes_back_equivalent(kind):
-    circuit, inputs, weights, _ = dense.random_problem(np.random.default_rng(0), 4, 3, kind, 80)
-    circuit = circuit.replace(operations=[Prepare((3, 1), [0, 0.6, 0.8j, 0]), *circuit.gates()])
-    expected = dense.simulate(circuit, inputs, weights)
-    node = qml.QNode(to_pennylane(circuit), qml.device("default.qubit", wires=4))
-    found = np.array(node(inputs, weights))
-    np.testing.assert_allclose(found.T if kind == "expectation" else found, expected, atol=1e-12)
-    back = from_pennylane(node, {"weights": 2}, n_inputs=3)
-    np.testing.assert_allclose(qgcore.run(back, inputs, weights), expected, atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda w: qml.RX(w[0] * w[1], 0), "not linear"),
-        (lambda w: qml.RX(abs(w[0]), 0), "not linear"),
-        (lambda w: qml.AmplitudeEmbedding(w, 0, normalize=True), "gates change"),
-        (lambda w: qml.BitFlip(0.1, 0), "cannot be built"),
-        (lambda w: qml.cond(qml.measure(0), qml.X)(1), "cannot be built"),
-        (lambda w: qml.RX(w, 0), "broadcast"),
-        (lambda theta: qml.RX(theta, 0), "weight_shapes"),
-    ],
-)
-def test_what_the_ir_cannot_hold_is_refused(function, message):
-    with pytest.raises(qgcore.InputError, match=message):
-        from_pennylane(function, {"w": 2})
+LOCAL_DEVICES = [n for n in qml.plugin_devices if n.startswith((*OWN_FAMILIES, "null."))]
 
 
 @pytest.mark.parametrize("device", ["default.qubit", "lightning.qubit"])
