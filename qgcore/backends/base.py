@@ -42,6 +42,8 @@ class Capabilities:
     """Whether `Repeat` blocks arrive whole, not unrolled."""
     preparations: bool = False
     """Whether `Prepare` arrives whole, not as gates."""
+    pauli_rotations: bool = False
+    """Whether a rotation about any Pauli string, such as ``rxyz``, arrives whole."""
     max_qubits: int | None = None
     dense: bool = True
     """Whether it holds 2**n amplitudes in this machine's memory, which limits the width."""
