@@ -48,10 +48,11 @@ def find_leaks(
 def _repeats_a_target(column: Column, values: NDArray, targets: dict[str, NDArray]) -> str | None:
     """``values`` has one entry for each graph, and so has each target."""
     key = name_key(column.name)
-    is_node_type = key == "label" and not column.is_text()  # as NetworkX graphs often have
+    # TU files only number their columns, and NetworkX graphs often give node types as "label".
+    is_telling = not key.isdigit() and (key != "label" or column.is_text())
     for name, target in targets.items():
         known = ~np.isnan(target)
-        is_named = not is_node_type and key in map(name_key, (name, *CLASS_NAMES))
+        is_named = is_telling and key in map(name_key, (name, *CLASS_NAMES))
         pairs, counts = np.unique([values[known], target[known]], axis=1, return_counts=True)
         n_values, n_targets = (len(np.unique(row)) for row in pairs)
         gives_target = n_values == len(counts)
