@@ -14,10 +14,10 @@ from torch_geometric.nn import GAT, GCN, GraphConv, GraphSAGE, global_mean_pool
 from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from qgcore.data import load_graphs
+from qgcore.learning.epochs import EpochLoop
 from qgcore.learning.fitting import new_classifier
 from qgcore.learning.recipe import make_recipe
 from qgcore.learning.splits import hold_out, stratified_folds
-from qgcore.learning.trainer import Trainer
 from timing import duration, median_seconds, print_table, ratio
 
 SIZES = [(2, 32), (4, 64), (8, 136)]
@@ -73,7 +73,7 @@ def rows(convs):
     for conv in convs:
         for layers, hidden in SIZES:
             recipe = make_recipe("paper", conv=conv, layers=layers, hidden=hidden, lr=1e-3)
-            trainer = Trainer(new_classifier(training, recipe, "native"), training, validation)
+            trainer = EpochLoop(new_classifier(training, recipe, "native"), training, validation)
             ours = median_seconds(trainer.epoch)
             peer = median_seconds(peer_epoch(recipe, training, validation))
             yield conv, f"{layers} × {hidden}", duration(peer), duration(ours), ratio(peer, ours)

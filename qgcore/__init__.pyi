@@ -17,13 +17,13 @@ from .execution import run as run
 from .execution import surviving_signal as surviving_signal
 from .ir import Ansatz as Ansatz
 from .ir import Circuit as Circuit
-from .learning.classifier import GraphClassifier as GraphClassifier
+from .learning.cross_validation import train as train
 from .learning.fitting import fit as fit
 from .learning.fitting import refit as refit
+from .learning.model import GraphClassifier as GraphClassifier
+from .learning.model import load_model as load_model
 from .learning.recipe import Recipe as Recipe
 from .learning.recipe import make_recipe as make_recipe
-from .learning.saving import load_model as load_model
-from .learning.training import train as train
 from .qfe.embedders import Embedder as Embedder
 from .qfe.layer import QFE as QFE
 from .qgrnn import Experiment as Experiment

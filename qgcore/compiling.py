@@ -10,15 +10,15 @@ from numba.core import event
 _modules: set[str] = set()
 
 
-def compiled(*signature: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's ``njit`` for a kernel that releases the GIL."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         _modules.add(function.__module__)
         try:
-            return njit(*signature, cache=True, nogil=True, **options)(function)
+            return njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-            return njit(*signature, nogil=True, **options)(function)
+            return njit(nogil=True, **options)(function)
 
     return decorate
 

@@ -23,8 +23,8 @@ def predict(
 ) -> None:
     """Classify graphs with a saved model, on any backend. Labels are optional."""
     check_file(out, force=force, inputs=[model, *model.glob("*.safetensors"), Path(data)])
+    from qgcore.learning.model import load_model
     from qgcore.learning.prediction import MOST_ROWS_SHOWN
-    from qgcore.learning.saving import load_model
 
     classifier = load_model(model)
     with progress_bars():

@@ -75,31 +75,16 @@ def train(
     running: Running,
 ) -> None:
     """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
+    options = locals()
     check_folder(out or RUNS, force=force or not out)
-    from qgcore.learning.recipe import make_recipe
+    from qgcore.learning.recipe import SETTINGS, make_recipe
 
-    recipe = make_recipe(
-        protocol,
-        embedder=embedder,
-        qubits=qubits,
-        circuit_layers=circuit_layers,
-        ansatz=ansatz,
-        conv=conv,
-        layers=layers,
-        hidden=hidden,
-        pooling=pooling,
-        dropout=dropout,
-        lr=lr,
-        weight_decay=weight_decay,
-        batch_size=batch_size,
-        epochs=epochs,
-        patience=patience,
-    )
-    from qgcore.learning.training import plan_training
+    recipe = make_recipe(protocol, **{name: options.get(name) for name in SETTINGS})
+    from qgcore.learning.cross_validation import plan_folds
     from qgcore.reports.curves import CURVES_FILE, save_training
 
     with progress_bars():
-        plan = plan_training(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+        plan = plan_folds(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
     with running.start(worst_case=plan.cost) as backend:
         result = plan.run(backend)
         model = save_training(result, out or new_folder(RUNS / folder_name(data)), force=force)

@@ -80,7 +80,7 @@ def _read(path: Path) -> Any:
             "converter, and compare the result from Python or save qgcore.ir.to_dict of it as JSON."
         )
     if path.suffix.lower() != ".json" or path.is_dir():
-        from qgcore.learning.saving import load_model
+        from qgcore.learning.model import load_model
 
         return load_model(path)
     try:

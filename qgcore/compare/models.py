@@ -14,7 +14,7 @@ from qgcore.compare.circuits import GRADIENT_ROWS, ROWS, Answer, CircuitWorkload
 from qgcore.compare.workload import Score
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
-from qgcore.learning.classifier import GraphClassifier
+from qgcore.learning.model import GraphClassifier
 from qgcore.learning.prediction import Prediction
 from qgcore.qfe.layer import QFE
 from qgcore.seeds import random_stream

@@ -1,7 +1,6 @@
 """Graphs as tensors, with each sparse matrix built once however many layers use it."""
 
 from functools import cached_property
-from math import ceil
 
 import numpy as np
 import torch
@@ -9,15 +8,6 @@ from torch import Tensor
 
 from qgcore.data import GraphSet
 from qgcore.gnn.ops import Links, aggregate, graph_maxima
-
-NODES_IN_A_BLOCK = 256
-
-
-def cut_evenly(node_offsets: np.ndarray, count: int) -> np.ndarray:
-    """The bounds, as graph indices, of up to ``count`` runs of graphs with like node counts."""
-    return np.unique(
-        np.searchsorted(node_offsets, np.arange(count + 1) * node_offsets[-1] // count)
-    )
 
 
 class Batch:
@@ -33,13 +23,6 @@ class Batch:
         self.features = self._reals(graphs.features)
         self.edge_index = self._indices(graphs.edges)
         self.sizes = self._reals(graphs.sizes)
-        self.generator: torch.Generator | None = None
-        """Dropout's own random stream, where several batches run at once."""
-
-    @cached_property
-    def labels(self) -> Tensor:
-        assert self.graphs.labels is not None
-        return self._indices(self.graphs.labels)
 
     @cached_property
     def graph_of_node(self) -> Tensor:
@@ -56,9 +39,9 @@ class Batch:
 
     @cached_property
     def normalised(self) -> Links:
-        """Kipf and Welling's D^−½ (A + I) D^−½, with each node's entries side by side."""
+        """Kipf and Welling's D^−½ (A + I) D^−½."""
         edges, nodes = self.graphs.edges, np.arange(self.graphs.n_nodes)
-        looped = np.insert(edges, np.searchsorted(edges[0], nodes), nodes, axis=1)
+        looped = np.hstack([edges, [nodes, nodes]])
         scale = np.bincount(looped[1]) ** -0.5
         return self._links(self._indices(looped), scale[looped[0]] * scale[looped[1]])
 
@@ -88,9 +71,7 @@ class Batch:
         return Links(nodes, self.graph_of_node, ones, len(self.graphs))
 
     def _links(self, edges: Tensor, weights: np.ndarray) -> Links:
-        offsets = self.graphs.node_offsets
-        blocks = offsets[cut_evenly(offsets, ceil(offsets[-1] / NODES_IN_A_BLOCK))]
-        return Links(edges[0], edges[1], self._reals(weights), self.graphs.n_nodes, blocks)
+        return Links(edges[0], edges[1], self._reals(weights), self.graphs.n_nodes)
 
     def _reals(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=self.device)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from qgcore.errors import InputError, check_choice
+from qgcore.gnn.architecture import Convolution
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.ops import convolve, relu_dropout
-from qgcore.learning.recipe import CONVOLUTIONS
 
 
 class GCNConv(nn.Module):
@@ -65,7 +65,7 @@ class GATConv(GCNConv):
         as_source, as_target = (x @ directions.T).T.contiguous()
         scores = as_source.index_select(0, sources) + as_target.index_select(0, targets)
         attention = _softmax(functional.leaky_relu(scores, 0.2), targets, len(x))
-        attention = relu_dropout(attention, self.dropout * self.training, batch.generator)
+        attention = relu_dropout(attention, self.dropout * self.training)
         return convolve(x, looped._replace(weights=attention), self.lin.weight, self.bias)
 
 
@@ -96,13 +96,12 @@ class ForeignConv(nn.Module):
 
 
 def make_convolution(
-    conv: str | Callable[[int, int], nn.Module], in_features: int, out_features: int, dropout: float
+    conv: Convolution, in_features: int, out_features: int, dropout: float
 ) -> nn.Module:
-    """The layer for `Recipe.conv`, to be called as ``layer(x, batch)``."""
+    """The layer that ``conv`` names or builds, to be called as ``layer(x, batch)``."""
     if conv == "gat":
         return GATConv(in_features, out_features, dropout)
-    if conv in CONVOLUTIONS:
-        kind = {"gcn": GCNConv, "graphconv": GraphConv, "sage": SAGEConv}[str(conv)]
+    if kind := {"gcn": GCNConv, "graphconv": GraphConv, "sage": SAGEConv}.get(str(conv)):
         return kind(in_features, out_features)
     if isinstance(conv, str):
         from torch_geometric.nn import conv as pyg

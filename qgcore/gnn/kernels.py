@@ -7,10 +7,6 @@ import numpy as np
 from numpy import ndarray
 
 from qgcore.compiling import compiled
-from qgcore.gnn.matmul import multiply_add
-
-Edges = tuple[ndarray, ndarray, ndarray]
-"""Sources in rising order, targets and weights."""
 
 _kernel = compiled(fastmath={"contract", "reassoc"}, error_model="numpy")
 
@@ -23,54 +19,6 @@ def add_along_edges(
         source, target, weight = x[sources[edge]], out[targets[edge]], weights[edge]
         for column in range(len(source)):
             target[column] += weight * source[column]
-
-
-@_kernel
-def convolve(
-    x: ndarray, matrices: ndarray, bias: ndarray, edges: Edges, blocks: ndarray, out: ndarray
-) -> None:
-    """``bias + A @ x @ matrices[0]``, plus ``x @ matrices[1]`` if there are two.
-
-    No edge leaves a block of nodes, so each block is finished while it is in the cache.
-    """
-    sources, targets, weights = edges
-    scratch = np.empty((np.diff(blocks).max(), x.shape[1]), x.dtype)
-    edge_blocks = np.searchsorted(sources, blocks)
-    for block in range(len(blocks) - 1):
-        first, last = blocks[block], blocks[block + 1]
-        own = slice(edge_blocks[block], edge_blocks[block + 1])
-        nodes, result, received = x[first:last], out[first:last], scratch[: last - first]
-        received.fill(0)
-        add_along_edges(nodes, sources[own] - first, targets[own] - first, weights[own], received)
-        multiply_add(np.broadcast_to(bias, result.shape), received, matrices[0], result)
-        if len(matrices) > 1:
-            multiply_add(result, nodes, matrices[1], result)
-
-
-@_kernel
-def convolve_gradient(
-    x: ndarray, matrices: ndarray, gradient: ndarray, edges: Edges, blocks: ndarray, out: ndarray
-) -> tuple[ndarray, ndarray]:
-    """For ``x`` in ``out``, and returned for the bias and ``matrices``, here transposed."""
-    sources, targets, weights = edges
-    scratch = np.empty((np.diff(blocks).max(), gradient.shape[1]), x.dtype)
-    edge_blocks = np.searchsorted(sources, blocks)
-    for_matrices, for_bias = np.zeros_like(matrices), np.zeros((1, gradient.shape[1]), x.dtype)
-    zeros, ones = np.zeros(x.shape[1], x.dtype), np.ones((1, len(scratch)), x.dtype)
-    for block in range(len(blocks) - 1):
-        first, last = blocks[block], blocks[block + 1]
-        own = slice(edge_blocks[block], edge_blocks[block + 1])
-        nodes, result, slopes = x[first:last], out[first:last], gradient[first:last]
-        returned = scratch[: last - first]
-        returned.fill(0)
-        add_along_edges(slopes, targets[own] - first, sources[own] - first, weights[own], returned)
-        multiply_add(for_bias, ones[:, : last - first], slopes, for_bias)
-        multiply_add(np.broadcast_to(zeros, result.shape), returned, matrices[0], result)
-        multiply_add(for_matrices[0], returned.T, nodes, for_matrices[0])
-        if len(matrices) > 1:
-            multiply_add(result, slopes, matrices[1], result)
-            multiply_add(for_matrices[1], slopes.T, nodes, for_matrices[1])
-    return for_matrices, for_bias[0]
 
 
 @_kernel
@@ -89,7 +37,7 @@ def dot_along_edges(
 def graph_maxima(x: ndarray, offsets: ndarray, out: ndarray) -> None:
     for graph in range(len(out)):
         best = out[graph]
-        best[:] = -np.inf if offsets[graph] < offsets[graph + 1] else 0
+        best[:] = -np.inf
         for node in range(offsets[graph], offsets[graph + 1]):
             row = x[node]
             for column in range(len(row)):

@@ -1,13 +1,14 @@
-"""The classical networks, from embedded nodes to each graph's log-probabilities."""
+"""The classical networks, from embedded nodes to each graph's raw outputs."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from qgcore.data import GraphSet
+from qgcore.gnn.architecture import Architecture
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.convolutions import make_convolution
 from qgcore.gnn.ops import relu_dropout
-from qgcore.learning.recipe import Recipe
 
 # Both are in units of the deviation of a node's own noise.
 SHARED_NOISE = 0.7
@@ -17,26 +18,31 @@ GAIN_ERRORS = (-5.0, 2.0)
 SIZE_DEVIATIONS = 4
 
 
-class PlainNetwork(nn.Module):
-    """The paper's: PyG's ``BasicGNN``, with a last layer as wide as the classes, then pooling."""
+class Network(nn.Module):
+    def fit(self, graphs: GraphSet) -> None:
+        """Set whatever is fixed by the training graphs, and not learned."""
 
-    def __init__(self, recipe: Recipe, in_features: int, n_classes: int) -> None:
+
+class PlainNetwork(Network):
+    """The paper's: PyG's ``BasicGNN``, with a last layer as wide as the outputs, then pooling."""
+
+    def __init__(self, shape: Architecture, in_features: int, n_outputs: int) -> None:
         super().__init__()
-        self.recipe = recipe
-        widths = [in_features, *[recipe.hidden] * (recipe.layers - 1), n_classes]
+        self.shape = shape
+        widths = [in_features, *[shape.hidden] * (shape.layers - 1), n_outputs]
         self.convs = nn.ModuleList(
-            make_convolution(recipe.conv, widths[layer], widths[layer + 1], recipe.dropout)
-            for layer in range(recipe.layers)
+            make_convolution(shape.conv, widths[layer], widths[layer + 1], shape.dropout)
+            for layer in range(shape.layers)
         )
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         *inner, last = self.convs
         for conv in inner:
-            x = relu_dropout(conv(x, batch), self.recipe.dropout * self.training, batch.generator)
-        return batch.pool(last(x, batch), self.recipe.pooling).log_softmax(dim=1)
+            x = relu_dropout(conv(x, batch), self.shape.dropout * self.training)
+        return batch.pool(last(x, batch), self.shape.pooling)
 
 
-class ResidualNetwork(nn.Module):
+class ResidualNetwork(Network):
     """The default: residual convolutions with batch norm, and a small MLP on top.
 
     The MLP sees the graph's size and its pooled nodes, both before and after the convolutions.
@@ -45,46 +51,45 @@ class ResidualNetwork(nn.Module):
 
     size_range: Tensor
 
-    def __init__(self, recipe: Recipe, in_features: int, n_classes: int) -> None:
+    def __init__(self, shape: Architecture, in_features: int, n_outputs: int) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.shape = shape
         self.register_buffer("size_range", torch.tensor([0, torch.inf]))
-        hidden = recipe.hidden
+        hidden = shape.hidden
         self.entry = nn.Sequential(
             nn.Linear(in_features, hidden, bias=False),
             nn.BatchNorm1d(hidden),
             nn.ReLU(inplace=True),
         )
         self.convs = nn.ModuleList(
-            make_convolution(recipe.conv, hidden, hidden, recipe.dropout)
-            for _ in range(recipe.layers)
+            make_convolution(shape.conv, hidden, hidden, shape.dropout) for _ in range(shape.layers)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in self.convs)
-        pooled = 2 * hidden * len(recipe.pooling.split("+")) + 1
+        pooled = 2 * hidden * len(shape.pooling.split("+")) + 1
         # The head has a row for each graph, not each node, so it drops out twice over.
-        head_dropout = 1 - (1 - recipe.dropout) ** 2
+        head_dropout = 1 - (1 - shape.dropout) ** 2
         self.head = nn.Sequential(
             nn.BatchNorm1d(pooled),
             nn.Dropout(head_dropout),
             nn.Linear(pooled, 2 * hidden),
             nn.ReLU(inplace=True),
             nn.Dropout(head_dropout),
-            nn.Linear(2 * hidden, n_classes),
+            nn.Linear(2 * hidden, n_outputs),
         )
 
-    def fit_sizes(self, sizes: np.ndarray) -> None:
+    def fit(self, graphs: GraphSet) -> None:
         """Training teaches nothing about sizes that are far from all of its own."""
-        logs = np.log(sizes)
+        logs = np.log(graphs.sizes)
         limits = np.exp(logs.mean() + SIZE_DEVIATIONS * logs.std() * np.array([-1, 1]))
         self.size_range.copy_(torch.from_numpy(limits))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         x = first = self.entry(x)
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            x = x + relu_dropout(norm(conv(x, batch)), self.recipe.dropout * self.training)
+            x = x + relu_dropout(norm(conv(x, batch)), self.shape.dropout * self.training)
         sizes = batch.sizes.clamp(*self.size_range)
-        pooled = [batch.pool(nodes, self.recipe.pooling, sizes) for nodes in (first, x)]
-        return self.head(torch.cat([*pooled, sizes.log()[:, None]], dim=1)).log_softmax(dim=1)
+        pooled = [batch.pool(nodes, self.shape.pooling, sizes) for nodes in (first, x)]
+        return self.head(torch.cat([*pooled, sizes.log()[:, None]], dim=1))
 
 
 def add_device_noise(embeddings: Tensor, batch: Batch, deviation: float) -> Tensor:

@@ -10,8 +10,6 @@ from torch.autograd.function import Function, once_differentiable
 
 from qgcore.gnn import kernels
 
-_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-
 
 class Links(NamedTuple):
     """A sparse matrix with ``rows`` rows, holding ``weights`` at (``targets``, ``sources``)."""
@@ -20,36 +18,29 @@ class Links(NamedTuple):
     targets: Tensor
     weights: Tensor
     rows: int
-    blocks: ndarray | None = None
-    """If the matrix is block diagonal and ``sources`` are sorted: the bounds of some blocks."""
 
 
 def aggregate(x: Tensor, links: Links) -> Tensor:
     """The product ``links @ x``, differentiable in ``x`` and in the weights."""
-    sources, targets, weights, rows, _ = links
-    weights = weights.to(x.dtype)
+    sources, targets, weights, rows = links
     if has_kernels(x):
         return _Aggregate.apply(x, weights, sources, targets, rows)
     return x.new_zeros(rows, x.shape[1]).index_add(0, targets, x[sources] * weights[:, None])
 
 
 def graph_maxima(x: Tensor, offsets: Tensor) -> Tensor:
-    """Each column's maximum over the rows ``offsets[i]:offsets[i + 1]``, or 0 if there are none."""
+    """Each column's maximum over the rows ``offsets[i]:offsets[i + 1]``."""
     if has_kernels(x):
         return _GraphMaxima.apply(x, offsets)
     owners = torch.repeat_interleave(offsets.diff(), output_size=len(x))[:, None].expand_as(x)
     lowest = x.new_full((len(offsets) - 1, x.shape[1]), -torch.inf)
-    return lowest.scatter_reduce(0, owners, x, "amax").where(offsets.diff()[:, None] > 0, 0)
+    return lowest.scatter_reduce(0, owners, x, "amax")
 
 
 def convolve(
     x: Tensor, links: Links, weight: Tensor, bias: Tensor, root: Tensor | None = None
 ) -> Tensor:
     """``links @ x @ weight.T + bias``, plus ``x @ root.T`` if there is a root weight."""
-    fits = weight.shape[1] == x.shape[1] and len(x) == links.rows
-    if fits and _has_matmul(x) and links.blocks is not None and not links.weights.requires_grad:
-        matrices = weight[None] if root is None else torch.stack([weight, root])
-        return _Convolve.apply(x, matrices, bias, links)
     # Aggregating on the narrower side moves less memory.
     if x.shape[1] <= len(weight):
         out = torch.addmm(bias, aggregate(x, links), weight.T)
@@ -58,23 +49,17 @@ def convolve(
     return out if root is None else out.addmm_(x, root.T)
 
 
-def relu_dropout(x: Tensor, rate: float, generator: torch.Generator | None = None) -> Tensor:
-    """ReLU and then dropout in one pass, drawn from ``generator`` or else from torch's own."""
+def relu_dropout(x: Tensor, rate: float) -> Tensor:
+    """ReLU and then dropout in one pass, seeded from torch's own stream."""
     if not rate:
         return x.relu()
     if has_kernels(x):
-        return _ReluDropout.apply(x, rate, int(torch.randint(2**32, (), generator=generator)))
-    return x.relu() * torch.empty_like(x).bernoulli_(1 - rate, generator=generator) / (1 - rate)
+        return _ReluDropout.apply(x, rate, int(torch.randint(2**32, ())))
+    return x.relu() * torch.empty_like(x).bernoulli_(1 - rate) / (1 - rate)
 
 
 def has_kernels(x: Tensor) -> bool:
     return x.is_cpu and x.dtype in (torch.float32, torch.float64)
-
-
-def _has_matmul(x: Tensor) -> bool:
-    """Whether `qgcore.gnn.matmul`, which takes one thread, beats torch's own product here."""
-    is_suited = _HAS_AVX512 and x.dtype == torch.float32 and torch.get_num_threads() == 1
-    return is_suited and has_kernels(x)
 
 
 def _arrays(*tensors: Tensor) -> list[ndarray]:
@@ -104,24 +89,6 @@ class _Aggregate(Function):
             for_weights = weights.new_empty(len(weights))
             kernels.dot_along_edges(*_arrays(x, gradient, sources, targets, for_weights))
         return for_x, for_weights, None, None, None
-
-
-class _Convolve(Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrices: Tensor, bias: Tensor, links: Links) -> Tensor:
-        ctx.graph = tuple(_arrays(links.sources, links.targets, links.weights)), links.blocks
-        ctx.save_for_backward(x, matrices)
-        out = x.new_empty(len(x), len(bias))
-        kernels.convolve(*_arrays(x, matrices.mT, bias), *ctx.graph, out.numpy())
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, matrices = ctx.saved_tensors
-        out = x.new_empty(x.shape)
-        rest = kernels.convolve_gradient(*_arrays(x, matrices, gradient), *ctx.graph, out.numpy())
-        return out, *map(torch.from_numpy, rest), None
 
 
 class _GraphMaxima(Function):

@@ -6,9 +6,8 @@ import torch
 from qgcore.backends import Backend
 from qgcore.data import GraphSet
 from qgcore.execution import dry_run
-from qgcore.learning.recipe import PaperRecipe, Recipe
-from qgcore.learning.trainer import BATCHES_FOR_NORMS
-from qgcore.qfe.embedders import make_embedder
+from qgcore.learning.epochs import BATCHES_FOR_NORMS
+from qgcore.learning.recipe import Recipe
 from qgcore.spending import Cost
 
 
@@ -19,9 +18,7 @@ def fit_cost(
     sizes = np.diff([0, *recipe.batch_ends(len(graphs))])
     largest = graphs.subset(graphs.sizes.argsort()[-sizes.max() :])
     epoch = len(sizes) * embedding_cost(recipe, largest, backend, training=True)
-    norms = Cost()
-    if not isinstance(recipe, PaperRecipe):
-        norms = min(len(sizes), BATCHES_FOR_NORMS) * embedding_cost(recipe, largest, backend)
+    norms = min(len(sizes), BATCHES_FOR_NORMS) * embedding_cost(recipe, largest, backend)
     epochs = recipe.epochs_for(len(graphs))
     if validation:
         one_try = (epoch + norms + embedding_cost(recipe, validation, backend)) * epochs
@@ -36,10 +33,9 @@ def embedding_cost(
     """One call of the embedder on nodes that all differ, with its gradient if ``training``."""
 
     def rehearse(backend: Backend) -> None:
-        width = recipe.qubits_for(graphs.n_features)
-        has_projection = not isinstance(recipe, PaperRecipe)
-        angles = torch.rand(graphs.n_nodes, width, requires_grad=has_projection)
-        embeddings = make_embedder(recipe, width, backend)(angles)
+        preprocessing, projection = recipe.make_inputs(graphs.n_features)
+        angles = projection(torch.rand(graphs.n_nodes, preprocessing.axes.shape[1]))
+        embeddings = recipe.make_embedder(graphs.n_features, backend)(angles)
         if training and embeddings.requires_grad:
             embeddings.sum().backward()
 

@@ -14,16 +14,16 @@ from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.learning.classifier import GraphClassifier
 from qgcore.learning.cost import fit_cost
-from qgcore.learning.recipe import PaperRecipe, Recipe
+from qgcore.learning.epochs import EpochLoop
+from qgcore.learning.model import GraphClassifier
+from qgcore.learning.recipe import Recipe
 from qgcore.learning.splits import training_labels, with_validation
-from qgcore.learning.trainer import Trainer
+from qgcore.learning.tasks import Classification
 from qgcore.seeds import check_seed
 
 SHORTEST_SOUND_RUN = 60
 """The paper takes an early stop before this epoch for a failed start."""
-CIRCUIT_WEIGHT_SPREAD = 0.3
 
 
 def fit(
@@ -48,7 +48,6 @@ def fit(
     recipe, graphs = recipe or Recipe(), load_graphs(data)
     check_seed(seed)
     device, backend = get_device(device), seeded_backend(backend, seed)
-    training_labels(graphs)
     origin = {"data": graphs.name, "graphs": len(graphs), "seed": int(seed)}
     if validation is None:
         graphs, validation = with_validation(graphs, recipe, seed)
@@ -58,7 +57,7 @@ def fit(
     with backend, _seeded(seed, device):
         for _ in range(recipe.tries):
             model = new_classifier(graphs, recipe, backend).to(device)
-            Trainer(model, graphs, validation).run()
+            EpochLoop(model, graphs, validation).run()
             if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
                 break
     model.remember(graphs)
@@ -82,26 +81,21 @@ def refit(
     tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)
     with _seeded(seed, model.preprocessing.axes.device):
-        Trainer(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
+        EpochLoop(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
     tuned.origin["refit_seed"] = int(seed)
     return tuned.eval()
 
 
 def new_classifier(graphs: GraphSet, recipe: Recipe, backend: str | Backend) -> GraphClassifier:
     """An untrained classifier, with its preprocessing fitted to ``graphs``."""
-    model = GraphClassifier(recipe, graphs.encoding, graphs.class_names, backend)
-    model.guess = np.bincount(training_labels(graphs), minlength=len(model.class_names)) / len(
-        graphs
-    )
-    if isinstance(recipe, PaperRecipe):
-        model.preprocessing.fit_reduction(graphs.features)
-    else:
-        model.preprocessing.fit_whitening(graphs.features)
-        model.network.fit_sizes(graphs.sizes)
-        # Large rotations hide much of the input from the measurement, below the shot noise.
-        for layer in model.circuits:
-            if layer.weights.requires_grad:
-                nn.init.normal_(layer.weights, std=CIRCUIT_WEIGHT_SPREAD)
+    model = GraphClassifier(recipe, graphs.encoding, Classification(graphs.class_names), backend)
+    counts = np.bincount(training_labels(graphs), minlength=len(model.class_names))
+    model.guess = counts / len(graphs)
+    model.preprocessing.fit(graphs.features)
+    model.network.fit(graphs)
+    for layer in model.circuits:
+        if recipe.circuit_weight_spread and layer.weights.requires_grad:
+            nn.init.normal_(layer.weights, std=recipe.circuit_weight_spread)
     return model
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qgcore.data import GraphSet
-from qgcore.learning.classifier import GraphClassifier
+from qgcore.learning.model import GraphClassifier
 from qgcore.learning.prediction import Prediction
 from qgcore.learning.splits import Split, crossing_copies
 from qgcore.summaries import counted
@@ -29,7 +29,7 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class CrossValidation:
     """What `train` returns."""
 
     graphs: GraphSet

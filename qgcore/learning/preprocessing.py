@@ -44,14 +44,7 @@ class Preprocessing(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self._standardise(features) @ self.axes
 
-    def fit_reduction(self, features: np.ndarray) -> None:
-        """The paper's treatment: no scaling, and PCA only if there are too many features."""
-        in_features, out_features = self.axes.shape
-        if out_features < in_features:
-            mean = features.mean(axis=0, dtype=float)
-            self._set(mean=mean, axes=_principal_axes(features - mean, out_features)[0])
-
-    def fit_whitening(self, features: np.ndarray) -> None:
+    def fit(self, features: np.ndarray) -> None:
         """Standardise, damp outliers, and even out the variances of the principal components."""
         low, high, mean, scale = np.transpose([_usual_values(column) for column in features.T])
         self._set(low=features.min(axis=0), high=features.max(axis=0), mean=mean, scale=scale)
@@ -72,6 +65,16 @@ class Preprocessing(nn.Module):
     def _set(self, **buffers: np.ndarray) -> None:
         for name, values in buffers.items():
             self.get_buffer(name).copy_(torch.from_numpy(values))
+
+
+class Reduction(Preprocessing):
+    """The paper's treatment: no scaling, and PCA only if there are too many features."""
+
+    def fit(self, features: np.ndarray) -> None:
+        in_features, out_features = self.axes.shape
+        if out_features < in_features:
+            mean = features.mean(axis=0, dtype=float)
+            self._set(mean=mean, axes=_principal_axes(features - mean, out_features)[0])
 
 
 class Projection(nn.Linear):

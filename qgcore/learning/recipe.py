@@ -1,28 +1,34 @@
-"""Every setting of a classifier and its training, as one immutable value."""
+"""Every setting of a model and its training, as one immutable value that builds their parts.
+
+Torch is imported only by the methods that build, since a study's coordinator does without it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from math import ceil, inf
+from math import ceil, cos, inf, pi
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from qgcore import registry
 from qgcore.errors import InputError, check_choice, check_count
+from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS, Architecture, Convolution
 from qgcore.ir import Ansatz, Circuit
 
 if TYPE_CHECKING:
-    from torch.nn import Module
+    from torch import nn, optim
 
+    from qgcore.backends import Backend
+    from qgcore.gnn.networks import Network
+    from qgcore.learning.preprocessing import Preprocessing
     from qgcore.qfe.embedders import Embedder
-
-CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
-POOLINGS = ("sum", "mean", "max")
 
 STEPS = 1_500
 """Without ``epochs``, training takes about this many steps, within `EPOCH_RANGE`."""
 EPOCH_RANGE = (10, 200)
+WARM_UP_FRACTION = 0.2
+MOST_COMPONENTS = 128
 
 _MOST = {
     "qubits": 1_000,
@@ -58,14 +64,16 @@ class Recipe:
     protocol: ClassVar[str] = "default"
     usual_qubits: ClassVar[int] = 6
     keeps_copies_together: ClassVar[bool] = True
+    rescales_embeddings: ClassVar[bool] = True
+    circuit_weight_spread: ClassVar[float | None] = 0.3
+    """Large rotations hide much of the input from the measurement, below the shot noise."""
 
     embedder: str | type[Embedder] = "qfe-probs"
     qubits: int | None = None
     """The width of every embedder's input. By default the features', up to ``usual_qubits``."""
     circuit_layers: int = 2
     ansatz: str | Ansatz | Circuit = "entangler"
-    conv: str | Callable[[int, int], Module] = "sage"
-    """One of `CONVOLUTIONS`, the name of a PyG class, or a function of the two widths."""
+    conv: Convolution = "sage"
     layers: int = 2
     hidden: int = 64
     pooling: str = "mean+max"
@@ -116,6 +124,45 @@ class Recipe:
         fewest, most = EPOCH_RANGE
         return self.epochs or min(max(ceil(STEPS / len(self.batch_ends(n_graphs))), fewest), most)
 
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(*(getattr(self, name) for name in Architecture._fields))
+
+    def make_inputs(self, n_features: int) -> tuple[Preprocessing, nn.Module]:
+        """The fixed and the learned step from raw features to the embedder's inputs."""
+        from qgcore.learning.preprocessing import Preprocessing, Projection
+
+        width = self.qubits_for(n_features)
+        components = min(n_features, max(width, MOST_COMPONENTS))
+        return Preprocessing(n_features, components), Projection(components, width)
+
+    def make_embedder(self, n_features: int, backend: Backend) -> Embedder:
+        from qgcore.qfe.embedders import Embedder
+
+        kind = self.embedder
+        found = registry.load("embedder", kind) if isinstance(kind, str) else kind
+        if not (isinstance(found, type) and issubclass(found, Embedder)):
+            raise InputError(
+                f"The embedder {kind!r} is not a subclass of qgcore.Embedder. Give a name or a "
+                "class: each fold needs a new one."
+            )
+        return found.from_recipe(self.qubits_for(n_features), self, backend)
+
+    def make_network(self, in_features: int, n_outputs: int) -> Network:
+        from qgcore.gnn.networks import ResidualNetwork
+
+        return ResidualNetwork(self.architecture, in_features, n_outputs)
+
+    def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
+        from torch.optim import AdamW
+
+        return AdamW(weights, self.lr, weight_decay=self.weight_decay, fused=True)
+
+    def lr_at(self, progress: float) -> float:
+        """Over the training, from 0 to 1: up along a cosine, and down along a longer one."""
+        span = WARM_UP_FRACTION if progress < WARM_UP_FRACTION else 1 - WARM_UP_FRACTION
+        return self.lr * (1 + cos(pi * (progress - WARM_UP_FRACTION) / span)) / 2
+
     def idle(self) -> dict[str, str]:
         """The settings that the others leave without effect, each with the reason."""
         idle = {} if self.patience else {"tries": "without a patience, training never stops early"}
@@ -131,8 +178,7 @@ class Recipe:
 
     def settings(self) -> dict[str, Any]:
         """The arguments of `make_recipe` as JSON data, with None for a Python object."""
-        values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
-        return {"protocol": self.protocol, **values}
+        return {name: _plain(getattr(self, name)) for name in ("protocol", *SETTINGS)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,9 +192,11 @@ class PaperRecipe(Recipe):
     protocol: ClassVar[str] = "paper"
     usual_qubits: ClassVar[int] = 4
     keeps_copies_together: ClassVar[bool] = False
+    rescales_embeddings: ClassVar[bool] = False
+    circuit_weight_spread: ClassVar[float | None] = None
 
     embedder: str | type[Embedder] = "qfe-exp"
-    conv: str | Callable[[int, int], Module] = "gcn"
+    conv: Convolution = "gcn"
     layers: int = 3
     pooling: str = "mean"
     weight_decay: float = 1e-4
@@ -179,8 +227,29 @@ class PaperRecipe(Recipe):
     def batch_ends(self, n_graphs: int) -> list[int]:
         return [*range(self.batch_size, n_graphs, self.batch_size), n_graphs]
 
+    def make_inputs(self, n_features: int) -> tuple[Preprocessing, nn.Module]:
+        from torch.nn import Identity
+
+        from qgcore.learning.preprocessing import Reduction
+
+        return Reduction(n_features, self.qubits_for(n_features)), Identity()
+
+    def make_network(self, in_features: int, n_outputs: int) -> Network:
+        from qgcore.gnn.networks import PlainNetwork
+
+        return PlainNetwork(self.architecture, in_features, n_outputs)
+
+    def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
+        from torch.optim import Adam
+
+        return Adam(weights, self.lr, weight_decay=self.weight_decay, fused=True)
+
+    def lr_at(self, progress: float) -> float:
+        return self.lr
+
 
 PROTOCOLS = {kind.protocol: kind for kind in (Recipe, PaperRecipe)}
+SETTINGS = tuple(field.name for field in fields(Recipe))
 
 
 def make_recipe(protocol: str = "default", **settings: Any) -> Recipe:
@@ -191,7 +260,7 @@ def make_recipe(protocol: str = "default", **settings: Any) -> Recipe:
     """
     check_choice("protocol", protocol, PROTOCOLS)
     for name in settings:
-        check_choice("setting", name, [field.name for field in fields(Recipe)])
+        check_choice("setting", name, SETTINGS)
     return PROTOCOLS[protocol](**{k: v for k, v in settings.items() if v is not None})
 
 

@@ -1,24 +1,19 @@
 """Embedders that test what a QFE's accuracy is owed to."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import prod
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from qgcore.backends import Backend, check_memory
+from qgcore.backends import Backend
 from qgcore.errors import InputError
 from qgcore.execution import run
 from qgcore.ir import GATES, Circuit, Parameter
-from qgcore.qfe.embedders import BYTES_PER_FEATURE, Embedder, ProbabilityEmbedder
+from qgcore.qfe.embedders import CircuitSettings, Embedder, ProbabilityEmbedder, check_outcomes_fit
 from qgcore.qfe.layer import QFE
-
-if TYPE_CHECKING:
-    from qgcore.learning.recipe import Recipe
 
 MOST_FREQUENCIES = 501
 FAINTEST_AMPLITUDE = 1e-6
@@ -49,11 +44,7 @@ class FourierFeatures(Embedder):
 
     def __init__(self, in_features: int, circuit: Circuit | None = None) -> None:
         super().__init__(in_features, 2**in_features)
-        check_memory(
-            BYTES_PER_FEATURE * self.out_features,
-            f"Training with 2^{in_features} Fourier features",
-            "Use fewer qubits.",
-        )
+        check_outcomes_fit(in_features)
         spectra = input_spectra(circuit) if circuit else [_ONE_ROTATION] * in_features
         # Spectra are symmetric, so the lower half of their grid has one of ω and −ω for each ω.
         half, count = max(1, prod(map(len, spectra)) // 2), self.out_features // 2
@@ -66,7 +57,7 @@ class FourierFeatures(Embedder):
         self.register_buffer("frequencies", torch.tensor(np.array(drawn), dtype=torch.float32))
 
     @classmethod
-    def from_recipe(cls, in_features: int, recipe: Recipe, backend: Backend) -> Self:
+    def from_recipe(cls, in_features: int, recipe: CircuitSettings, backend: Backend) -> Self:
         with torch.random.fork_rng([]):
             layer = QFE(in_features, recipe.circuit_layers, "probs", ansatz=recipe.ansatz)
         return cls(in_features, layer.circuit)

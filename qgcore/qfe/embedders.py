@@ -1,22 +1,26 @@
 """The Embedder interface, and the paper's five kinds."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 from torch import Tensor, nn
 
-from qgcore import registry
 from qgcore.backends import Backend, check_memory
-from qgcore.errors import InputError
+from qgcore.ir import Ansatz, Circuit
 from qgcore.qfe.layer import QFE, Measure
-
-if TYPE_CHECKING:
-    from qgcore.learning.recipe import Recipe
 
 BYTES_PER_FEATURE = 2**16
 """About what one feature of an embedding takes in training, over a batch and its gradients."""
+
+
+class CircuitSettings(Protocol):
+    """The part of a `Recipe` that the built-in embedders read."""
+
+    @property
+    def circuit_layers(self) -> int: ...
+
+    @property
+    def ansatz(self) -> str | Ansatz | Circuit: ...
 
 
 class Embedder(nn.Module, ABC):
@@ -24,7 +28,7 @@ class Embedder(nn.Module, ABC):
 
     Pass a subclass as ``embedder=``, or register it under the entry-point group
     ``qgcore.embedders`` to have it found by name. All that it learns or draws at random must be
-    in its ``state_dict``. Any `QFE` inside it follows the classifier's backend.
+    in its ``state_dict``. Any `QFE` inside it follows the model's backend.
 
     >>> class Squares(Embedder):
     ...     def forward(self, x):
@@ -39,8 +43,8 @@ class Embedder(nn.Module, ABC):
         self.out_features = out_features or in_features
 
     @classmethod
-    def from_recipe(cls, in_features: int, recipe: Recipe, backend: Backend) -> Self:
-        """How a classifier makes its embedder. Override it to use more than the width."""
+    def from_recipe(cls, in_features: int, recipe: CircuitSettings, backend: Backend) -> Self:
+        """How a model makes its embedder. Override it to use more than the width."""
         return cls(in_features)
 
     @property
@@ -82,7 +86,7 @@ class QuantumEmbedder(Embedder):
         self.layer = layer
 
     @classmethod
-    def from_recipe(cls, in_features: int, recipe: Recipe, backend: Backend) -> Self:
+    def from_recipe(cls, in_features: int, recipe: CircuitSettings, backend: Backend) -> Self:
         return cls(QFE(in_features, recipe.circuit_layers, cls.measure, backend, recipe.ansatz))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -102,7 +106,7 @@ class ProbabilityEmbedder(QuantumEmbedder):
 
     def __init__(self, layer: QFE) -> None:
         super().__init__(layer)
-        _check_outcomes_fit(layer.n_qubits)
+        check_outcomes_fit(layer.n_qubits)
 
     def rescale(self, embeddings: Tensor) -> Tensor:
         return (embeddings - 1 / self.out_features) * self.out_features**0.5
@@ -126,7 +130,7 @@ class WideMLP(NarrowMLP):
     """``mlp-2d``: D → 2**D → D, as wide as QFE's state."""
 
     def __init__(self, in_features: int) -> None:
-        _check_outcomes_fit(in_features)
+        check_outcomes_fit(in_features)
         super().__init__(in_features, hidden=2**in_features)
 
 
@@ -137,19 +141,7 @@ class NoEmbedder(Embedder):
         return x
 
 
-def make_embedder(recipe: Recipe, in_features: int, backend: Backend) -> Embedder:
-    """A new embedder of the kind that ``recipe`` names."""
-    kind = recipe.embedder
-    found = registry.load("embedder", kind) if isinstance(kind, str) else kind
-    if not (isinstance(found, type) and issubclass(found, Embedder)):
-        raise InputError(
-            f"The embedder {kind!r} is not a subclass of qgcore.Embedder. Give a name or a class: "
-            "each fold needs a new one."
-        )
-    return found.from_recipe(in_features, recipe, backend)
-
-
-def _check_outcomes_fit(n_qubits: int) -> None:
+def check_outcomes_fit(n_qubits: int) -> None:
     check_memory(
         BYTES_PER_FEATURE * 2**n_qubits,
         f"Training with 2^{n_qubits} values a node",

@@ -9,7 +9,7 @@ from qgcore.storage import PathLike
 
 # By name, since importing every kind of result would load torch and Optuna for each.
 _WRITERS = {
-    "Training": "curves:save_training",
+    "CrossValidation": "curves:save_training",
     "Study": "study.files:save_study",
     "HamiltonianFit": "hamiltonians.files:save_fit",
     "Reconstruction": "hamiltonians.files:save_reconstruction",

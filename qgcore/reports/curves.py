@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qgcore.learning.folds import Training
+from qgcore.learning.folds import CrossValidation
 from qgcore.learning.saving import MODEL_FILE
 from qgcore.reports.style import COLORS, INK, literal, styled_figure
 from qgcore.storage import PathLike, staged, stamp
@@ -16,7 +16,7 @@ CURVES_FILE = "curves.png"
 RESULT_FILE = "result.json"
 
 
-def plot_curves(training: Training) -> Figure:
+def plot_curves(training: CrossValidation) -> Figure:
     """Each fold's loss and accuracy by epoch, with its test accuracy at the end."""
     with styled_figure() as figure:
         loss, accuracy = figure.subplots(1, 2, sharex=True)
@@ -47,7 +47,7 @@ def plot_curves(training: Training) -> Figure:
     return figure
 
 
-def save_training(training: Training, folder: PathLike, *, force: bool = False) -> Path:
+def save_training(training: CrossValidation, folder: PathLike, *, force: bool = False) -> Path:
     """Write the model, the curves and every figure into ``folder``. Returns the model's path."""
     folds = [
         {

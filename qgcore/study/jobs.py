@@ -107,7 +107,7 @@ class Fitter:
 
     def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
         from qgcore.learning.fitting import fit, new_classifier
-        from qgcore.learning.trainer import DivergedError
+        from qgcore.learning.model import DivergedError
 
         backend = self.backend.open(self.seed)
         try:
@@ -132,7 +132,7 @@ class Fitter:
 @contextmanager
 def _turn() -> Iterator[None]:
     """One thread suits these small models best, and gives the same sums on any number of cores."""
-    from qgcore.gnn.pieces import one_thread
+    from qgcore.learning.epochs import one_thread
 
     with _TORCH, one_thread():
         yield

@@ -15,7 +15,8 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, NSGAIISampler, TPESampler
 
 from qgcore.data import GraphSet
-from qgcore.learning.recipe import CONVOLUTIONS, POOLINGS, Recipe
+from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS
+from qgcore.learning.recipe import Recipe
 from qgcore.learning.splits import Split, hold_out, stratified_folds
 from qgcore.study.records import Trial
 from qgcore.study.statistics import pareto_front

@@ -5,12 +5,11 @@ import pytest
 import torch
 from torch_geometric import nn as pyg
 
-from qgcore.data import load_graphs
-from qgcore.gnn import ops, pieces
+from qgcore.gnn import ops
+from qgcore.gnn.architecture import Architecture
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.convolutions import make_convolution
 from qgcore.gnn.networks import PlainNetwork
-from qgcore.learning.recipe import make_recipe
 
 CONVS = {"gcn": pyg.GCNConv, "graphconv": pyg.GraphConv, "sage": pyg.SAGEConv, "gat": pyg.GATConv}
 POOLS = {"sum": pyg.global_add_pool, "mean": pyg.global_mean_pool, "max": pyg.global_max_pool}
@@ -27,12 +26,12 @@ def random_nodes(batch, width):
     return torch.randn(len(batch.features), width, dtype=torch.float64, requires_grad=True)
 
 
-def assert_same_values_and_gradients(ours, theirs, our_inputs, their_inputs, tolerance=1e-12):
+def assert_same_values_and_gradients(ours, theirs, our_inputs, their_inputs):
     cotangent = torch.randn_like(theirs)
     found = [ours, *torch.autograd.grad(ours, our_inputs, cotangent)]
     expected = [theirs, *torch.autograd.grad(theirs, their_inputs, cotangent)]
     for first, second in zip(found, expected, strict=True):
-        error = tolerance * max(1, second.abs().max().item())
+        error = 1e-12 * max(1, second.abs().max().item())
         torch.testing.assert_close(first, second, rtol=0, atol=error, check_dtype=False)
 
 
@@ -80,12 +79,12 @@ def test_pooling_equals_pyg_even_with_ties(toy, pooling):
 @pytest.mark.parametrize("layers", [1, 3])
 def test_paper_network_is_pygs_basic_gnn(toy, conv, model, layers):
     batch = Batch(toy, dtype=torch.float64)
-    ours = PlainNetwork(make_recipe("paper", conv=conv, layers=layers, hidden=7), 4, 3).eval()
+    ours = PlainNetwork(Architecture(conv, layers, 7, "mean", 0.1), 4, 3).eval()
     theirs = model(4, 7, layers, 3, dropout=0.1).eval()
     weights = share_weights(ours, theirs)
     x = random_nodes(batch, 4)
     expected = pyg.global_mean_pool(theirs(x, batch.edge_index), batch.graph_of_node)
-    assert_same_values_and_gradients(ours(x, batch), expected.log_softmax(dim=1), *weights)
+    assert_same_values_and_gradients(ours(x, batch), expected, *weights)
 
 
 def test_dropout_has_its_rate_and_independent_seeded_draws():
@@ -105,41 +104,3 @@ def test_dropout_has_its_rate_and_independent_seeded_draws():
         (kept[:, 1:] & kept[:, :-1], 0.35**2),
     ]:
         assert mask.float().mean() == pytest.approx(expected, abs=0.005)
-
-
-@pytest.mark.parametrize("name", CONVS)
-@pytest.mark.parametrize("widths", [(1, 1), (4, 136), (150, 33), (64, 2)])
-def test_single_precision_fast_path_equals_pyg(toy_tables, monkeypatch, name, widths):
-    monkeypatch.setattr(ops, "_HAS_AVX512", True)
-    graphs = load_graphs(toy_tables(n_graphs=150))
-    batch = Batch(replace(graphs, edges=graphs.edges[:, np.arange(graphs.edges.shape[1]) % 3 > 0]))
-    ours, theirs = make_convolution(name, *widths, dropout=0), CONVS[name](*widths)
-    our_weights, their_weights = share_weights(ours, theirs)
-    x = random_nodes(batch, widths[0])
-    with pieces.one_thread():
-        values = ours.float()(x.float(), batch)
-    assert_same_values_and_gradients(
-        values, theirs(x, batch.edge_index), [x, *our_weights], [x, *their_weights], 1e-4
-    )
-
-
-@pytest.mark.parametrize("conv", CONVS)
-def test_pieces_give_the_whole_batchs_gradient_on_any_number_of_threads(toy, monkeypatch, conv):
-    monkeypatch.setattr(pieces, "VALUES_IN_A_PIECE", 200)
-    network = PlainNetwork(make_recipe("paper", conv=conv, hidden=7, dropout=0.5), 3, 2).double()
-    whole, weights = Batch(toy, dtype=torch.float64), list(network.parameters())
-    x = random_nodes(whole, 3)
-
-    def loss(predicted, batch):
-        return torch.nn.functional.nll_loss(predicted, batch.labels, reduction="sum")
-
-    def in_pieces(threads):
-        torch.manual_seed(0)
-        x.grad, split = None, pieces.SplitBatch(toy, torch.float64, width=7, threads=threads)
-        assert len(split.pieces) > 4
-        return [split.backward(network, x, loss, weights), x.grad, *(w.grad for w in weights)]
-
-    torch.testing.assert_close(in_pieces(1), in_pieces(3), rtol=0, atol=0)
-    predicted = network.eval()(x, whole)
-    expected = [predicted, *torch.autograd.grad(loss(predicted, whole), [x, *weights])]
-    torch.testing.assert_close(in_pieces(2), expected, rtol=0, atol=1e-11)

@@ -4,7 +4,6 @@ import torch
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter
 from qgcore.learning.fitting import new_classifier
-from qgcore.qfe.embedders import make_embedder
 
 A, B = Parameter("a"), Parameter("b")
 
@@ -55,7 +54,7 @@ def test_the_fourier_control_draws_on_the_circuits_own_frequencies(toy, circuit)
     present = torch.fft.fft2(values, dim=(0, 1)).abs().sum(dim=2) > 1e-6
     halves = torch.fft.fftfreq(32, 2 / 32)
     recipe = qgcore.Recipe(embedder="fourier", ansatz=circuit)
-    drawn = torch.cat([make_embedder(recipe, 2, "native").frequencies for _ in range(100)], dim=1)
+    drawn = torch.cat([recipe.make_embedder(2, "native").frequencies for _ in range(100)], dim=1)
     for axis in range(2):
         expected = set(halves[present.any(dim=1 - axis)].abs().tolist())
         assert set(drawn[axis].abs().tolist()) == expected

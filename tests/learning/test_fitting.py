@@ -12,9 +12,9 @@ from qgcore import InputError, make_recipe
 from qgcore.backends import Backend, Capabilities
 from qgcore.data import load_graphs
 from qgcore.learning import fitting
+from qgcore.learning.cross_validation import plan_folds
+from qgcore.learning.epochs import DivergedError, EpochLoop
 from qgcore.learning.fitting import new_classifier
-from qgcore.learning.trainer import DivergedError, Trainer
-from qgcore.learning.training import plan_training
 from qgcore.spending import Cost
 
 QUICK = {"hidden": 8, "epochs": 15, "batch_size": 10}
@@ -77,11 +77,11 @@ def test_paper_training_is_adam_on_the_nll_of_a_pyg_model(toy):
     layer, network = deepcopy(model.embedder.layer), pyg.GCN(3, 5, 3, 2).double()
     network.load_state_dict(model.network.state_dict())
     optimiser = torch.optim.Adam([layer.weights, *network.parameters()], 0.01, weight_decay=0.01)
-    batch, trainer = model.batch(toy), Trainer(model, toy)
+    batch, trainer = model.batch(toy), EpochLoop(model, toy)
     for _ in range(5):
         nodes = network(layer(batch.features), batch.edge_index)
         logits = pyg.global_add_pool(nodes, batch.graph_of_node)
-        loss = torch.nn.functional.nll_loss(logits.log_softmax(dim=1), batch.labels)
+        loss = torch.nn.functional.nll_loss(logits.log_softmax(dim=1), torch.tensor(toy.labels))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -106,9 +106,9 @@ def test_paper_protocol_starts_afresh_after_a_short_run(toy, monkeypatch, epochs
     def run(trainer):
         trainer.model.history = [None] * epochs_run[len(starts)]
         starts.append(trainer.model.embedder.layer.weights.sum().item())
-        assert (len(trainer.graphs), len(trainer.validation.graphs)) == (32, 8)
+        assert (len(trainer.graphs), len(trainer.validation[0].graphs)) == (32, 8)
 
-    monkeypatch.setattr(fitting.Trainer, "run", run)
+    monkeypatch.setattr(fitting.EpochLoop, "run", run)
     qgcore.fit(toy, make_recipe("paper"))
     assert len(set(starts)) == tries
 
@@ -195,7 +195,7 @@ def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy):
             return Cost(circuits=sum(r.rows for r in requests), jobs=1, qpu_seconds=1.0)
 
     settings = {"qubits": 2, "epochs": 2, "batch_size": 10, "patience": 5}
-    plan = plan_training(toy, make_recipe(**settings), folds=2)
+    plan = plan_folds(toy, make_recipe(**settings), folds=2)
     cost = qgcore.dry_run(plan.cost, backend := Paid(reuse=True))
     backend.budget = qgcore.Budget(cost.qpu_seconds - 1)
     with pytest.raises(InputError, match="budget"):

@@ -75,7 +75,7 @@ def test_scaling_keeps_the_order_of_outliers_and_the_spread_of_the_rest(toy):
     features[:5, 2] = 1, 1, 1, 1, 1e6
     features[7:9, 0] = 50, 1e30
     preprocessing = new_classifier(toy, make_recipe(), "native").preprocessing
-    preprocessing.fit_whitening(features)
+    preprocessing.fit(features)
     rows = [[0.2, 0, 0], [0.8, 0, 0], [50, 0, 0], [1e30, 0, 0], [0.2, 0, 1], [0.2, 9, 0]]
     scaled = preprocessing(torch.tensor(rows))
     usual, large, huge, rare, constant = (scaled[1:] - scaled[0]).norm(dim=1)

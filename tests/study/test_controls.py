@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from qgcore.learning.fitting import fit
+from qgcore.learning.model import load_model
 from qgcore.learning.recipe import Recipe
-from qgcore.learning.saving import load_model
 from qgcore.qfe.controls import FourierFeatures
 
 

@@ -1,12 +1,13 @@
 """Cross-validation: what it may cost, and its fits in turn or side by side."""
 
+from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing, nullcontext
 from contextvars import copy_context
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count as counter
 from math import ceil
 from multiprocessing import current_process
 from typing import Any
@@ -19,14 +20,14 @@ from qgcore.backends import Backend, Usage
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.gnn.pieces import one_thread
-from qgcore.learning.classifier import GraphClassifier
 from qgcore.learning.cost import embedding_cost, fit_cost
+from qgcore.learning.epochs import PROGRESS, one_thread, suits_one_thread
 from qgcore.learning.fitting import fit, get_device, seeded_backend
-from qgcore.learning.folds import Fold, Training
+from qgcore.learning.folds import CrossValidation, Fold
+from qgcore.learning.model import GraphClassifier
+from qgcore.learning.processes import LocalWorkers, room_for_processes
 from qgcore.learning.recipe import Recipe, make_recipe
 from qgcore.learning.splits import Split, read_splits, stratified_folds, with_validation
-from qgcore.learning.trainer import MOST_VALUES_FOR_ONE_THREAD, TASK
 from qgcore.progress import report, watching
 from qgcore.seeds import check_seed
 from qgcore.spending import Cost
@@ -38,7 +39,7 @@ NODE_EPOCHS_FOR_PROCESSES = 500_000
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class FoldPlan:
     """A checked cross-validation that has yet to run."""
 
     graphs: GraphSet
@@ -64,74 +65,57 @@ class Plan:
             total += embedding_cost(self.recipe, self.graphs.subset(split.test), backend)
         return total
 
-    def run(self, backend: Backend) -> Training:
-        if (count := self._count_processes(backend)) > 1:
-            models = self._fit_side_by_side(count, backend)
-        else:
-            models = self._fit_in_turn(range(len(self.training_sets)), backend)
+    def run(self, backend: Backend) -> CrossValidation:
+        models = self._fit_all(backend)
         folds = [
             Fold(split, model, model.predict(self.graphs.subset(split.test)))
             for split, model in zip(self.splits, models, strict=False)
         ]
-        report(self._task, 1, 1)
-        return Training(self.graphs, folds, models[-1])
+        report(self._title, 1, 1)
+        return CrossValidation(self.graphs, folds, models[-1])
 
     @property
-    def _task(self) -> str:
+    def _title(self) -> str:
         return f"Cross-validating on {self.graphs.name}"
 
     def _count_processes(self, backend: Backend) -> int:
         """More than one where a fit is long, takes one thread, and is the same anywhere."""
         recipe, graphs, fits = self.recipe, self.graphs, len(self.training_sets)
-        batch_nodes = graphs.n_nodes * recipe.batch_ends(len(graphs))[0] // len(graphs)
-        width = max(recipe.hidden, 2 ** recipe.qubits_for(graphs.n_features))
         is_long = graphs.n_nodes * recipe.epochs_for(len(graphs)) >= NODE_EPOCHS_FOR_PROCESSES
-        is_small = batch_nodes * width <= MOST_VALUES_FOR_ONE_THREAD and self.device.type == "cpu"
+        is_small = suits_one_thread(recipe, graphs) and self.device.type == "cpu"
         is_named = all(isinstance(n, str) for n in (recipe.embedder, recipe.conv, recipe.ansatz))
         is_portable = is_named and backend.capabilities.copyable and not backend.shots
         # A fresh process starts in single precision, and a daemon may start none.
         can_start = torch.get_default_dtype() == torch.float32 and not current_process().daemon
         if not (is_long and is_small and is_portable and can_start):
             return 1
-        from qgcore.learning.processes import room_for_processes
-
         rounds = ceil(fits / min(get_num_threads(), room_for_processes()))
         return ceil(fits / rounds)
 
-    def _fit_in_turn(self, indices: range, backend: Backend) -> list[GraphClassifier]:
-        models = []
-        for done, index in enumerate(indices):
+    def _fit_all(self, backend: Backend) -> list[GraphClassifier]:
+        """This process takes its share too, and its progress stands for that of any others."""
+        fits, count, turns = len(self.training_sets), self._count_processes(backend), counter()
+
+        def fit_here(index: int) -> GraphClassifier:
             is_fold = index < len(self.splits)
             stage = f"fold {index + 1} of {len(self.splits)}" if is_fold else "the model to keep"
-            stage += f", {indices.step} at a time" if indices.step > 1 else ""
-            with _as_stage(self._task, done, len(indices), stage):
-                models.append(self._fit(index, backend))
-        return models
+            stage += f", {count} at a time" if count > 1 else ""
+            share = ceil(fits / count)
+            with _as_stage(self._title, min(next(turns), share - 1), share, stage):
+                return self._fit(index, backend)
 
-    def _fit_side_by_side(self, count: int, backend: Backend) -> list[GraphClassifier]:
-        """This process takes its share too, and its progress stands for that of the others."""
-        from qgcore.learning.processes import process_pool
-
-        every, pool = range(len(self.training_sets)), process_pool(count - 1, [__name__])
         # Another thread pickles these, so they must not change meanwhile.
         plan, unused = replace(self, graphs=copy(self.graphs)), copy(backend)
         unused.usage = Usage()
-        try:
-            futures = {i: pool.submit(plan._fit, i, unused) for i in every if i % count}
-            with one_thread():
-                own = self._fit_in_turn(every[::count], backend)
-            models = dict(zip(every[::count], own, strict=True))
-            for index, future in futures.items():
-                try:
-                    models[index] = model = future.result()
-                except BrokenExecutor:
-                    models[index] = self._fit(index, backend)
-                else:
-                    backend.usage.add(model.backend.usage)
-                    model.backend = backend
-        finally:
-            pool.shutdown(kill_workers=True)
-        return [models[index] for index in every]
+        with closing(LocalWorkers(count - 1)) as pool, one_thread() if count > 1 else nullcontext():
+            pool.warm_up(__name__)
+            jobs = pool.run(deque(range(fits)), lambda i: partial(plan._fit, i, unused), fit_here)
+            models = [model for _, model in sorted(jobs)]
+        for model in models:
+            if model.backend is not backend:
+                backend.usage.add(model.backend.usage)
+                model.backend = backend
+        return models
 
     def _fit(self, index: int, backend: Backend) -> GraphClassifier:
         indices = self.training_sets[index]
@@ -141,7 +125,7 @@ class Plan:
         return model
 
 
-def plan_training(
+def plan_folds(
     data: Any,
     recipe: Recipe,
     *,
@@ -149,7 +133,7 @@ def plan_training(
     splits: PathLike | Iterable[Any] | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
-) -> Plan:
+) -> FoldPlan:
     """Read and check all that `train` needs, so that no fault waits for the last fold."""
     check_seed(seed)
     device = get_device(device)
@@ -163,7 +147,7 @@ def plan_training(
         chosen = read_splits(splits, len(graphs))
     for split in chosen:
         with_validation(graphs.subset(split.train), recipe, seed)
-    return Plan(graphs, recipe, chosen, seed, device)
+    return FoldPlan(graphs, recipe, chosen, seed, device)
 
 
 def train(
@@ -176,7 +160,7 @@ def train(
     seed: int = 0,
     device: str | torch.device = "cpu",
     **settings: Any,
-) -> Training:
+) -> CrossValidation:
     """Cross-validate a classifier on ``data``, and fit the one to keep.
 
     Args:
@@ -187,7 +171,7 @@ def train(
         settings: Any field of `Recipe`, such as ``embedder="mlp-d"`` or ``hidden=128``.
     """
     recipe = make_recipe(protocol, **settings)
-    plan = plan_training(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+    plan = plan_folds(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
     backend = seeded_backend(backend, seed)
     check_worst_case(plan.cost, backend)
     with backend:
@@ -198,9 +182,9 @@ def _as_stage(whole: str, index: int, count: int, stage: str) -> AbstractContext
     """Report one fit as part of ``whole``, so that the time left is that of the whole run."""
     outside = copy_context()
 
-    def relay(task: str, done: float, total: float | None, detail: str) -> None:
-        if task != TASK or not total:
-            outside.run(report, task, done, total, detail)
+    def relay(title: str, done: float, total: float | None, detail: str) -> None:
+        if title != PROGRESS or not total:
+            outside.run(report, title, done, total, detail)
         elif done < total:
             outside.run(report, whole, index + done / total, count, f"{stage}, {detail}")
 

@@ -1,9 +1,7 @@
 """The whole model: preprocessing, an embedder and a graph network."""
 
-from __future__ import annotations
-
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,16 +15,18 @@ from qgcore.data import Encoding, GraphSet, load_graphs
 from qgcore.data.graphs import feature_names
 from qgcore.errors import InputError, RunError
 from qgcore.gnn.batch import Batch
-from qgcore.gnn.networks import PlainNetwork, ResidualNetwork, add_device_noise
+from qgcore.gnn.networks import add_device_noise
 from qgcore.learning.prediction import Prediction
-from qgcore.learning.preprocessing import Preprocessing, Projection
-from qgcore.learning.recipe import PaperRecipe, Recipe
-from qgcore.qfe.embedders import make_embedder
+from qgcore.learning.recipe import Recipe
+from qgcore.learning.saving import open_model, write_model
+from qgcore.learning.tasks import Classification, Task
+from qgcore.qfe.embedders import Embedder
 from qgcore.qfe.layer import QFE
 from qgcore.storage import PathLike
+from qgcore.summaries import plain
 
-MAX_COMPONENTS = 128
 GRAPHS_AT_ONCE = 256
+_NEWER_BUFFERS = (".usual_low", ".usual_high", ".size_range")
 
 
 class DivergedError(RunError):
@@ -59,14 +59,10 @@ class GraphClassifier(nn.Module):
     """
 
     def __init__(
-        self,
-        recipe: Recipe,
-        encoding: Encoding,
-        class_names: Sequence[str],
-        backend: str | Backend = "native",
+        self, recipe: Recipe, encoding: Encoding, task: Task, backend: str | Backend = "native"
     ) -> None:
         super().__init__()
-        self.recipe, self.encoding, self.class_names = recipe, encoding, tuple(class_names)
+        self.recipe, self.encoding, self.task = recipe, encoding, task
         self.history: list[Epoch] = []
         self.origin: dict[str, Any] = {}
         self.guess: np.ndarray | None = None
@@ -76,14 +72,13 @@ class GraphClassifier(nn.Module):
         check_memory(32 * recipe.layers * recipe.hidden**2, "This network", "Use a smaller one.")
 
         self.n_features = len(feature_names(encoding))
-        width = recipe.qubits_for(self.n_features)
-        is_paper = isinstance(recipe, PaperRecipe)
-        components = width if is_paper else min(self.n_features, max(width, MAX_COMPONENTS))
-        self.preprocessing = Preprocessing(self.n_features, components)
-        self.projection = nn.Identity() if is_paper else Projection(components, width)
-        self.embedder = make_embedder(recipe, width, self._backend)
-        network = PlainNetwork if is_paper else ResidualNetwork
-        self.network = network(recipe, self.embedder.out_features, len(self.class_names))
+        self.preprocessing, self.projection = recipe.make_inputs(self.n_features)
+        self.embedder = recipe.make_embedder(self.n_features, self._backend)
+        self.network = recipe.make_network(self.embedder.out_features, len(task.columns))
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.task.columns
 
     @property
     def circuits(self) -> list[QFE]:
@@ -125,16 +120,12 @@ class GraphClassifier(nn.Module):
         """Log-probabilities, (graphs, classes)."""
         return self.classify(self.embed_nodes(batch.features), batch)
 
-    def angles(self, features: Tensor) -> Tensor:
-        """The embedder's inputs for raw node features."""
+    def embed_nodes(self, features: Tensor) -> Tensor:
+        """The embeddings of raw node features, inside autograd."""
         x = self.preprocessing(features)
         if self.training and self.recipe.feature_noise:
             x = x.add(torch.randn_like(x), alpha=self.recipe.feature_noise)
-        return self.projection(x)
-
-    def embed_nodes(self, features: Tensor) -> Tensor:
-        """The embeddings of raw node features, inside autograd."""
-        embeddings = self.embedder(self.angles(features))
+        embeddings = self.embedder(self.projection(x))
         if embeddings.shape != (expected := (len(features), self.embedder.out_features)):
             raise RunError(
                 f"The embedder {type(self.embedder).__name__} returned shape "
@@ -144,11 +135,10 @@ class GraphClassifier(nn.Module):
 
     def classify(self, embeddings: Tensor, batch: Batch) -> Tensor:
         """The classical rest of `forward`."""
-        is_paper = isinstance(self.recipe, PaperRecipe)
-        x = embeddings if is_paper else self.embedder.rescale(embeddings)
+        x = self.embedder.rescale(embeddings) if self.recipe.rescales_embeddings else embeddings
         if self.training and self.recipe.embedding_noise:
             x = add_device_noise(x, batch, self.recipe.embedding_noise)
-        return self.network(x, batch)
+        return self.task.last_layer(self.network(x, batch))
 
     def batch(self, graphs: GraphSet) -> Batch:
         """``graphs`` on this model's device, in its precision."""
@@ -157,11 +147,6 @@ class GraphClassifier(nn.Module):
     def read(self, data: Any) -> GraphSet:
         """Whatever `load_graphs` takes, with the feature columns that this model was trained on."""
         graphs = load_graphs(data, encoding=self.encoding)
-        if graphs.n_features != self.n_features:
-            raise InputError(
-                f"The nodes of {graphs.name} have {graphs.n_features} features, but the model was "
-                f"trained on {self.n_features}. Give it graphs with the same node features."
-            )
         if not len(graphs):
             raise InputError(f"There are no graphs in {graphs.name}. Give at least one.")
         return graphs
@@ -227,9 +212,18 @@ class GraphClassifier(nn.Module):
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write one safetensors file, for `load_model`."""
-        from qgcore.learning.saving import save_model
-
-        save_model(self, path, force=force)
+        header = {
+            "encoding": self.encoding,
+            "class_names": self.class_names,
+            "history": self.history,
+            "origin": self.origin,
+            "guess": plain(self.guess),
+        }
+        tensors = self.state_dict()
+        if self.trained_on is not None:
+            tensors["trained_on"] = torch.tensor(self.trained_on)
+        ansatz = self.circuits[0].ansatz if self.circuits else None
+        write_model(path, self.recipe, ansatz, header, tensors, force=force)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -253,6 +247,34 @@ class GraphClassifier(nn.Module):
                 stacklevel=3,
             )
         return labels
+
+
+def load_model(
+    path: PathLike,
+    backend: str | Backend = "native",
+    *,
+    conv: Callable[[int, int], nn.Module] | None = None,
+    embedder: type[Embedder] | None = None,
+) -> GraphClassifier:
+    """The model in a file, or in the folder that `qg train` wrote.
+
+    It runs on ``backend``, whichever trained it. A file holds no code, so a model made with your
+    own ``conv`` function or unregistered ``embedder`` class needs it again here.
+    """
+    backend = get_backend(backend)
+    with open_model(path, conv=conv, embedder=embedder) as (recipe, header, tensors):
+        task = Classification(tuple(header["class_names"]))
+        with torch.random.fork_rng([]):
+            model = GraphClassifier(recipe, header["encoding"], task, backend)
+        model.trained_on = tensors.pop("trained_on").numpy() if "trained_on" in tensors else None
+        model.guess = np.array(header["guess"]) if header.get("guess") else None
+        if header["version"] == 1:
+            # It lacks these limits, which change nothing until they are fitted.
+            tensors |= {k: v for k, v in model.named_buffers() if k.endswith(_NEWER_BUFFERS)}
+        model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)
+        model.history = [Epoch(*epoch) for epoch in header["history"]]
+        model.origin = header["origin"]
+    return model.eval()
 
 
 def _finite(values: np.ndarray, what: str) -> np.ndarray:

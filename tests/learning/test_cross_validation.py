@@ -9,7 +9,6 @@ from scipy.stats import binomtest
 import qgcore
 from qgcore import InputError
 from qgcore.data import load_graphs
-from qgcore.learning.adam import Adam
 from qgcore.progress import watching
 
 QUICK = {"hidden": 4, "epochs": 2}
@@ -46,30 +45,13 @@ def test_fits_side_by_side_equal_those_in_turn(toy, monkeypatch):
         return [model.state_dict() for model in models], facts, "2 at a time" in str(details)
 
     in_turn = train()
-    monkeypatch.setattr("qgcore.learning.training.NODE_EPOCHS_FOR_PROCESSES", 0)
-    monkeypatch.setattr("qgcore.learning.processes.room_for_processes", lambda: 2)
-    monkeypatch.setattr("qgcore.learning.training.get_num_threads", lambda: 2)
+    monkeypatch.setattr("qgcore.learning.cross_validation.NODE_EPOCHS_FOR_PROCESSES", 0)
+    monkeypatch.setattr("qgcore.learning.cross_validation.room_for_processes", lambda: 2)
+    monkeypatch.setattr("qgcore.learning.cross_validation.get_num_threads", lambda: 2)
     side_by_side = train()
     torch.testing.assert_close(side_by_side[0], in_turn[0], rtol=0, atol=0)
     assert side_by_side[1] == in_turn[1]
     assert (side_by_side[2], in_turn[2]) == (True, False)
-
-
-@pytest.mark.parametrize("decoupled", [False, True])
-def test_adam_equals_torchs(decoupled):
-    ours, theirs = (torch.linspace(-1, 2, 5, requires_grad=True) for _ in range(2))
-    unused = torch.ones(2, requires_grad=True)
-    adam = Adam([ours, unused], 0.1, decoupled=decoupled)
-    reference = (torch.optim.AdamW if decoupled else torch.optim.Adam)(
-        [theirs], 0.05, weight_decay=0.1
-    )
-    for _ in range(20):
-        reference.zero_grad()
-        (ours.sin().sum() + theirs.sin().sum()).backward()
-        adam.step(0.05)
-        reference.step()
-    torch.testing.assert_close(ours, theirs)
-    assert unused.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("protocol", ["default", "paper"])

@@ -1,0 +1,163 @@
+"""The loop over epochs and batches."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import islice
+from math import inf, isfinite
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qgcore.backends import check_memory
+from qgcore.data import GraphSet
+from qgcore.errors import InputError, unknown_name
+from qgcore.gnn.batch import Batch
+from qgcore.learning.model import DivergedError, Epoch, GraphClassifier
+from qgcore.learning.recipe import Recipe
+from qgcore.progress import report
+
+PROGRESS = "Training"
+BATCHES_FOR_NORMS = 32
+
+
+def suits_one_thread(recipe: Recipe, graphs: GraphSet) -> bool:
+    """Whether sharing one operation between threads would cost more than it saves."""
+    nodes = graphs.n_nodes * recipe.batch_ends(len(graphs))[0] // len(graphs)
+    return nodes * max(recipe.hidden, 2 ** recipe.qubits_for(graphs.n_features)) <= 2**20
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keeps each torch operation on its caller's thread, which is quickest when they are small."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class EpochLoop:
+    """Trains ``model`` by its recipe. If ``embedded``, the graphs' features are embeddings."""
+
+    def __init__(
+        self,
+        model: GraphClassifier,
+        graphs: GraphSet,
+        validation: GraphSet | None = None,
+        *,
+        embedded: bool = False,
+    ) -> None:
+        recipe = model.recipe
+        self.model, self.recipe, self.graphs, self.embedded = model, recipe, graphs, embedded
+        self.epochs = recipe.epochs_for(len(graphs))
+        self.batch_ends = recipe.batch_ends(len(graphs))
+        nodes = graphs.n_nodes * self.batch_ends[0] // len(graphs)
+        check_memory(
+            12 * nodes * (recipe.layers * recipe.hidden + model.embedder.out_features),
+            "One batch",
+            "Use a smaller network, batch or qubit count.",
+        )
+        self.threading = one_thread if suits_one_thread(recipe, graphs) else nullcontext
+
+        self.truth = self._truth(graphs)
+        self.whole = model.batch(graphs) if len(self.batch_ends) == 1 else None
+        self.validation = (model.batch(validation), self._truth(validation)) if validation else None
+        self.optimiser = recipe.make_optimiser(w for w in model.parameters() if w.requires_grad)
+        self.steps_taken = 0
+
+    def run(self) -> None:
+        """Train to the last epoch, or until patience runs out, and keep the best weights."""
+        history = self.model.history = []
+        patience = self.recipe.patience
+        best, best_loss, best_number = None, inf, 0
+        for number in range(1, self.epochs + 1):
+            report(PROGRESS, number - 1, self.epochs, f"epoch {number} of {self.epochs}")
+            if not (epoch := self._finite_epoch()):
+                break
+            history.append(epoch)
+            if patience and epoch.validation_loss is not None and epoch.validation_loss < best_loss:
+                best_loss, best_number = epoch.validation_loss, number
+                best = {name: value.clone() for name, value in self.model.state_dict().items()}
+            if patience and number - best_number >= patience:
+                break
+        report(PROGRESS, self.epochs, self.epochs)
+        self.optimiser.zero_grad()
+        if best:
+            self.model.load_state_dict(best)
+        elif len(history) < self.epochs:
+            raise DivergedError(
+                f"Training diverged: the loss is not finite at epoch {len(history) + 1}. "
+                f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
+            )
+
+    def epoch(self) -> Epoch:
+        """One pass over the training graphs, then the validation graphs' scores."""
+        self.model.train()
+        with self.threading():
+            steps = [(self._step(batch, truth), truth) for batch, truth in self._batches()]
+            scores = self._scores(*map(torch.cat, zip(*steps, strict=True)))
+            if self.validation or self.steps_taken == self.epochs * len(self.batch_ends):
+                self._refresh_norms()
+            if self.validation:
+                batch, truth = self.validation
+                with self.model.evaluating():
+                    scores += self._scores(self._predict(batch), truth)
+        return Epoch(*scores)
+
+    @torch.no_grad()
+    def _refresh_norms(self) -> None:
+        """Measure batch norm's statistics anew, since its running averages lag the weights."""
+        norms = [m for m in self.model.modules() if isinstance(m, torch.nn.BatchNorm1d)]
+        batches = islice(self._batches(), BATCHES_FOR_NORMS if norms else 0)
+        for count, (batch, _) in enumerate(batches, start=1):
+            for norm in norms:
+                norm.momentum = 1 / count
+            self._predict(batch)
+
+    def _finite_epoch(self) -> Epoch | None:
+        try:
+            epoch = self.epoch()
+        except InputError:
+            # A circuit refuses NaN as its caller's mistake, which here it is not.
+            if self._has_finite_weights():
+                raise
+            return None
+        is_finite = isfinite(epoch.loss + (epoch.validation_loss or 0))
+        return epoch if is_finite and self._has_finite_weights() else None
+
+    def _has_finite_weights(self) -> bool:
+        return bool(torch.nn.utils.parameters_to_vector(self.model.parameters()).isfinite().all())
+
+    def _step(self, batch: Batch, truth: Tensor) -> Tensor:
+        progress = (self.steps_taken + 0.5) / (self.epochs * len(self.batch_ends))
+        self.optimiser.param_groups[0]["lr"] = self.recipe.lr_at(progress)
+        self.optimiser.zero_grad()
+        predicted = self._predict(batch)
+        self.model.task.loss(predicted, truth, self.recipe.label_smoothing).backward()
+        self.optimiser.step()
+        self.steps_taken += 1
+        return predicted.detach()
+
+    def _predict(self, batch: Batch) -> Tensor:
+        return self.model.classify(batch.features, batch) if self.embedded else self.model(batch)
+
+    def _batches(self) -> Iterator[tuple[Batch, Tensor]]:
+        if self.whole:
+            yield self.whole, self.truth
+            return
+        for indices in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
+            yield self.model.batch(self.graphs.subset(indices)), self.truth[indices]
+
+    def _scores(self, predicted: Tensor, truth: Tensor) -> list[float]:
+        accuracy = (predicted.argmax(dim=1) == truth).float().mean()
+        return [self.model.task.loss(predicted, truth).item(), accuracy.item()]
+
+    def _truth(self, graphs: GraphSet) -> Tensor:
+        if graphs.labels is None:
+            raise InputError(f"The graphs of {graphs.name} have no labels. Give each one a class.")
+        if (truth := self.model.task.truth(graphs)).min() < 0:
+            unknown = graphs.class_names[graphs.labels[truth.argmin()]]
+            raise unknown_name("class", unknown, self.model.class_names)
+        return torch.tensor(truth, device=self.model.preprocessing.axes.device)
