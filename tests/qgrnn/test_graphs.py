@@ -62,6 +62,12 @@ def test_edge_lists_as_people_write_them(tmp_path, text):
     assert read_edges(path, 3) == [(0, 1), (1, 2)]
 
 
+def test_an_unused_column_is_named(tmp_path):
+    (path := tmp_path / "graph.csv").write_text("source,target,weight,bias\n0,1,0.5,2\n")
+    with pytest.warns(UserWarning, match="'bias'"):
+        assert read_ising_graph(path).edges == [(0, 1)]
+
+
 def test_edge_list_round_trip(tmp_path):
     graph = IsingGraph(FIELDS, COUPLINGS, [1, 0.25, 2], nodes="cab")
     write_ising_graph(graph, tmp_path / "graph.csv")
@@ -84,6 +90,10 @@ def test_a_partial_list_of_edges_uses_qubit_numbers(tmp_path):
         ("source,target,weight\n0,1,0.5\n1,2,strong\n", "line 3.*not a number"),
         ("source,target,strength\n0,1,0.5\n", "has the columns"),
         ("source,target\n0,1\n1,1\n", "line 3.*needs a value"),
+        ("source,target,weight,transverse\n0,0,1,2\n0,1,1,3\n", "line 3.*node's row"),
+        ("source,target,weight,transverse\n0,0,1,2\n0,0,1,3\n", "Give it once"),
+        ("ant,bee\nbee,cat,0.5\ncat,dog,0.7\n", "line 1"),
+        ("0,1\n1,2,0.5\n2,3,0.7\n", "line 1"),
         ("", "no edges"),
         ("".join(f"{i},{i + 1},1\n" for i in range(30)), "1 to 20 nodes"),
     ],

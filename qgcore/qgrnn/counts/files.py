@@ -5,6 +5,7 @@ stays a plain table, which any program can read, sort or join to another.
 """
 
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,7 @@ COLUMNS = "time", "prepare_basis", "prepare_bits", "measure_basis", "outcome", "
 MAX_RECORDED_STEPS = 10_000
 MAX_COUNT = 10**12
 
+_STEPS, _ORDER = ("steps", "trotter_steps", "n_steps", "step"), ("order", "trotter_order")
 _ORIGIN = "origin"
 _START = json.dumps({"format": FORMAT}).removesuffix("}")
 _CURE = f"Get a whole copy or, to use the rows as they are, remove the column {_ORIGIN!r}."
@@ -60,7 +62,12 @@ def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
             "`qg evolve` makes counts or snapshots from a graph."
         )
     time, prepare, bits, measure, outcome = map(table.require, COLUMNS[:-1])
-    counts = table.integers(table.require("count", "counts"), most=MAX_COUNT)
+    count = table.require("count", "counts")
+    used = {time, prepare, bits, measure, outcome, count}
+    used |= {table.find(*names) for names in (_STEPS, _ORDER, [_ORIGIN])}
+    if unused := [column for column in table.columns if column not in used]:
+        warnings.warn(f"{table.name}: the columns {unused} are not used.", stacklevel=2)
+    counts = table.integers(count, most=MAX_COUNT)
     if not (rows := np.flatnonzero(counts)).size:
         raise InputError(f"{table.name} holds no counts. Give each outcome seen a row.")
     times = table.numbers(time)
@@ -168,11 +175,11 @@ def _check(
 
 def _trotter_steps(table: Table) -> tuple[np.ndarray, np.ndarray]:
     steps, orders = np.zeros(len(table)), np.full(len(table), 2.0)
-    if column := table.find("steps", "trotter_steps", "n_steps", "step"):
+    if column := table.find(*_STEPS):
         steps = table.numbers(column, default=0)
         is_valid = (steps % 1 == 0) & (steps >= 0) & (steps <= MAX_RECORDED_STEPS)
         table.check(column, is_valid, f"is not a whole number up to {MAX_RECORDED_STEPS:,}.")
-    if order := table.find("order", "trotter_order"):
+    if order := table.find(*_ORDER):
         if not column:
             raise InputError(f"{table.name} gives a Trotter order but no steps. Add that column.")
         orders = np.where(steps > 0, table.numbers(order, default=2), 2)

@@ -2,6 +2,7 @@
 nothing, gets that weight as its field."""
 
 import re
+import warnings
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
             f"{table.name} has the columns {table.columns}. Use source, target and weight, and "
             "give a node's field as a row that pairs it with itself."
         )
+    if strangers:
+        warnings.warn(f"{table.name}: the columns {strangers} are not used.", stacklevel=2)
     is_own = pairs[:, 0] == pairs[:, 1]
     if not column and is_own.any():
         raise table.error(int(is_own.argmax()), "a node's field needs a value. Add the weights.")
@@ -64,7 +67,10 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
 
     transverse = np.ones(len(nodes))
     if column := table.find(_TRANSVERSE):
-        transverse[pairs[is_own, 0]] = table.numbers(column, default=1)[is_own]
+        given, is_given = table.numbers(column, default=0), table.text(column, default="") != ""
+        transverse[pairs[is_own & is_given, 0]] = given[is_own & is_given]
+        is_kept = ~is_given | (given == transverse[pairs[:, 0]] * is_own)
+        table.check(column, is_kept, "would be lost. Give it once, on its own node's row.")
     upper = np.triu(matrix, 1)
     return IsingGraph(matrix.diagonal(), upper + upper.T, transverse, nodes)
 
