@@ -176,7 +176,7 @@ def test_commands(qg, tmp_path):
     key.chmod(0o644)
     assert qg("hide", "--file", secret, "--out", carrier, "--key", key, "--force").code == 0
     assert key.stat().st_mode & 0o777 == 0o600
-    assert qg("reveal", carrier, "--key", key, "--file", copy).code == 0
+    assert qg("reveal", carrier, "--key", key, "--out", copy).code == 0
     assert copy.read_bytes() == secret.read_bytes()
 
 

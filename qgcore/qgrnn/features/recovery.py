@@ -53,7 +53,7 @@ def recover(
         experiments = run_experiments(terms, coefficients, backend, seed=seed)
         return _learn_each(experiments, terms, seed)
     rng = random_stream(seed)
-    times, size = spread_times(COUNT, MAX_TIME, rng), graphs_at_once(terms, COUNT, backend)
+    times, size = spread_times(COUNT, MAX_TIME, rng), graphs_at_once(terms, COUNT)
     fits: list[HamiltonianFit] = []
     for start in range(0, len(coefficients), size):
         report("Recovering graphs", start, len(coefficients))

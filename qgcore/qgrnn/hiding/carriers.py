@@ -23,7 +23,7 @@ from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
 from qgcore.qgrnn.snapshots.certificate import infidelities
 from qgcore.qgrnn.snapshots.search import Search, graphs_at_once
 from qgcore.qgrnn.snapshots.snapshots import Batch, normalised
-from qgcore.storage import PathLike, check_writable, staged
+from qgcore.storage import PathLike, check_writable, staged_stream
 from qgcore.summaries import counted
 
 CARRIER_FORMAT, KEY_FORMAT = "qgcore carrier", "qgcore key"
@@ -54,10 +54,12 @@ class Hidden(NamedTuple):
         """Write both files. Only its owner can read the key."""
         _check_paths(carrier, key, force)
         # The key moves into place last: an old one outlives any failure to write the new pair.
-        with staged(key, force=force) as key_draft, staged(carrier, force=force) as draft:
-            key_draft.touch(mode=0o600)
-            write_archive(key_draft, KEY_FORMAT, {"initial": self.key})
-            write_archive(draft, CARRIER_FORMAT, {"evolved": self.carrier, "times": TIMES})
+        with (
+            staged_stream(key, force=force, mode=0o600) as key_file,
+            staged_stream(carrier, force=force) as file,
+        ):
+            write_archive(key_file, KEY_FORMAT, {"initial": self.key})
+            write_archive(file, CARRIER_FORMAT, {"evolved": self.carrier, "times": TIMES})
 
 
 def hide(message: str | bytes, dictionary: Words | None = None) -> Hidden:
@@ -103,7 +105,7 @@ def reveal(
 
     # The extreme messages, such as all zeros, then still round with a tenfold margin.
     accuracy = payload.spacing(words).min() / 200
-    size, found = graphs_at_once(TERMS, len(TIMES), backend), []
+    size, found = graphs_at_once(TERMS, len(TIMES)), []
     for start in range(0, len(evolved), size):
         report("Revealing", start, len(evolved))
         before, after = (

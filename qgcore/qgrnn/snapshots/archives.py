@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,10 +16,9 @@ from qgcore.summaries import plain
 VERSION = 1
 
 
-def write_archive(path: Path, kind: str, arrays: Mapping[str, Any], **details: Any) -> None:
+def write_archive(file: BinaryIO, kind: str, arrays: Mapping[str, Any], **details: Any) -> None:
     header = json.dumps({"format": kind, "version": VERSION, **plain(details)})
-    with path.open("wb") as file:
-        np.savez(file, header=header, **arrays)
+    np.savez(file, header=header, **arrays)
 
 
 def read_archive(

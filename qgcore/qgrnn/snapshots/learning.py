@@ -23,7 +23,7 @@ TOLERANCES = {"default": 1e-3, "paper": 0.1}
 ACCURACY = 1e-6
 PAPER_ATTEMPTS = 5
 
-# With one time and few nodes, exact twins exist: a whole turn looks like none.
+# With few nodes and one time, or long ones, exact twins exist: a whole turn looks like none.
 TWIN_NODES = 4
 
 
@@ -91,6 +91,7 @@ def learn_batch(
         search = Search(terms, timed, backend, min(ACCURACY, tolerance / 100), method)
         (_follow_paper if protocol == "paper" else _escalate)(search, best, graphs, rng)
         histories = search.histories
+        _seek_twins(search, best, rng)
 
     settings: dict = {"backend": backend.name, "shots": backend.shots, "protocol": protocol}
     settings |= {"method": method, "tolerance": tolerance, "seed": seed}
@@ -115,16 +116,17 @@ class _Best:
             kept[graphs[is_better]] = new[is_better]
 
     def offer_best_of(self, graph: int, points: np.ndarray) -> None:
-        """Keep the best of several points for one graph, and any distant one that is as good."""
-        own = self.batch.of_graphs(np.array([graph]))
-        points = np.vstack([points, self.points[graph]])
-        misfits = infidelities(self.terms, points, own).sum(axis=1)
-        if misfits.argmin() < len(points) - 1:
-            self.offer(np.array([graph]), points[[misfits.argmin()]])
+        self.offer(np.array([graph]), points[[self._misfits(graph, points).argmin()]])
+
+    def twins_among(self, graph: int, points: np.ndarray) -> np.ndarray:
+        """The points that are far from the best, and as good."""
+        misfit = self.proof.infidelity[graph] * len(self.batch.times)
+        noise = max(10 * misfit, self.goal**2 * (self.batch.times**2).sum())
         is_distant = np.abs(points - self.points[graph]).max(axis=1) > 10 * self.tolerance
-        noise = max(10 * misfits.min(), self.goal**2 * (own.times**2).sum())
-        if len(twins := points[is_distant & (misfits <= noise)]) and not self.is_unexplained(graph):
-            self.twins[graph] = twins[0]
+        return points[is_distant & (self._misfits(graph, points) <= noise)]
+
+    def _misfits(self, graph: int, points: np.ndarray) -> np.ndarray:
+        return infidelities(self.terms, points, self.batch.of_graphs(np.array([graph]))).sum(axis=1)
 
     def is_unexplained(self, graphs: np.ndarray | int) -> np.ndarray:
         return self.proof.unexplained[graphs] > self.tolerance
@@ -186,11 +188,25 @@ def _escalate(search: Search, best: _Best, graphs: np.ndarray, rng: np.random.Ge
         return  # Longer times and deeper circuits would only gather more noise.
     if len(rough := graphs[best.proof.error > best.goal]):
         best.offer(rough, search.thorough(rough, best.points[rough]))
-    seeks_twins = np.ptp(search.batch.times) == 0 and search.terms.n_nodes <= TWIN_NODES
-    for graph in graphs.tolist() if seeks_twins else graphs[best.is_unexplained(graphs)].tolist():
+    for graph in graphs[best.is_unexplained(graphs)].tolist():
         for points in search.restarts(graph, rng):
             best.offer_best_of(graph, points)
-            if not seeks_twins and not best.is_unexplained(graph):
+            if not best.is_unexplained(graph):
+                break
+
+
+def _seek_twins(search: Search, best: _Best, rng: np.random.Generator) -> None:
+    """This belongs to the check, so neither the fit's backend nor its protocol has a part in it."""
+    terms, times = search.terms, search.batch.times
+    if terms.n_nodes > TWIN_NODES:
+        return
+    for graph in np.flatnonzero(best.proof.error <= best.tolerance).tolist():
+        if np.ptp(times) > 0 and times[0] * terms.frequency(best.points[graph]) < np.pi:
+            continue
+        check = Search(terms, search.batch, get_backend(), search.accuracy)
+        for points in check.restarts(graph, rng):
+            if len(twins := best.twins_among(graph, points)):
+                best.twins[graph] = twins[0]
                 break
 
 

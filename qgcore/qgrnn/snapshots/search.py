@@ -14,7 +14,7 @@ from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY, Terms
 from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
 from qgcore.qgrnn.snapshots import guesses
 from qgcore.qgrnn.snapshots.certificate import infidelities
-from qgcore.qgrnn.snapshots.fidelity import FidelityLoss, fidelity_circuit
+from qgcore.qgrnn.snapshots.fidelity import FidelityLoss
 from qgcore.qgrnn.snapshots.snapshots import COUNT, Batch
 
 QUICK_SNAPSHOTS = 4
@@ -29,11 +29,10 @@ SAMPLED_ITERATIONS = 6
 HOPELESS_LOSS = 0.05
 
 MOST_RESTARTS, MOST_HOPS, RANDOM_ROUNDS = 64, 12, 3
-RESTART_SECONDS = 0.02
-"""What one evaluation of all the restarts may cost, by the backend's own estimate."""
+RESTART_WORK = 2e8
+"""Gates × amplitudes in one evaluation of all the restarts, whichever backend runs them."""
 
 BATCH_AMPLITUDES = 2**19
-BATCH_SECONDS = 0.02
 
 PAPER_STEP, PAPER_RATE, PAPER_EPOCHS = 0.01, 0.5, 150
 
@@ -92,9 +91,8 @@ class Search:
         for start in starts[np.abs(starts).max(axis=1) * own.times[0] < 100]:
             yield self.thorough(np.array([graph]), start[None])
         typical = Schedule.for_accuracy(ROUGH_ACCURACY, TYPICAL_FREQUENCY * max(own.times[0], 0.2))
-        circuit = fidelity_circuit(self.terms, typical, self.method)
-        affordable = RESTART_SECONDS / (QUICK_SNAPSHOTS * self.backend.seconds_per_row(circuit))
-        if count := int(min(MOST_RESTARTS, affordable)):
+        work = QUICK_SNAPSHOTS * typical.circuit(self.terms).n_gates << self.terms.n_nodes
+        if count := int(min(MOST_RESTARTS, RESTART_WORK / work)):
             yield self.thorough(np.array([graph]), self._hop(graph, count)[None])
             for _ in range(RANDOM_ROUNDS):
                 yield self.thorough(np.full(count, graph), self.terms.draw(rng, count))
@@ -164,8 +162,6 @@ class Search:
         return descent
 
 
-def graphs_at_once(terms: Terms, snapshots: int, backend: Backend) -> int:
+def graphs_at_once(terms: Terms, snapshots: int) -> int:
     """A batch that is large enough to be efficient, and small enough to show progress."""
-    seconds = backend.seconds_per_row(fidelity_circuit(terms, Schedule(2, 8), "auto"))
-    by_memory = BATCH_AMPLITUDES // (max(snapshots, terms.size) << terms.n_nodes)
-    return max(1, int(min(by_memory, BATCH_SECONDS / max(seconds, 1e-9))))
+    return max(1, BATCH_AMPLITUDES // (max(snapshots, terms.size) << terms.n_nodes))

@@ -15,7 +15,7 @@ from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph, as_numbers
 from qgcore.qgrnn.hamiltonians.terms import Terms, check_nodes
 from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
 from qgcore.seeds import random_stream
-from qgcore.storage import PathLike, staged, versions
+from qgcore.storage import PathLike, staged_stream, versions
 from qgcore.summaries import counted
 
 InitialStates = Literal["random", "product", "low-energy"]
@@ -76,8 +76,8 @@ class Snapshots:
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an .npz file with the arrays ``initial``, ``evolved`` and ``times``."""
         arrays = {"initial": self.initial, "evolved": self.evolved, "times": self.times}
-        with staged(path, force=force) as draft:
-            write_archive(draft, FORMAT, arrays, settings=self.settings, versions=versions())
+        with staged_stream(path, force=force) as file:
+            write_archive(file, FORMAT, arrays, settings=self.settings, versions=versions())
 
     @classmethod
     def load(cls, path: PathLike) -> "Snapshots":
