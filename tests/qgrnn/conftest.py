@@ -50,7 +50,9 @@ class Lab:
         evolved = [evolution(time) @ state for time, state in zip(times, initial, strict=True)]
         return initial, np.array(evolved), times
 
-    def counts(self, graph, times=None, shots=1000, bases="XYZ", stray=0, noise=(0, 0, 0)):
+    def counts(
+        self, graph, times=None, shots=1000, bases="XYZ", stray=0, noise=(0, 0, 0), bits="01"
+    ):
         """``noise`` is the depolarising chance, and how often a 0 and a 1 are misread."""
         n, rng, (depolarising, up, down) = graph.n_nodes, self.rng, noise
         evolution = self.propagator(self.hamiltonian(graph) + stray)
@@ -58,14 +60,14 @@ class Lab:
         rows = []
         for time in rng.uniform(0, 0.5, 60) if times is None else times:
             prepare, measure = ("".join(rng.choice(list(bases), n)) for _ in range(2))
-            bits = "".join(rng.choice(["0", "1"], n))
-            qubits = map(self.eigenstate, prepare, bits)
+            flipped = "".join(rng.choice(list(bits), n))
+            qubits = map(self.eigenstate, prepare, flipped)
             bras = reduce(np.kron, [EIGENSTATES[letter].conj() for letter in measure])
             ideal = np.abs(bras @ (evolution(time) @ reduce(np.kron, qubits))) ** 2
             chances = readout @ ((1 - depolarising) * ideal + depolarising / 2**n)
             tallies = rng.multinomial(shots, chances / chances.sum())
             rows += [
-                (time, prepare, bits, measure, f"{outcome:0{n}b}", tallies[outcome])
+                (time, prepare, flipped, measure, f"{outcome:0{n}b}", tallies[outcome])
                 for outcome in np.flatnonzero(tallies)
             ]
         columns = "time", "prepare_basis", "prepare_bits", "measure_basis", "outcome", "count"

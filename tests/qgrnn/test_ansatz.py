@@ -56,6 +56,18 @@ def test_loss_and_gradient_by_each_method(lab, method):
     np.testing.assert_allclose(gradient, slopes, atol=1e-8)
 
 
+def test_a_flat_direction_does_not_stall_the_others():
+    bends = np.array([1e4, 1e-8])
+
+    def objective(points, _):
+        return points**2 @ bends / 2 - points[:, 1], points * bends - [0, 1]
+
+    bounds = np.full(2, -np.inf), np.full(2, np.inf)
+    options = {"tolerance": 1e-6, "stride": 1, "iterations": 3, "bounds": bounds}
+    found = minimize(objective, np.array([[0.5, 0]]), np.diag(bends), **options)
+    np.testing.assert_allclose(found.points, [[0, 3]], atol=1e-6)
+
+
 def test_minimize_solves_each_problem_within_its_bounds():
     shifts = np.array([[0, 0], [-1, 0.5], [3, 0]])
 

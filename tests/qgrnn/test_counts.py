@@ -226,6 +226,11 @@ def test_a_bad_cell_names_its_line(tmp_path, row, message):
         Experiment.load(path)
 
 
+def test_an_unused_column_is_named(lab):
+    with pytest.warns(UserWarning, match="'layers'"):
+        Experiment.load(lab.counts(TRIANGLE, [0.1]).assign(layers=2))
+
+
 def test_the_noise_derivatives_match_differences(lab):
     counts = run_experiment(TRIANGLE, get_backend(shots=10, seed=0), 7)
     noise = Likelihood.of(counts, Terms.of(3), get_backend()).noise

@@ -10,8 +10,10 @@ from qgcore import InputError, get_backend
 from qgcore.qgrnn import (
     IsingGraph,
     Snapshots,
+    learn_from_counts,
     learn_hamiltonian,
     read_ising_graph,
+    reconstruct,
     take_snapshots,
     write_ising_graph,
 )
@@ -95,6 +97,37 @@ def test_too_little_data_is_undetermined(lab):
 def test_a_whole_turn_is_ambiguous(lab):
     graph = IsingGraph([np.sqrt(np.pi**2 - 1)])
     assert learn_hamiltonian(*lab.snapshots(graph, [1.0, 1.0])).status == "ambiguous"
+
+
+class Slow(type(get_backend())):
+    def seconds_per_row(self, circuit):
+        return 1e3
+
+
+@pytest.mark.parametrize(
+    ("times", "options"),
+    [
+        ([1, 1], {"backend": Slow()}),
+        ([1, 2], {}),
+        ([1, 1], {"backend": get_backend(shots=10**9, seed=0), "tolerance": 0.05}),
+        ([1, 1], {"protocol": "paper"}),
+    ],
+    ids=["slow", "two times", "sampled", "paper"],
+)
+def test_no_backend_or_protocol_certifies_a_whole_turn(lab, times, options):
+    data = lab.snapshots(IsingGraph([np.sqrt(4 * np.pi**2 - 1)]), times)
+    assert not learn_hamiltonian(*data, **options).converged
+
+
+def test_a_backends_speed_changes_no_result(lab):
+    graph = IsingGraph.random(2, density=1, seed=0)
+    data, counts = lab.snapshots(graph, [3, 3.5]), lab.counts(graph, [0.5] * 20)
+    for learn in (
+        lambda backend: learn_hamiltonian(*data, backend),
+        lambda backend: learn_from_counts(counts, backend),
+        lambda backend: reconstruct("iris", rows=3, backend=backend).fits[-1],
+    ):
+        np.testing.assert_allclose(learn(Slow()).history, learn(get_backend()).history, atol=1e-7)
 
 
 def test_known_edges(lab):

@@ -47,10 +47,11 @@ def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goo
     def draw(count: int) -> list[np.ndarray]:
         return [statistics(rng.multinomial(shots, shares).T) for _ in range(count)]
 
-    # The fit has taken about one unit of deviance for each parameter. What it took from the other
-    # statistics is not given back, which errs towards fewer false alarms.
-    observed = statistics(model.tallies) + np.array([model.terms.size, 0, 0])
     samples = np.array(draw(LEAST_SAMPLES))
+    # The fit has taken about one unit of deviance for each parameter, if there was as much. What it
+    # took from the other statistics is not given back, which errs towards fewer false alarms.
+    taken = min(model.terms.size, samples[:, 0].mean() / 2)
+    observed = statistics(model.tallies) + np.array([taken, 0, 0])
     if _p_value(observed, samples) < BEYOND_DOUBT:
         affordable = min(MOST_SAMPLES, SAMPLE_CELLS // noisy.size)
         samples = np.vstack([samples, *draw(affordable - LEAST_SAMPLES)])
@@ -64,7 +65,9 @@ def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goo
 def _p_value(observed: np.ndarray, samples: np.ndarray) -> float:
     """The smallest tail, with Bonferroni's factor. Cube roots make χ²-like sums nearly normal."""
     roots, count = np.cbrt(samples), len(samples)
-    spread = roots.std(axis=0, ddof=1).clip(min=1e-9) * np.sqrt(1 + 1 / count)
+    # Where outcomes are all but certain, every sample is the same. One unit is still no surprise.
+    least = np.cbrt(samples.mean(axis=0) + 1) - np.cbrt(samples.mean(axis=0))
+    spread = roots.std(axis=0, ddof=1).clip(min=least / 2) * np.sqrt(1 + 1 / count)
     tails = stdtr(count - 1, (roots.mean(axis=0) - np.cbrt(observed)) / spread)
     return float(min(1, len(tails) * tails.min()))
 

@@ -11,9 +11,9 @@ from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
+from qgcore.qgrnn.counts.symmetries import mirrors, windings
 from qgcore.qgrnn.fitting.results import CountsFit, Status
 from qgcore.qgrnn.fitting.simulators import check_exact
-from qgcore.qgrnn.hamiltonians.lookalikes import aliases, mirrors
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.seeds import random_stream
 from qgcore.storage import PathLike
@@ -24,11 +24,15 @@ if TYPE_CHECKING:
 FALSE_EDGE_RATE = 1e-3
 """The chance that a fit names any edge that is not there."""
 
-FIRST_STARTS, FEW_HOPS, ROUNDS = 4, 3, 4
-HEAVY_NOISE = 0.25
+FIRST_STARTS, FEW_HOPS, ROUNDS = 4, 3, 5
+FEW_SETTINGS, HEAVY_NOISE = 40, 0.25
 
-# A rival is within this log-likelihood of the best, yet this many standard errors away.
-RIVAL_LOSS, RIVAL_DISTANCE = 9.0, 5.0
+# A rival is within this log-likelihood of the best. It is this many standard errors away, or this
+# many further than its loss would put it in the best's own valley.
+RIVAL_LOSS, RIVAL_DISTANCE, RIVAL_EXCESS = 9.0, 5.0, 2.0
+
+PLAUSIBLE = 10.0
+"""Aliases count up to this many transverse fields or, if those are learned, radians."""
 
 # An error bar means little once it spans this many radians in the longest time, or exceeds a
 # typical coefficient.
@@ -81,13 +85,16 @@ def learn_from_counts(
         search.hop(FEW_HOPS)
         estimate = _estimate(search, rng)
     for attempt in range(ROUNDS):
-        is_wide = not estimate.explains or (not attempt and _is_scant(search, estimate))
+        if estimate.explains and len(_twins(search, estimate)):
+            break  # No search could settle this.
+        is_wide = not estimate.explains or _is_scant(search, estimate)
         before = search.losses[0]
         _look_around(search, estimate, rng, is_wide=is_wide)
         if search.losses[0] < before - 0.1:
             estimate = _estimate(search, rng)
-        elif estimate.explains or attempt:
+        elif estimate.explains or (attempt and len(search.model.shots) >= FEW_SETTINGS):
             break
+    search.admit(_twins(search, estimate))
     settings = {
         **experiment.origin,
         "backend": backend.name,
@@ -117,7 +124,7 @@ def _is_scant(search: CountsSearch, estimate: _Estimate) -> bool:
     settings, shots = search.model.settings, search.model.shots
     bases = settings.prepare_bases, settings.measure_bases
     return bool(
-        len(shots) < 40
+        len(shots) < FEW_SETTINGS
         or search.model.split(estimate.point)[1].max() > HEAVY_NOISE
         or np.median(shots) < 100
         or len(np.unique(settings.times)) < 5
@@ -126,21 +133,49 @@ def _is_scant(search: CountsSearch, estimate: _Estimate) -> bool:
     )
 
 
+def _images(
+    search: CountsSearch, estimate: _Estimate, is_edge: np.ndarray, *, exact: bool
+) -> np.ndarray:
+    """The best graph's distant images: those that the design cannot tell from it, or the others."""
+    terms, settings, best = search.model.terms, search.model.settings, search.best
+    both = mirrors(terms, settings, best, is_edge), windings(terms, settings, best)
+    points = np.vstack([images.points[images.is_exact == exact] for images in both])
+    most = max(PLAUSIBLE / (search.longest if terms.transverse else 1), 2 * np.abs(best).max())
+    is_distant = (np.abs(points - best) > RIVAL_EXCESS * estimate.errors).any(axis=1)
+    return points[is_distant & (np.abs(points).max(axis=1) < most)]
+
+
+def _twins(search: CountsSearch, estimate: _Estimate) -> np.ndarray:
+    return _images(search, estimate, np.ones(len(search.model.terms.edges), bool), exact=True)
+
+
 def _look_around(
     search: CountsSearch, estimate: _Estimate, rng: np.random.Generator, *, is_wide: bool
 ) -> None:
-    terms, settings, best = search.model.terms, search.model.settings, search.best
-    twins = mirrors(terms, best, _are_edges(terms, estimate))
-    if settings.steps.all() and settings.times.any():
-        # Trotter steps alias exactly if their sizes are multiples of the smallest.
-        shifted = aliases(terms, best, (settings.times / settings.steps)[settings.times > 0].min())
-        is_plausible = np.abs(shifted).max(axis=1) < max(10 * search.unit, 2 * np.abs(best).max())
-        twins = np.vstack([twins, shifted[is_plausible]])
-    is_distant = (np.abs(twins - best) > RIVAL_DISTANCE * estimate.errors).any(axis=1)
-    search.try_near(twins[is_distant], margin=np.inf if is_wide else 10 * RIVAL_LOSS)
-    if is_wide and settings.times.any():
+    """Try the images that few settings or weak couplings tell apart and, if wide, other starts."""
+    terms = search.model.terms
+    is_edge = _are_edges(terms, estimate)
+    near = [_images(search, estimate, edges, exact=False) for edges in (is_edge, is_edge | True)]
+    if is_wide:
+        # A graph's own symmetries, as when it has no fields, can hide any one sign.
+        near.append(search.best * (1 - 2 * np.eye(terms.size)))
+    search.try_near(
+        np.unique(np.vstack(near), axis=0), margin=np.inf if is_wide else 10 * RIVAL_LOSS
+    )
+    if is_wide and search.model.settings.times.any():
         search.hop(max(search.width, FEW_HOPS))
         search.follow(search.unit * terms.draw(rng, search.width))
+        search.shake(rng)
+
+
+def _is_disputed(search: CountsSearch, estimate: _Estimate) -> np.ndarray:
+    """For each coefficient, whether a rival gives it another value."""
+    excess = search.losses - search.losses[0]
+    rivals = search.model.split(search.points[excess < RIVAL_LOSS])[0]
+    allowed = (RIVAL_EXCESS + np.sqrt(2 * excess[: len(rivals), None])).clip(max=RIVAL_DISTANCE)
+    return (np.abs(rivals - search.model.split(estimate.point)[0]) > allowed * estimate.errors).any(
+        0
+    )
 
 
 def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:
@@ -189,9 +224,7 @@ def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
             f"The counts leave {some(is_open)} open. Add shots, other bases or longer times, "
             "or name the edges."
         )
-    rivals = search.points[search.losses < search.losses[0] + RIVAL_LOSS, : terms.size]
-    is_disputed = (np.abs(rivals - estimate.point[: terms.size]) > RIVAL_DISTANCE * errors).any(0)
-    if is_disputed.any():
+    if (is_disputed := _is_disputed(search, estimate)).any():
         return "ambiguous", (
             f"Another graph, with other signs or values of {some(is_disputed)}, explains the "
             "counts as well. Prepare and measure every qubit in X, Y and Z, at several times."

@@ -19,7 +19,7 @@ from qgcore.qgrnn.hamiltonians.trotter import Schedule
 MAX_TIME = 100
 CHUNK_CELLS = 2**21
 NUDGE = 1e-6
-BLUR = 0.1
+BLUR, MOST_BLUR = 0.1, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +72,33 @@ class Likelihood:
             ideal, through_circuit = self.ideal(coefficients)
             noisy, through_noise = self.noise.apply(rates, ideal)
             by_rates, by_ideal = through_noise(-self.tallies / noisy)
-            losses.append(self._loss(coefficients, noisy))
+            losses.append(self._loss(coefficients, noisy, self.tallies))
             by_coefficients = through_circuit(by_ideal) + coefficients / self.prior**2
             gradients.append(np.hstack([by_coefficients, by_rates]))
         return np.concatenate(losses), np.vstack(gradients)
 
     def blurred(self, coefficients: np.ndarray, _: object = None) -> tuple[np.ndarray, np.ndarray]:
-        """An `Objective` of the coefficients alone, under a fixed noise that smooths it."""
+        """A smoother `Objective`, of the coefficients alone.
+
+        The counts are blurred as the model is. A blur of the model alone would pass for motion,
+        and where little moves, the fit would stop all real motion to make up for it.
+        """
         losses, gradients = [], []
         for part in self._chunks(coefficients):
             ideal, pullback = self.ideal(part)
-            noisy = _blur(ideal)
-            losses.append(self._loss(part, noisy))
-            gradients.append(pullback((BLUR - 1) * self.tallies / noisy) + part / self.prior**2)
+            noisy, blur = self._blur(ideal)
+            losses.append(self._loss(part, noisy, self._blurred_tallies))
+            slopes = (blur - 1) * self._blurred_tallies / noisy
+            gradients.append(pullback(slopes) + part / self.prior**2)
         return np.concatenate(losses), np.vstack(gradients)
 
     def blurred_losses(self, coefficients: np.ndarray) -> np.ndarray:
         """The same losses without their gradients, at a third of the cost."""
-        parts = self._chunks(coefficients)
-        return np.concatenate([self._loss(part, _blur(self.ideal(part)[0])) for part in parts])
+        losses = [
+            self._loss(part, self._blur(self.ideal(part)[0])[0], self._blurred_tallies)
+            for part in self._chunks(coefficients)
+        ]
+        return np.concatenate(losses)
 
     def split(self, points: np.ndarray) -> list[np.ndarray]:
         return np.split(points, [self.terms.size], axis=-1)
@@ -147,20 +155,22 @@ class Likelihood:
         ]
 
     @cached_property
-    def _seen(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The cells that have counts, those counts, and the share of its setting that each is."""
-        cells = np.flatnonzero(self.tallies)
-        return cells, self.tallies.ravel()[cells], (self.tallies / self.shots).ravel()[cells]
+    def _blurred_tallies(self) -> np.ndarray:
+        return (1 - BLUR) * self.tallies + BLUR * self.shots / len(self.tallies)
 
-    def _loss(self, coefficients: np.ndarray, noisy: np.ndarray) -> np.ndarray:
-        cells, counts, shares = self._seen
-        misfit = np.log(shares / noisy.reshape(len(noisy), -1)[:, cells]) @ counts
+    def _blur(self, ideal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each model under its likeliest blur, which takes in real noise too, and that blur."""
+        towards, blur = 1 / len(self.tallies) - ideal, np.full((len(ideal), 1, 1), BLUR)
+        for _ in range(3):  # Newton's steps.
+            scores = towards / (ideal + blur * towards)
+            slope, bend = (np.tensordot(x, self._blurred_tallies) for x in (scores, scores**2))
+            blur = (blur + (slope / (bend + 1))[:, None, None]).clip(BLUR, MOST_BLUR)
+        return ideal + blur * towards, blur
+
+    def _loss(self, coefficients: np.ndarray, noisy: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+        misfit = np.tensordot(np.log((tallies / self.shots).clip(min=1e-300) / noisy), tallies)
         return misfit + ((coefficients / self.prior) ** 2).sum(axis=1) / 2
 
     def _chunks(self, points: np.ndarray) -> list[np.ndarray]:
         size = max(1, CHUNK_CELLS // self.tallies.size)
         return [points[start : start + size] for start in range(0, len(points), size)]
-
-
-def _blur(ideal: np.ndarray) -> np.ndarray:
-    return (1 - BLUR) * ideal + BLUR / ideal.shape[1]

@@ -22,8 +22,8 @@ ROUGH_ITERATIONS, ITERATIONS = 25, 60
 ROUGH_PRIOR, PRIOR = 3.0, 100.0
 
 MOST_STARTS = 24
-STARTS_SECONDS = 0.02
-"""What one evaluation of a round of starts may cost, by the backend's own estimate."""
+STARTS_WORK = 2e8
+"""Gates × amplitudes in one evaluation of a round of starts, whichever backend runs them."""
 
 
 class CountsSearch:
@@ -36,14 +36,15 @@ class CountsSearch:
         self.losses = np.empty(0)
         self.history: list[float] = []
         self._lowest_rough = np.inf
+        self._tried = np.empty((0, model.terms.size))
         self.unit = 0.5 / self.longest if model.terms.transverse else 1.0
         """A typical coefficient. If the transverse field does not set it, only the times can."""
         phase = TYPICAL_FREQUENCY * self.unit * max(self.longest, 0.5 / self.unit)
         circuit = setting_circuit(
             model.terms, Schedule.for_accuracy(ROUGH_ACCURACY, phase), Probabilities
         )
-        seconds = len(model.shots) * model.backend.seconds_per_row(circuit)
-        self.width = int(np.clip(STARTS_SECONDS / max(seconds, 1e-9), 1, MOST_STARTS))
+        work = len(model.shots) * circuit.n_gates << model.terms.n_nodes
+        self.width = int(np.clip(STARTS_WORK / work, 1, MOST_STARTS))
         """How many starts a round can afford."""
 
     @property
@@ -70,6 +71,20 @@ class CountsSearch:
         order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
         if len(chosen := order[losses[order] < losses[0] + margin]):
             self._polish_best(self._descend_roughly(self.model, points[chosen]))
+
+    def admit(self, twins: np.ndarray) -> None:
+        """Keep coefficients that are known to explain the counts exactly as the best do."""
+        rates = np.tile(self.model.split(self.points[0])[1], (len(twins), 1))
+        self._keep(np.hstack([twins, rates]), np.full(len(twins), self.losses[0]))
+
+    def shake(self, rng: np.random.Generator) -> None:
+        """Draw one node's coefficients afresh in each start. A false minimum is often local."""
+        terms = self.model.terms
+        owners = np.r_[terms.masks, terms.masks[: terms.n_nodes]][: terms.size]
+        nodes = rng.permutation(terms.n_nodes)[np.arange(self.width) % terms.n_nodes]
+        is_drawn = owners & terms.masks[nodes, None] > 0
+        starts = np.where(is_drawn, self.unit * terms.draw(rng, self.width), self.best)
+        self._polish_best(self._descend_roughly(self.model, starts))
 
     def hop(self, count: int) -> None:
         """Move from the best to the likeliest of ``count`` aliases, for as long as that helps."""
@@ -116,17 +131,23 @@ class CountsSearch:
         )
 
     def _polish_best(self, rough: Descent) -> None:
-        """Polish up to three that are new and have a chance."""
-        size, polished = self.model.terms.size, 0
+        """Polish a few that are new and have a chance."""
+        polished, most = 0, max(3, self.width // 4)
         self._lowest_rough = min(self._lowest_rough, rough.losses.min())
         for index in np.argsort(rough.losses):
             point = rough.points[index]
-            if polished == 3 or rough.losses[index] > 1.2 * self._lowest_rough + 30:
+            if polished == most or rough.losses[index] > 1.2 * self._lowest_rough + 30:
                 break
-            gaps = np.abs(self.points[:, :size] - point).max(axis=1)
-            if not (gaps < 0.05 / self.longest).any():
+            known = np.vstack([self._tried, self.model.split(self.points)[0]])
+            if not (np.abs(known - point).max(axis=1) < 0.05 / self.longest).any():
+                self._tried = np.vstack([self._tried, point])
                 self.polish(point)
                 polished += 1
+
+    def _keep(self, points: np.ndarray, losses: np.ndarray) -> None:
+        losses = np.r_[self.losses, losses]
+        order = np.argsort(losses, kind="stable")
+        self.points, self.losses = np.vstack([self.points, points])[order], losses[order]
 
     def polish(self, point: np.ndarray) -> None:
         """Descend from these coefficients with the noise set free, and keep the minimum."""
@@ -141,17 +162,16 @@ class CountsSearch:
             model,
             point[None],
             curvature,
-            tolerance=0.02 / np.sqrt(curvature.diagonal()),
+            tolerance=np.minimum(0.02 / np.sqrt(curvature.diagonal()), stride / 4),
             stride=stride,
             iterations=ITERATIONS,
             bounds=bounds,
         )
-        if descent.losses[0] < self.losses.min(initial=np.inf) - 1:
+        gain = self.losses.min(initial=np.inf) - descent.losses[0]
+        if gain > 1:
             self.history += descent.history[:, 0].tolist()
-        losses = np.r_[self.losses, descent.losses]
-        order = np.argsort(losses, kind="stable")
-        self.points, self.losses = np.vstack([self.points, descent.points])[order], losses[order]
+        self._keep(descent.points, descent.losses)
         # On a long way the noise soaks up the misfit, and the curvature goes stale: begin afresh.
         end = descent.points[0, :size]
-        if order[0] == len(order) - 1 and np.abs(end - point[:size]).max() > 0.25 / self.longest:
+        if gain > 0.1 and np.abs(end - point[:size]).max() > 0.25 / self.longest:
             self.polish(end)

@@ -47,14 +47,15 @@ def minimize(
     [[2.0, 2.0]]
     """
     points, active = start.astype(float), np.arange(len(start))
-    curvature = np.broadcast_to(curvature, (*points.shape, points.shape[1])).copy()
+    curvature = _stiffened(np.broadcast_to(curvature, (*points.shape, points.shape[1])))
     lower, upper = bounds or (-np.inf, np.inf)
     losses, gradients = objective(points, active)
     history, caution = [losses.copy()], np.ones(len(points))
     for iteration in range(iterations):
         report("Fitting, at the longest", iteration, iterations, f"loss {losses.max():.3g}")
         here, slopes = points[active], gradients[active]
-        steps = _newton_steps(curvature[active], slopes, here, bounds)
+        room = bounds and (np.maximum(lower - here, -stride), np.minimum(upper - here, stride))
+        steps = _newton_steps(curvature[active], slopes, room)
         steps *= (caution[active] / np.abs(steps / stride).max(axis=1).clip(min=1))[:, None]
         trials = np.clip(here + steps, lower, upper)
         is_done = (np.abs(steps) <= tolerance).all(axis=1)
@@ -92,24 +93,22 @@ def adam(objective: Objective, start: np.ndarray, *, rate: float, epochs: int) -
     return Descent(points, history[-1], np.array(history))
 
 
-def _newton_steps(
-    curvature: np.ndarray, slopes: np.ndarray, points: np.ndarray, bounds: Bounds | None
-) -> np.ndarray:
-    """To the lowest point of each quadratic model. Clipping a free step could lead uphill."""
-    if bounds is None:
-        # The slight stiffening keeps a matrix regular where rounding has worn it down.
-        stiffened = curvature * (1 + ROUNDING * np.eye(slopes.shape[1]))
-        return -np.linalg.solve(stiffened, slopes[..., None])[..., 0]
+def _newton_steps(curvature: np.ndarray, slopes: np.ndarray, room: Bounds | None) -> np.ndarray:
+    """To the lowest point of each quadratic model within ``room``.
+
+    Clipping a free step could lead uphill, and scaling it would let a flat direction stall all.
+    """
+    if room is None:
+        return -np.linalg.solve(curvature, slopes[..., None])[..., 0]
     from scipy.optimize import lsq_linear
 
     steps = []
-    for matrix, slope, point in zip(curvature, slopes, points, strict=True):
-        units = np.sqrt(np.abs(matrix.diagonal()))
+    for matrix, slope, least, most in zip(curvature, slopes, *room, strict=True):
+        units = np.sqrt(matrix.diagonal())
         values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
         roots = np.sqrt(values.clip(min=ROUNDING))
         system = roots[:, None] * vectors.T, -(slope / units) @ vectors / roots
-        room = [(bound - point) * units for bound in bounds]
-        steps.append(lsq_linear(*system, room, method="bvls").x / units)
+        steps.append(lsq_linear(*system, (least * units, most * units), method="bvls").x / units)
     return np.array(steps)
 
 
@@ -121,4 +120,10 @@ def _updated(curvature: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> n
     changes = expected + trust[:, None] * (changes - expected)
     added = changes / np.sqrt(np.vecdot(steps, changes).clip(min=1e-300))[:, None]
     removed = expected / np.sqrt(promised)[:, None]
-    return curvature + added[:, None] * added[:, :, None] - removed[:, None] * removed[:, :, None]
+    change = added[:, None] * added[:, :, None] - removed[:, None] * removed[:, :, None]
+    return _stiffened(_stiffened(curvature) + change)
+
+
+def _stiffened(curvature: np.ndarray) -> np.ndarray:
+    """Slightly more positive, so that rounding cannot wear a soft direction down to nothing."""
+    return curvature * (1 + ROUNDING * np.eye(curvature.shape[-1]))
