@@ -46,8 +46,10 @@ class Coordinator:
             return partial(fitter.survey, self.graphs.subset(design.folds[0].train[:8]))
 
         found = dict(self.workers.run(deque(design.embedders), prepare))
+        idle = set.intersection(*(set(traits.idle_settings) for traits in found.values()))
         return replace(
             design,
+            data=design.data | {"unused": [*design.data["unused"], *sorted(idle)]},
             with_circuits=[name for name in design.embedders if found[name].has_circuits],
             quantum=[name for name in design.embedders if found[name].is_quantum],
         )

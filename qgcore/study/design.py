@@ -26,6 +26,10 @@ class DataFacts(TypedDict):
     nodes: int
     features: int
     classes: list[str]
+    # Version 1 of the format did not record these.
+    feature_names: list[str]
+    unused: list[str]
+    crossing_copies: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,22 +97,25 @@ class Design:
         return [trial for number, trial in chosen.items() if number not in search.retrainings]
 
     def difference(self, asked: "Design") -> str | None:
-        """What keeps ``asked`` from continuing this study, in words."""
+        """What keeps ``asked`` from continuing this study, in words.
+
+        Only what the user chose counts. A study keeps the folds, recipe and search space that it
+        began with, whatever this release's defaults.
+        """
         if self.fingerprint != asked.fingerprint:
             return f"other graphs or labels ({self.data['name']})"
         names = ("protocol", "embedders", "seed", "ensemble", "backend", "shots", "reuse")
         mine, theirs = (
             {name: getattr(design, name) for name in names}
             | {"backend options": design.backend_options, "folds": len(design.splits)}
-            | design.recipe
+            | {name: design.fixed.get(name) for name in self.fixed | asked.fixed}
             for design in (self, asked)
         )
         for name in mine:
             if mine[name] != theirs.get(name):
                 return f"{name} {mine[name]}, not {theirs.get(name)}"
-        if self.splits != asked.splits:
-            return "other splits"
-        return "another search space" if self.space != asked.space else None
+        is_given = self.has_own_splits or asked.has_own_splits
+        return "other splits" if is_given and self.splits != asked.splits else None
 
     def command(self, out: str, splits_file: str) -> str:
         """The shell command that runs this study, or Python where the command cannot."""

@@ -26,6 +26,7 @@ from qgcore.study.records import Retraining, Trial, Tuning
 
 FORMAT, VERSION = "qgcore study", 2
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
+_UNRECORDED: dict = {"feature_names": [], "unused": [], "crossing_copies": None}
 _RETRAINED = "retrained trial "
 _CURE = "Restore it, or run the study in a new folder."
 
@@ -68,6 +69,7 @@ class Folder:
             check_format(stored, FORMAT, VERSION, self.design_file)
             if stored["version"] == 1:
                 stored["design"]["quantum"] = stored["design"]["with_circuits"]
+                stored["design"]["data"] |= _UNRECORDED
             return Design(**stored["design"])
 
     def write_design(self, design: Design) -> None:

@@ -32,6 +32,7 @@ _TORCH = Lock()
 class Traits(NamedTuple):
     has_circuits: bool
     is_quantum: bool
+    idle_settings: list[str]
 
 
 class Fitted(NamedTuple):
@@ -71,7 +72,7 @@ class Fitter:
         get_device(self.device)
         with _turn():
             model = new_classifier(graphs, self.recipe, self.backend.open(self.seed))
-        return Traits(bool(model.circuits), model.embedder.is_quantum)
+        return Traits(bool(model.circuits), model.embedder.is_quantum, model.idle_settings)
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
         """Score the recipe on inner ``splits`` of an outer training fold."""

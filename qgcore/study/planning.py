@@ -6,19 +6,26 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from optuna.distributions import distribution_to_json
 
 from qgcore import registry
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.learning.recipe import make_recipe
-from qgcore.learning.splits import Split, read_splits, stratified_folds, training_labels
+from qgcore.learning.splits import (
+    Split,
+    crossing_copies,
+    read_splits,
+    stratified_folds,
+    training_labels,
+)
 from qgcore.seeds import check_seed
 from qgcore.storage import versions
 from qgcore.study.design import Design, fingerprint
 from qgcore.study.jobs import BackendChoice
 from qgcore.study.protocols import NO_EDGES, PROTOCOLS, StudyProtocol
-from qgcore.summaries import plain
+from qgcore.summaries import counted, plain
 
 MAX_TRIALS = 10_000
 
@@ -50,7 +57,8 @@ def plan(
     if folds is not None and splits is not None:
         raise InputError("Splits decide the folds, so give either folds or splits, not both.")
     settings = {name: value for name, value in settings.items() if value is not None}
-    recipe = make_recipe(protocol, **rules.settings | settings).settings()
+    base = make_recipe(protocol, **rules.settings | settings)
+    recipe = base.settings()
     fixed = _fixed_settings(settings, recipe)
     del recipe["embedder"]
     options = _recorded_options(backend)
@@ -59,7 +67,8 @@ def plan(
     graphs = load_graphs(data)
     labels = training_labels(graphs)
     if splits is None:
-        outer = stratified_folds(graphs, rules.folds if folds is None else folds, seed)
+        count = rules.folds if folds is None else folds
+        outer = stratified_folds(graphs, count, seed, base.keeps_copies_together)
     else:
         outer = read_splits(splits, len(graphs))
     _check_inner_splits(graphs, outer, rules, seed)
@@ -71,6 +80,9 @@ def plan(
             "nodes": graphs.n_nodes,
             "features": graphs.n_features,
             "classes": list(graphs.class_names),
+            "feature_names": list(graphs.feature_names),
+            "unused": _unused(graphs, outer),
+            "crossing_copies": sum(crossing_copies(graphs, split) for split in outer),
         },
         fingerprint=fingerprint(graphs),
         labels=labels.tolist(),
@@ -93,6 +105,11 @@ def plan(
         versions=versions("torch", "optuna", "scikit-learn"),
     )
     return design, graphs
+
+
+def _unused(graphs: GraphSet, outer: list[Split]) -> list[str]:
+    left_out = len(graphs) - len(np.unique(np.concatenate([p for split in outer for p in split])))
+    return [*graphs.unused, *[f"{counted(left_out, 'graph')} (in no split)"] * bool(left_out)]
 
 
 def _embedder_names(embedders: str | Iterable[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -121,9 +122,22 @@ class Study:
                 f"{population}, and each embedder had {counted(design.trials, 'trial')} in each "
                 f"fold. The paper ran {design.rules.trials}."
             )
+        if copies := design.data["crossing_copies"]:
+            notes.append(
+                f"These folds leave {counted(copies, 'test graph')} with an identical graph in "
+                "training, which flatters every model."
+            )
         if self.diverged:
             notes.append(f"{counted(self.diverged, 'fit')} diverged, and counted as guessing.")
         return notes
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The features that the models saw, and whatever the study was given and did not use."""
+        data = self.design.data
+        features = shorten(", ".join(data["feature_names"]), 400, placeholder=" …")
+        texts = {"Features": features, "Unused": "; ".join(data["unused"])}
+        return {name: text for name, text in texts.items() if text}
 
     @property
     def trials_completed(self) -> int:
@@ -150,6 +164,7 @@ class Study:
         }
         return {
             "data": design.data["name"],
+            **{key: design.data[key] for key in ("feature_names", "unused", "crossing_copies")},
             "protocol": design.protocol,
             "seed": design.seed,
             "backend": design.backend,
@@ -177,7 +192,7 @@ class Study:
         rows = [(name, *score.cells()) for name, score in scores.items()]
         lines = [self.verdict.headline, *self.verdict.reasons, *self.cautions, ""]
         lines += [table(["Embedder", "Accuracy", "95% interval", "Parameters"], rows)]
-        return "\n".join(lines)
+        return "\n".join([*lines, "", *(f"{name}: {text}" for name, text in self.inputs.items())])
 
     @property
     def _work(self) -> list[Trial | Retraining]:

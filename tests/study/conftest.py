@@ -93,7 +93,9 @@ def untrained(in_threads, monkeypatch):
 
     monkeypatch.setattr(Fitter, "try_out", try_out)
     monkeypatch.setattr(Fitter, "retrain", retrain)
-    monkeypatch.setattr(Fitter, "survey", lambda f, _: Traits(*["qfe" in f.recipe.embedder] * 2))
+    monkeypatch.setattr(
+        Fitter, "survey", lambda f, _: Traits(*["qfe" in f.recipe.embedder] * 2, [])
+    )
     return log
 
 

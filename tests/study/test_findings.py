@@ -47,6 +47,15 @@ def test_shuffled_labels_give_chance_and_no_difference(planted, tmp_path):
         assert score.accuracy == pytest.approx(0.5, abs=three_errors)
 
 
+def test_a_study_names_its_features_and_what_it_does_not_use(graphs, tmp_path):
+    given = replace(graphs, unused=("node column 'row' (row numbers)",))
+    splits = [[range(40), range(40, 50)]]
+    study = run_study(given, tmp_path, embedders="none", splits=splits, trials=1, epochs=1, shots=9)
+    assert "Features: a, b" in str(study)
+    column, graphs, backend = study.summary()["unused"]
+    assert (column, graphs, "shots" in backend) == (*given.unused, "10 graphs (in no split)", True)
+
+
 def test_a_diverged_fit_counts_as_guessing(graphs, tmp_path):
     study = run_study(graphs, tmp_path, embedders="none", **QUICK | {"folds": 2, "lr": 1e30})
     assert (study.diverged, study.chosen.accuracy) == (4, 0.5)

@@ -156,7 +156,7 @@ def test_the_chosen_embedder_follows_validation_and_is_never_a_control(graphs, t
         ({"embedders": ["none"]}, "embedders"),
         ({"shots": 100}, "shots None, not 100"),
         ({"epochs": 3}, "epochs None, not 3"),
-        ({"hidden": Recipe().hidden}, "another search space"),
+        ({"hidden": Recipe().hidden}, "hidden None, not"),
         ({"folds": None, "splits": ONE_SPLIT * 2}, "other splits"),
     ],
 )
@@ -168,6 +168,18 @@ def test_other_settings_are_refused_unless_forced(graphs, tmp_path, change, mess
     assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
     forced = run_study(graphs, tmp_path, trials=1, force=True, **SMALL | change)
     assert load_study(tmp_path).design == forced.design
+
+
+@pytest.mark.parametrize("protocol", ["default", "paper"])
+def test_copies_cross_only_the_papers_outer_folds(graphs, tmp_path, untrained, protocol):
+    twice = graphs.subset(np.tile(np.arange(60), 2))
+    study = run_study(twice, tmp_path, protocol=protocol, trials=1, **SMALL)
+    crossing = sum(np.isin(f.test % 60, f.train % 60).sum() for f in study.design.folds)
+    assert (crossing > 0) == (protocol == "paper") == ("an identical graph" in str(study))
+    assert study.summary()["crossing_copies"] == crossing
+    for job in untrained.trials:
+        ids = np.array(job.graphs.ids)
+        assert not any(np.isin(ids[split.test], ids[split.train]).any() for split in job.splits)
 
 
 def test_other_labels_are_refused_and_another_name_is_not(graphs, tmp_path):

@@ -144,6 +144,7 @@ class StudyPage(Page):
         unsearched = {k: v for k, v in design.recipe.items() if k not in design.space}
         self.facts({
             "Data": "{graphs:,} graphs, {nodes:,} nodes, {features} features".format(**design.data),
+            **self.study.inputs,
             "Fingerprint": design.fingerprint[:16],
             "Backend": ", ".join([design.backend, *(f"{k} {v}" for k, v in own.items())]),
             "Not searched": ", ".join(f"{k} {v}" for k, v in unsearched.items() if v is not None),
