@@ -13,6 +13,7 @@ from .execution import differentiate as differentiate
 from .execution import dry_run as dry_run
 from .execution import forget_jobs as forget_jobs
 from .execution import list_jobs as list_jobs
+from .execution import reopen_jobs as reopen_jobs
 from .execution import run as run
 from .execution import surviving_signal as surviving_signal
 from .ir import Ansatz as Ansatz

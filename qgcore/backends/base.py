@@ -4,7 +4,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
@@ -14,20 +13,14 @@ from qgcore.backends.request import Answer, Pullback, Request
 from qgcore.errors import InputError, check_count
 from qgcore.ir import GATES, Circuit, Probabilities
 from qgcore.seeds import random_stream
-from qgcore.spending.cost import (
-    PROCESS_BUDGET,
-    SECONDS_PER_JOB,
-    SECONDS_PER_SHOT,
-    Cost,
-    two_qubit_depth,
-)
-from qgcore.spending.journal import Job, Journal
+from qgcore.spending.budget import PROGRAM_BUDGET
+from qgcore.spending.cost import Cost, two_qubit_depth
+from qgcore.spending.job import Job
+from qgcore.spending.journal import Journal
 
 MAX_SHOTS = 10**9
 AMPLITUDES_PER_CALL = 2**22
 SECONDS_PER_CALL = 3
-SHOTS_FOR_AN_EXACT_ANSWER = 1024
-"""What a row is priced at, on a paid backend that takes no shots and gives no estimate."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +89,11 @@ class Backend(ABC):
     """
 
     capabilities = Capabilities()
-    budget = PROCESS_BUDGET
+    budget = PROGRAM_BUDGET
+    on_free_plan = False
+    """Whether its QPU seconds come from a free quota, so that the default budget applies."""
+    journals_jobs = False
+    """Whether `run` records each job through `journal`, and pays for it there."""
     min_signal = 0.1
     """A circuit is refused if `estimate` says that it would keep less of its signal."""
     computed_by = ""
@@ -118,6 +115,7 @@ class Backend(ABC):
         self.reuse = reuse
         self.rng = random_stream(seed)
         self.usage = Usage()
+        self.journal = Journal()
         self._is_seeded = seed is not None
         _LIVING[id(self)] = self
 
@@ -153,29 +151,20 @@ class Backend(ABC):
         return max(1, min(by_time, by_memory))
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
-        """What `run` would take, worked out for free."""
+        """What `run` would take, worked out for free.
+
+        A paid backend that gives no ``qpu_seconds`` is held to the user's limit in shots.
+        """
         rows = sum(request.rows for request in requests)
-        executions = rows * (self.shots or SHOTS_FOR_AN_EXACT_ANSWER)
-        seconds = SECONDS_PER_JOB + SECONDS_PER_SHOT * executions
         return Cost(
             circuits=rows,
             shots=rows * (self.shots or 0),
             jobs=1,
-            qpu_seconds=seconds if self.capabilities.costs_money else 0.0,
             two_qubit_depth=max(two_qubit_depth(request.circuit) for request in requests),
         )
 
-    def pay(self, cost: Cost) -> None:
-        """Called before each `run` of a backend that costs money. It raises to refuse the run."""
-        self.budget.spend(cost, self.name)
-
-    @cached_property
-    def journal(self) -> Journal:
-        """Where a backend whose jobs outlive this process records them."""
-        return Journal()
-
     def refresh(self, job: Job) -> None:
-        """Bring a pending job's entry in the journal up to date."""
+        """Bring a job's status, charge and result in the journal up to date."""
         raise NotImplementedError
 
     def cancel(self, job: Job) -> None:
@@ -183,20 +172,22 @@ class Backend(ABC):
         raise NotImplementedError
 
     def __enter__(self) -> Self:
-        self.journal.__enter__()
+        if self.journals_jobs:
+            self.journal.begin()
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self.journal.__exit__(error_type)
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        if self.journals_jobs:
+            is_clean_exit = isinstance(error, SystemExit) and not error.code
+            has_no_fault = error is None or isinstance(error, GeneratorExit)
+            self.journal.end(is_finished=has_no_fault or is_clean_exit)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A backend is a handle: copies of a model must share its account, usage and random stream.
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"rng": self.rng.spawn(1)[0] if self._is_seeded else None}
-        state.pop("journal", None)
-        return state
+        return vars(self) | {"rng": self.rng.spawn(1)[0] if self._is_seeded else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, rng=np.random.default_rng(state["rng"]))

@@ -10,7 +10,7 @@ from typing import Any
 from qgcore import registry
 from qgcore.backends.base import Backend
 from qgcore.errors import InputError, QGError, RunError, unknown_name
-from qgcore.spending.cost import Budget
+from qgcore.spending import Budget
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def get_backend(
     """The backend called ``name``, or ``name:device``. `Backend` explains the first arguments.
 
     Args:
-        budget: The QPU seconds that it may spend, if it costs money. Backends that are given no
-            budget share one of 90 seconds for the whole process.
+        budget: The QPU seconds that it may spend if it costs money, or a `Budget`. Backends on a
+            free plan that are given none share 90 seconds, and other paid ones are refused.
         min_signal: Refuse a circuit if the backend's errors would leave less of its signal: 0.1.
 
     >>> get_backend("native", shots=100, seed=0)

@@ -32,13 +32,19 @@ def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: 
     from qgcore.spending import Cost
 
     reason = refusal(costs)
+    verdict = f"It would be refused. {reason}" if reason else "Nothing was submitted."
+    for twin, cost in costs.items():
+        if not reason and cost.qpu_seconds and not twin.capabilities.costs_money:
+            over = budget.refusal(cost, f"the device of {twin.name}", on_free_plan=True)
+            if over:
+                verdict = reason = f"The twin is free, but its device would be over budget. {over}"
     if as_json:
         each = [{"name": backend.name, **asdict(cost)} for backend, cost in costs.items()]
         total = asdict(sum(costs.values(), Cost()))
         # A twin quotes its device's price, which is no part of a real bill beside it.
         if bills := [c.qpu_seconds for b, c in costs.items() if b.capabilities.costs_money]:
             total["qpu_seconds"] = sum(bills)
-        limits = {"budget": budget.seconds, "refusal": reason}
+        limits = {"budget": budget.seconds, "shot_budget": budget.shots, "refusal": reason}
         print_json({"dry_run": True, **total, **limits, "backends": each})
         return
     rows = [
@@ -46,7 +52,7 @@ def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: 
         for title, field, spec in _ROWS
     ]
     print_table(["", *(backend.name for backend in costs)], rows)
-    say(f"It would be refused. {reason}" if reason else "Nothing was submitted.")
+    say(verdict)
 
 
 def receipt(backend: "Backend") -> str:
@@ -54,4 +60,8 @@ def receipt(backend: "Backend") -> str:
     jobs = counted(usage.jobs, "job")
     if usage.reattached:
         jobs += f", {usage.reattached:,} of them paid for by an interrupted run"
-    return f"Used {usage.qpu_seconds:,.1f} QPU seconds on {backend.name}: {jobs}."
+    is_priced = usage.qpu_seconds or backend.journals_jobs
+    amount = f"{usage.qpu_seconds:,.1f} QPU seconds" if is_priced else f"{usage.shots:,} shots"
+    text = f"Used {amount} on {backend.name}: {jobs}. `qg jobs` keeps the results."
+    is_estimate = any(job.device == backend.name for job in backend.budget.unsettled())
+    return f"{text} It will also show the final charge, which is pending." if is_estimate else text

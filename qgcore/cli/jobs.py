@@ -24,14 +24,19 @@ def jobs(
         list[str] | None,
         Option(metavar="ID", help="Never reattach to this job, or to `all`: draw fresh shots."),
     ] = None,
+    reopen: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Let this job's command, repeated, reuse its results for free."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the jobs sent to hardware, or cancel them."""
-    from qgcore.execution import cancel_jobs, forget_jobs, list_jobs
+    """List the jobs sent to devices, cancel them, or recover their results."""
+    from qgcore.execution import cancel_jobs, forget_jobs, list_jobs, reopen_jobs
 
     with progress_bars():
-        if cancel or forget:
+        if cancel or forget or reopen:
             changed = [*cancel_jobs(*cancel or ()), *forget_jobs(*forget or ())]
+            changed += reopen_jobs(*reopen or ())
             found = list({job.tag: job for job in changed}.values())
         else:
             try:
@@ -49,7 +54,13 @@ def jobs(
 
 def _describe(job: "Job") -> dict[str, Any]:
     shown = ("device", "status", "created", "circuits", "shots", "qpu_seconds")
-    return {"id": job.name, **{key: getattr(job, key) for key in shown}, "reattaches": job.is_open}
+    return {
+        "id": job.name,
+        **{key: getattr(job, key) for key in shown},
+        "charge_is_final": job.max_seconds is None and not job.is_pending,
+        "reattaches": job.is_open,
+        "result": job.result_path,
+    }
 
 
 def _print_table(found: list["Job"]) -> None:
@@ -63,11 +74,13 @@ def _print_table(found: list["Job"]) -> None:
                 job.device,
                 f"{datetime.fromisoformat(job.created).astimezone():%b %d %H:%M}",
                 job.status,
-                f"{job.qpu_seconds:,.0f}",
+                f"{'about ' if job.max_seconds else ''}{job.qpu_seconds:,.0f}",
                 "open" if job.is_open else "over",
             )
             for job in shown
         ],
     )
+    if kept := [job.result_path for job in shown if job.result_path]:
+        say(f"Results are kept in {kept[0].parent}, and --json names each job's file.")
     if len(shown) < len(found):
         say(f"--json also lists {counted(len(found) - len(shown), 'older job')}.")

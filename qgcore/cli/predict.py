@@ -1,11 +1,12 @@
 """``qg predict``"""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from qgcore.cli.options import AsJson, Force, Graphs, Seed, check_file
+from qgcore.cli.options import AsJson, Force, Graphs, Seed, check_file, folder_name
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, runs_circuits, usage
 
@@ -15,13 +16,19 @@ def predict(
     model: Annotated[Path, Argument(help="The model file or folder that `qg train` wrote.")],
     data: Graphs,
     seed: Seed = 0,
-    out: Annotated[Path | None, Option(help="A CSV file for every graph's prediction.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            help="A CSV file for every graph's prediction.",
+            show_default="none or, on a paid backend, a new one in runs/",
+        ),
+    ] = None,
     force: Force = False,
     as_json: AsJson = False,
     *,
     running: Running,
 ) -> None:
-    """Classify graphs with a saved model, on any backend. Labels are optional."""
+    """Predict with a saved model, on any backend. Labels are optional."""
     check_file(out, force=force, inputs=[model, *model.glob("*.safetensors"), Path(data)])
     from qgcore.learning.model import load_model
     from qgcore.learning.prediction import MOST_ROWS_SHOWN
@@ -30,12 +37,13 @@ def predict(
     with progress_bars():
         graphs = classifier.read(data)
     with running.start(lambda backend: classifier.embed(graphs, backend=backend)) as backend:
+        if not out and backend.capabilities.costs_money:
+            out = Path("runs", f"{folder_name(data)}-{datetime.now():%Y%m%d-%H%M%S-%f}.csv")
+            check_file(out, force=False)
         prediction = classifier.predict(graphs, backend=backend)
         if out:
             prediction.save(out, force=force)
     text, used = str(prediction), backend.usage
-    if prediction.accuracy is not None and graphs.name == classifier.origin.get("data"):
-        text += f" (the model was trained on {graphs.name})"
     if used.circuits:
         sampling = f"{backend.shots:,} shots each" if backend.shots else "exact"
         sharing = f", shared between nodes ({used.reuse})" if used.reuse else ""

@@ -58,7 +58,11 @@ BackendOptions = Annotated[
 DryRun = Annotated[bool, _option("--dry-run", help="Say what it would cost, and run nothing.")]
 BudgetSeconds = Annotated[
     float | None,
-    _option("--budget", help="The most QPU seconds to spend on paid backends.", show_default="90"),
+    _option("--budget", help="The most QPU seconds to spend.", show_default="90 on a free plan"),
+]
+ShotBudget = Annotated[
+    int | None,
+    _option("--shot-budget", help="The most shots to buy. Other vendors' devices need it."),
 ]
 MinSignal = Annotated[
     float | None,
@@ -79,6 +83,7 @@ class Running:
     option: BackendOptions = None
     dry_run: DryRun = False
     budget: BudgetSeconds = None
+    shot_budget: ShotBudget = None
     min_signal: MinSignal = None
     seed: int | None = None
     as_json: bool = False
@@ -87,7 +92,14 @@ class Running:
     def backend_options(self) -> dict[str, Any]:
         """What --option and --min-signal say, as keywords for `get_backend`."""
         own = dict(map(_parse_option, self.option or ()))
-        if clashes := own.keys() & {"shots", "seed", "reuse", "budget", "min_signal"}:
+        if clashes := own.keys() & {
+            "shots",
+            "seed",
+            "reuse",
+            "budget",
+            "shot_budget",
+            "min_signal",
+        }:
             name = min(clashes)
             raise InputError(f"{name} is not set by --option. Use --{name.replace('_', '-')}.")
         return own if self.min_signal is None else own | {"min_signal": self.min_signal}
@@ -128,7 +140,7 @@ class Running:
             try:
                 yield
             except KeyboardInterrupt:
-                if any(backend.capabilities.costs_money for backend in backends):
+                if any(backend.journals_jobs for backend in backends):
                     say(INTERRUPTED, stderr=True)
                 raise
         for backend in backends:
@@ -139,7 +151,7 @@ class Running:
     def _budget(self) -> "Budget":
         from qgcore.spending import Budget
 
-        return Budget() if self.budget is None else Budget(self.budget)
+        return Budget(self.budget, shots=self.shot_budget)
 
 
 def usage(backend: "Backend") -> dict[str, Any]:

@@ -6,7 +6,7 @@
 from qgcore.execution.api import differentiate, run, run_all
 from qgcore.execution.checks import make_request
 from qgcore.execution.gradients import GradientMethod
-from qgcore.execution.jobs import cancel_jobs, forget_jobs, list_jobs
+from qgcore.execution.jobs import cancel_jobs, forget_jobs, list_jobs, reopen_jobs
 from qgcore.execution.spending import Work, check_worst_case, dry_run, surviving_signal
 from qgcore.execution.submission import refusal
 
@@ -21,6 +21,7 @@ __all__ = [
     "list_jobs",
     "make_request",
     "refusal",
+    "reopen_jobs",
     "run",
     "run_all",
     "surviving_signal",

@@ -8,11 +8,13 @@ from qgcore.spending import Job, read_jobs
 
 
 def list_jobs(*, refresh: bool = True) -> list[Job]:
-    """The jobs submitted by this user, oldest first. ``refresh`` asks after the pending ones."""
+    """The jobs submitted by this user, oldest first.
+
+    ``refresh`` asks after the pending ones, settles late charges and fetches results.
+    """
     jobs = read_jobs()
     if refresh:
-        live = [job for job in jobs if job.is_pending and job.is_open]
-        _for_each(live, lambda backend, job: backend.refresh(job))
+        _for_each(list(filter(_may_have_news, jobs)), lambda backend, job: backend.refresh(job))
     return jobs
 
 
@@ -32,6 +34,29 @@ def forget_jobs(*ids: str) -> list[Job]:
     for job in jobs:
         job.save(is_open=False)
     return jobs
+
+
+def reopen_jobs(*ids: str) -> list[Job]:
+    """Reopen the finished runs of these jobs. Repeated, each gets the same answers for free."""
+    chosen = _select(ids)
+    for job in chosen:
+        if job.status != "done" or job.id is None:
+            kept = f"Its answers are in {job.result_path}." if job.result_path else ""
+            raise InputError(
+                f"Job {job.name} on {job.device} has no result that a run can reattach to. "
+                + (kept or "Name one that `qg jobs` lists as done.")
+            )
+    runs = {job.run or job.call for job in chosen}
+    jobs = [job for job in read_jobs() if job.status == "done" and {job.run, job.call} & runs]
+    for job in jobs:
+        job.save(is_open=True)
+    return jobs
+
+
+def _may_have_news(job: Job) -> bool:
+    if job.is_pending:
+        return job.is_open
+    return job.max_seconds is not None or (job.is_open and not job.result_path)
 
 
 def _select(ids: Sequence[str]) -> list[Job]:

@@ -13,9 +13,12 @@ from qgcore.execution.checks import answer_dtype, answer_shape
 from qgcore.execution.counts import raw
 from qgcore.execution.plan import Evaluation, no_pullback
 from qgcore.ir import Counts, State
-from qgcore.spending import Cost
+from qgcore.spending import Cost, Job
 
 IN_DRY_RUN = ContextVar("in_dry_run", default=False)
+
+SHOTS_FOR_AN_EXACT_ANSWER = 1024
+"""What a row counts as against a limit in shots, on a paid backend that takes no shots."""
 
 
 def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
@@ -27,10 +30,9 @@ def submit(requests: Sequence[Request], backend: Backend) -> list[Evaluation]:
     _count(requests, backend, cost)
     if len(answers) != len(requests):
         raise _faulty(backend, f"{len(answers)} answers to {len(requests)} requests")
-    return [
-        (_checked(answer, request, backend), no_pullback)
-        for answer, request in zip(answers, requests, strict=True)
-    ]
+    answers = [_checked(*pair, backend) for pair in zip(answers, requests, strict=True)]
+    _keep(answers, backend, cost)
+    return [(answer, no_pullback) for answer in answers]
 
 
 def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
@@ -56,17 +58,24 @@ def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
             raise _faulty(backend, f"gradients of shapes {shapes} in place of {expected}")
         return gradient
 
-    return _checked(answer, request, backend), checked_pullback
+    answer = _checked(answer, request, backend)
+    _keep([answer], backend, cost)
+    return answer, checked_pullback
 
 
 def refusal(costs: Mapping[Backend, Cost]) -> str | None:
     """Why these backends would refuse work of these costs, if they would."""
     reasons = [_erased_signal(cost, backend) for backend, cost in costs.items()]
     paid = [backend for backend in costs if backend.capabilities.costs_money]
-    for budget in {backend.budget for backend in paid}:
-        sharing = [backend for backend in paid if backend.budget is budget]
-        total = sum((costs[backend] for backend in sharing), Cost())
-        reasons.append(budget.refusal(total, " and ".join(backend.name for backend in sharing)))
+    for backend in paid:
+        budget = backend.budget
+        sharing = [other for other in paid if other.budget == budget]
+        total = sum((costs[other] for other in sharing), Cost())
+        names = " and ".join(other.name for other in sharing)
+        is_free = all(other.on_free_plan for other in sharing if costs[other].qpu_seconds)
+        reasons.append(budget.refusal(total, names, on_free_plan=is_free))
+        # In the total, one backend's seconds would hide that another's tariff is unknown.
+        reasons.append(budget.refusal(costs[backend], backend.name, on_free_plan=True))
     return next(filter(None, reasons), None)
 
 
@@ -107,7 +116,8 @@ def _admit(requests: Sequence[Request], backend: Backend) -> Cost | None:
             raise InputError(
                 f"A dry run tried to submit to {backend.name}. Use the backend that it hands over."
             )
-        backend.pay(cost)
+        if not backend.journals_jobs:
+            backend.budget.spend(cost, backend.name, on_free_plan=backend.on_free_plan)
     return cost
 
 
@@ -121,12 +131,31 @@ def _count(requests: Sequence[Request], backend: Backend, cost: Cost | None) -> 
         usage.shots += cost.shots if cost else rows * (backend.shots or 0)
 
 
+def _keep(answers: Sequence[Any], backend: Backend, cost: Cost | None) -> None:
+    """Enter what was paid for in the journal, for a backend that does not do so itself."""
+    if not cost or not backend.capabilities.costs_money or backend.journals_jobs:
+        return
+    size = int(cost.circuits), int(cost.shots), float(cost.qpu_seconds)
+    job = Job("answered", "", backend.name, *size, status="done", is_open=False)
+    job.keep_answers(
+        [
+            answer.tolist()
+            if isinstance(answer, np.ndarray)
+            else [{bits: int(n) for bits, n in row.items()} for row in raw(answer)]
+            for answer in answers
+        ]
+    )
+    job.save()
+
+
 def _estimate(requests: Sequence[Request], backend: Backend) -> Cost:
     cost = backend.estimate(requests)
     if not isinstance(cost, Cost) or not 0 <= cost.qpu_seconds < np.inf:
         raise _faulty(backend, f"the estimate {cost!r}")
     if backend.capabilities.costs_money and not cost.qpu_seconds:
-        return replace(cost, qpu_seconds=Backend.estimate(backend, requests).qpu_seconds)
+        rows = sum(request.rows for request in requests)
+        least = rows * (backend.shots or SHOTS_FOR_AN_EXACT_ANSWER)
+        return replace(cost, shots=max(cost.shots, least))
     return cost
 
 

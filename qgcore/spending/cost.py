@@ -1,20 +1,9 @@
-"""What circuits cost, and how much a run may spend on them."""
+"""What circuits cost."""
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import ceil, inf
-from numbers import Real
-from threading import Lock
 
-from qgcore.errors import InputError
 from qgcore.ir import Circuit
-
-DEFAULT_BUDGET = 90.0
-"""QPU seconds."""
-
-# IBM's rule of thumb, which also prices a paid backend that gives no estimate of its own.
-SECONDS_PER_JOB = 2.0
-SECONDS_PER_SHOT = 0.35e-3
 
 
 @dataclass(frozen=True)
@@ -29,6 +18,7 @@ class Cost:
     shots: int = 0
     jobs: int = 0
     qpu_seconds: float = 0.0
+    """Zero on a free simulator, and on a device whose tariff is unknown."""
     two_qubit_depth: int = 0
     """Of the deepest circuit, as the backend runs it."""
     signal: float = 1.0
@@ -51,55 +41,6 @@ class Cost:
         return Cost(*totals, self.qpu_seconds * times, self.two_qubit_depth, self.signal)
 
     __rmul__ = __mul__
-
-
-class Budget:
-    """The QPU seconds that a run may spend. Several backends can share one."""
-
-    _lock = Lock()
-
-    def __init__(self, seconds: float = DEFAULT_BUDGET) -> None:
-        if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 <= seconds < inf:
-            raise InputError(f"A budget is a finite number of QPU seconds from 0, not {seconds!r}.")
-        self.seconds: float = float(seconds)
-        self.spent: float = 0.0
-        self.jobs: set[str] = set()
-        """The tags of the journal's jobs that `spent` includes."""
-
-    @property
-    def left(self) -> float:
-        return max(0.0, self.seconds - self.spent)
-
-    def refusal(self, cost: Cost, where: str) -> str | None:
-        """Why what is left does not cover ``cost``, and how to raise it; None if it does."""
-        if cost.qpu_seconds <= self.left + 1e-9:
-            return None
-        enough = ceil(self.spent + cost.qpu_seconds)
-        return (
-            f"This would take about {cost.qpu_seconds:,.1f} QPU seconds on {where} "
-            f"({cost.circuits:,} circuits in {cost.jobs:,} job(s)), and {self.left:,.1f} of the "
-            f"budget's {self.seconds:,g} are left. Use fewer shots, qubits or rows, or raise it "
-            f"with --budget {enough} (budget={enough} in get_backend)."
-        )
-
-    def spend(self, cost: Cost, where: str) -> None:
-        """Take ``cost`` from what is left, or raise its `refusal`."""
-        with self._lock:
-            if reason := self.refusal(cost, where):
-                raise InputError(reason)
-            self.spent += cost.qpu_seconds
-
-    def settle(self, seconds: float) -> None:
-        """Correct what was spent, up or down, once the true charge is known."""
-        with self._lock:
-            self.spent += seconds
-
-    def __repr__(self) -> str:
-        return f"<budget: {self.spent:,.1f} of {self.seconds:,g} QPU seconds spent>"
-
-
-PROCESS_BUDGET = Budget()
-"""Shared by all backends that were given none, so that naming one again buys no more time."""
 
 
 @lru_cache(maxsize=64)

@@ -4,168 +4,161 @@ A job's entry is written before the job is sent, and stays open until its run fi
 makes the same call again claims that call's open entries, and sends only what they do not cover.
 """
 
-import json
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from uuid import uuid4
 
-import psutil
-from platformdirs import user_state_path
-
 from qgcore.errors import RunError
-from qgcore.storage import check_format, reading, staged, stamp
+from qgcore.spending.budget import Budget
+from qgcore.spending.job import Job, jobs_in, read_jobs
+from qgcore.spending.state import (
+    append_lines,
+    folder,
+    living_process,
+    lock,
+    read_lines,
+    this_program,
+    this_thread,
+)
 
-FORMAT, VERSION = "qgcore job", 1
-
-JobStatus = Literal["unconfirmed", "queued", "running", "done", "failed", "cancelled"]
+_INTERRUPTED = None
+"""The line that ends the file of a run that did not finish."""
 
 
 @dataclass
-class Job:
-    """One entry of the journal. It holds no credentials."""
+class Call:
+    """The jobs of one call to `Backend.run`."""
 
-    key: str
-    """A digest of the call's circuits, rows and settings."""
-    call: str
-    """Shared by the jobs of one call to `Backend.run`."""
-    device: str
-    """The name by which `get_backend` finds the very device."""
-    circuits: int
-    shots: int
-    qpu_seconds: float
-    """The estimate, until the service says what it charged."""
-    options: dict[str, Any] = field(default_factory=dict)
-    """What `get_backend` needs to reach the same account."""
-    contents: dict[str, Any] = field(default_factory=dict)
-    """What the backend needs to read the result."""
-    tag: str = field(default_factory=lambda: f"qg-{uuid4().hex}")
-    """Sent with the job, so that it can be found if the reply that gives its id is lost."""
-    id: str | None = None
-    may_have_copies: bool = False
-    """Whether it was sent again after a try whose outcome stayed unknown."""
-    status: JobStatus = "unconfirmed"
-    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
-    is_open: bool = True
-    """Whether its run is unfinished, so that the same call will reattach to it."""
-    owner: str | None = None
-    """The process that is running it."""
+    keys: Sequence[str]
+    device: str | None
+    """Only jobs on this device can answer it. None takes any."""
+    family: str
+    jobs: list[Job] = field(default_factory=list)
 
-    @property
-    def name(self) -> str:
-        return self.id or self.tag
-
-    @property
-    def is_pending(self) -> bool:
-        return self.status in ("unconfirmed", "queued", "running")
-
-    @property
-    def path(self) -> Path:
-        return _folder() / f"{self.key}.{self.tag}.json"
-
-    def save(self, **changes: Any) -> None:
-        """Record the changes, keeping what another process may have recorded meanwhile."""
-        with _lock():
-            stored = _read(self.path) if self.path.exists() else self
-            job = asdict(stored) | changes
-            with staged(self.path, force=True) as draft:
-                draft.write_text(json.dumps(stamp(FORMAT, version=VERSION) | {"job": job}))
-        vars(self).update(job)
-
-
-class Journal:
-    """One backend's hold on the journal. A run lasts as long as the outermost ``with`` block."""
-
-    def __init__(self) -> None:
-        self._held: list[Job] = []
-        self._depth = 0
-
-    @contextmanager
-    def call(self, key: str) -> Iterator[list[Job]]:
-        """Yields the jobs of the earliest interrupted call with this key, if there is one.
-
-        If the block fails, its jobs are let go at once, so that a second try claims them too.
-        """
-        with self:
-            earlier = {job.tag for job in self._held}
-            try:
-                yield self._claim(key)
-            except BaseException:
-                self._let_go([j for j in self._held if j.key == key and j.tag not in earlier])
-                raise
-
-    def hold(self, job: Job) -> None:
-        """Record a job as part of this run."""
-        self._held.append(job)
-        job.save(owner=_identity(os.getpid()))
+    def add(self, jobs: Sequence[Job], budget: Budget, *, on_free_plan: bool) -> bool:
+        """Record jobs that are about to be sent, if `Budget.reserve` can make room for them."""
+        with lock():
+            self._unowned()  # The same run may have started elsewhere since the claim.
+            if not budget.reserve(jobs, on_free_plan=on_free_plan):
+                return False
+            self._hold(jobs)
+        return True
 
     def drop(self, job: Job) -> None:
         """Erase a job that the service never took."""
-        self._held.remove(job)
-        job.path.unlink()
+        self.jobs.remove(job)
+        job.erase()
 
-    def __enter__(self) -> None:
-        self._depth += 1
+    def claim(self) -> None:
+        """Take over the jobs of the earliest interrupted call like this one."""
+        with lock():
+            jobs = self._unowned()
+            self._hold([job for job in jobs if job.call == jobs[0].call])
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._depth -= 1
-        if not self._depth:
-            self._let_go(self._held, **({} if error_type else {"is_open": False}))
+    def _hold(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self.jobs.append(job)
+            job.save(owner=this_thread(), family=self.family)
 
-    def _claim(self, key: str) -> list[Job]:
-        me = _identity(os.getpid())
-        with _lock():
-            jobs = [job for job in read_jobs(key) if job.is_open and job.owner != me]
+    def _unowned(self) -> list[Job]:
+        """The open jobs that nobody is running. It raises if another run has any."""
+        jobs = [j for j in read_jobs(*self.keys) if j.is_open and self.device in (None, j.device)]
+        unowned = []
+        for job in jobs:
+            if not (pid := living_process(job.owner)):
+                unowned.append(job)
+            elif job.family != self.family and job.owner != this_thread():
+                raise RunError(
+                    f"Process {pid} is already running these very circuits on {job.device}. "
+                    "Let it finish, or stop it and run this again to take over its jobs."
+                )
+        return unowned
+
+
+@dataclass
+class _Block:
+    """A ``with backend:`` block. Its file lists its answered jobs, from whichever process."""
+
+    owner: str = field(default_factory=this_thread)
+    path: Path = field(default_factory=lambda: folder("runs") / uuid4().hex)
+    outer: "_Block | None" = None
+
+    @property
+    def is_running(self) -> bool:
+        is_open = self.path.exists() and _INTERRUPTED not in read_lines(self.path)
+        return is_open and living_process(self.owner) is not None
+
+
+class Journal:
+    """One backend's hold on the journal. A run lasts as long as the outermost ``with`` block.
+
+    The calls of other threads, and of copies made inside the block, belong to that run too.
+    """
+
+    def __init__(self) -> None:
+        self._name = uuid4().hex
+        self._blocks: list[_Block] = []
+
+    @contextmanager
+    def call(self, *keys: str, device: str | None = None) -> Iterator[Call]:
+        """A call, holding the jobs of the earliest interrupted one with any of these keys.
+
+        If the block fails, its jobs are let go at once, so that a second try claims them too.
+        """
+        call, block = Call(keys, device, f"{this_program()}.{self._name}"), self._innermost()
+        try:
+            call.claim()
+            yield call
+        except BaseException:
+            _let_go(call.jobs)
+            raise
+        _hand_over(call.jobs, block)
+
+    def begin(self) -> None:
+        block = _Block(outer=self._innermost())
+        append_lines(block.path)
+        self._blocks.append(block)
+
+    def end(self, *, is_finished: bool) -> None:
+        """End this thread's innermost block. A forked child cannot end one of its parent's."""
+        ours = [block for block in self._blocks[:] if living_process(block.owner) == os.getpid()]
+        if not ours:
+            return
+        block = ([block for block in ours if block.owner == this_thread()] or ours)[-1]
+        self._blocks.remove(block)
+        with lock():
+            jobs = jobs_in(read_lines(block.path))
+            if is_finished:
+                _hand_over(jobs, block.outer, run=block.path.name)
+                block.path.unlink(missing_ok=True)
+            else:
+                append_lines(block.path, _INTERRUPTED)
+                _let_go(jobs)
+
+    def _innermost(self) -> _Block | None:
+        running = [block for block in self._blocks[:] if block.is_running]
+        own = [block for block in running if block.owner == this_thread()]
+        return own[-1] if own else next(iter(running), None)
+
+
+def _hand_over(jobs: Sequence[Job], block: _Block | None, **changes: Any) -> None:
+    """Answered jobs stay open for as long as the block around them, and share its fate."""
+    with lock():
+        if block is None or not block.path.exists():
+            _let_go(jobs, is_open=False, **changes)
+        elif _INTERRUPTED in read_lines(block.path):
+            _let_go(jobs)
+        else:
+            append_lines(block.path, *(job.path.name for job in jobs))
             for job in jobs:
-                pid = int(job.owner.partition("@")[0]) if job.owner else None
-                if pid and _identity(pid) == job.owner:
-                    raise RunError(
-                        f"Process {pid} is already running these very circuits on {job.device}. "
-                        "Let it finish, or stop it and run this again to take over its jobs."
-                    )
-            claimed = [job for job in jobs if job.call == jobs[0].call]
-            for job in claimed:
-                self.hold(job)
-        return claimed
+                job.save(owner=block.owner)
 
-    def _let_go(self, jobs: list[Job], **changes: Any) -> None:
-        for job in list(jobs):
+
+def _let_go(jobs: Sequence[Job], **changes: Any) -> None:
+    with lock():
+        for job in jobs:
             job.save(owner=None, **changes)
-            self._held.remove(job)
-
-
-def read_jobs(key: str = "*") -> list[Job]:
-    """The journal's entries, oldest first."""
-    return sorted(map(_read, _folder().glob(f"{key}.*.json")), key=lambda job: job.created)
-
-
-def _read(path: Path) -> Job:
-    with reading(path, FORMAT, "Delete it; its job may then be paid for a second time."):
-        entry = json.loads(path.read_bytes())
-        check_format(entry, FORMAT, VERSION, path)
-        return Job(**entry["job"])
-
-
-def _lock() -> AbstractContextManager[object]:
-    from filelock import FileLock
-
-    _folder().mkdir(parents=True, exist_ok=True)
-    return FileLock(_folder() / ".lock", is_singleton=True)
-
-
-def _folder() -> Path:
-    return user_state_path("qgcore") / "jobs"
-
-
-def _identity(pid: int) -> str | None:
-    """Tells a living process from an earlier one with the same number."""
-    try:
-        process = psutil.Process(pid)
-        is_alive = process.status() != psutil.STATUS_ZOMBIE
-        return f"{pid}@{process.create_time():.0f}" if is_alive else None
-    except psutil.Error:
-        return None

@@ -3,6 +3,9 @@
 It decodes what it is sent, refuses what the service would, and simulates the rest with readout
 errors that differ on every qubit. It shares no code with the plugin. Time is virtual: it passes
 only through `StandIn.sleep`, which stands in for the plugin's pauses.
+
+Charges follow IBM's guides "Workload usage" (estimate-job-run-time), "Maximum execution time" and
+"Migrate to resource units".
 """
 
 import json
@@ -10,12 +13,14 @@ import re
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from math import inf, prod
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
+from urllib.request import urlopen
 
 import jwt
 import numpy as np
@@ -29,6 +34,8 @@ from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM
 
 API_KEY = "stand-in-key-7f3a9c51e2"
 INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/1:2::"
+PAID_INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/1:3::"
+UNITS_PER_SECOND = 0.0167
 # The client uses a URL as it stands only if it holds this word.
 API_PATH = "/experimental"
 
@@ -37,6 +44,7 @@ SNAPSHOTS = {
     "ibm_torino": fake_provider.FakeTorino,
     "ibm_perth": fake_provider.FakePerth,
     "ibm_oslo": fake_provider.FakeOslo,
+    "ibm_miami": fake_provider.FakeMiami,
 }
 ENDED = ("Completed", "Failed", "Cancelled")
 
@@ -53,6 +61,8 @@ class Job:
     program: object
     max_seconds: float
     submitted_at: float
+    instance: str
+    ended_at: float = inf
     status: str = "Queued"
     reason: dict | None = None
     result: str = ""
@@ -65,24 +75,7 @@ class Job:
 
 class StandIn:
     def __init__(self):
-        self.queues = {"ibm_brisbane": 12, "ibm_perth": 3}
-        """Each device that the account lists, and the length of its queue."""
-        self.jobs = []
-        self.posts = 0
-        self.faults = {}
-        """For a route, what goes wrong on its next requests: (when, status), where ``when`` is
-        ``"before"`` or ``"after"`` the service acts."""
-        self.now = 0.0
-        self.queue_seconds = 0
-        self.listing_delay = 0
-        self.on_sleep = lambda: None
-        self.failing = set()
-        self.quota = 600.0
-        self.seconds_per_shot = 0.35e-3
-        self.max_executions = 10_000_000
-        self.max_payload = 300e6
-        self.readout_errors = 0.0
-        """Scales `flip_rates`."""
+        self.reset()
         self.access_token = jwt.encode(
             {"iat": int(time.time()), "exp": int(time.time()) + 3600}, "signature" * 4
         )
@@ -91,6 +84,33 @@ class StandIn:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def reset(self):
+        self.queues = {"ibm_brisbane": 12, "ibm_perth": 3}
+        """Each device of the free instance, and the length of its queue."""
+        self.paid_queues = {}
+        """The same for a paid instance. An instance without devices is not listed."""
+        self.jobs = []
+        self.posts = 0
+        self.faults = {}
+        """For a route, what goes wrong on its next requests: (when, status), where ``when`` is
+        ``"before"`` or ``"after"`` the service acts."""
+        self.now = 0.0
+        self.queue_seconds = 0
+        self.listing_delay = 0
+        self.charge_delay = 0
+        """How long a job's usage stays pending after it ends."""
+        self.units = {"seconds", "ru"}
+        """In which usage is reported."""
+        self.slowness = 1
+        """Multiplies the time that shots take."""
+        self.on_sleep = self.on_request = lambda: None
+        self.failing = set()
+        self.quota = 600.0
+        self.max_executions = 10_000_000
+        self.max_payload = 300e6
+        self.readout_errors = 0.0
+        """Scales `flip_rates`."""
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -119,12 +139,25 @@ class StandIn:
         self.now += seconds
         self.on_sleep()
 
+    def run_everything(self):
+        """Let a day pass."""
+        for _ in range(2):
+            self.now += 43_200
+            for job in self.jobs:
+                self._advance(job)
+
+    def wait_until_idle(self):
+        """Return once every request that has arrived is answered."""
+        urlopen(f"{self.url}/sleep/0").close()
+        while any("process_request" in thread.name for thread in threading.enumerate()):
+            time.sleep(0.005)
+
     def flip_rates(self, qubit):
         return self.readout_errors * np.array(
             [0.02 + 0.02 * (qubit % 3), 0.05 + 0.03 * (qubit % 5)]
         )
 
-    def answer(self, method, url, body, authorization):
+    def answer(self, method, url, body, authorization, instance):
         parts = urlsplit(url)
         path = parts.path.removeprefix(API_PATH)
         route, match = next(
@@ -133,7 +166,7 @@ class StandIn:
             if (match := re.fullmatch(pattern, f"{method} {path}"))
         )
         with self._lock:
-            if route != "token" and authorization != f"Bearer {self.access_token}":
+            if route not in ("token", "sleep") and authorization != f"Bearer {self.access_token}":
                 raise Refusal(401, f"Unknown credentials: {authorization}")
             self.posts += route == "submit"
             when, status = self.faults[route].pop(0) if self.faults.get(route) else (None, None)
@@ -141,7 +174,9 @@ class StandIn:
             fault = Refusal(status, f"Injected fault for {authorization} of {API_KEY}")
             if when == "before":
                 raise fault
-            reply = getattr(self, f"_{route}")(*match.groups(), body=body, query=parts.query)
+            details = {"body": body, "query": parts.query, "instance": instance}
+            reply = getattr(self, f"_{route}")(*match.groups(), **details)
+            self.on_request()
             if when == "after":
                 raise fault
             return reply
@@ -151,37 +186,48 @@ class StandIn:
             raise Refusal(400, f"No such API key: {body.decode()}")
         return {"access_token": self.access_token}
 
+    def _sleep(self, seconds, **_):
+        self.sleep(float(seconds))
+        return {}
+
     def _search(self, **_):
-        item = {"crn": INSTANCE, "name": "lab", "tags": [], "service_plan_unique_id": "plan"}
-        return {"items": [item | {"doc": {"extensions": {"allocated": True}}}]}
-
-    def _plan(self, **_):
-        name = {"en": {"display_name": "Open"}}
-        return {"overview_ui": name, "metadata": {"pricing": {"type": "free"}}}
-
-    def _devices(self, **_):
-        online = {"status": {"name": "online"}}
+        plans = {PAID_INSTANCE: "paygo", INSTANCE: "open"}
+        allocated = {"tags": [], "doc": {"extensions": {"allocated": True}}}
         return {
-            "devices": [
-                {"name": name, "queue_length": n} | online for name, n in self.queues.items()
+            "items": [
+                {"crn": crn, "name": plan, "service_plan_unique_id": plan} | allocated
+                for crn, plan in plans.items()
+                if self._queues(crn)
             ]
         }
 
-    def _describe(self, name, what, **_):
+    def _plan(self, plan, **_):
+        pricing = {"type": "free" if plan == "open" else "paygo"}
+        return {"overview_ui": {"en": {"display_name": plan}}, "metadata": {"pricing": pricing}}
+
+    def _queues(self, instance):
+        return self.paid_queues if instance == PAID_INSTANCE else self.queues
+
+    def _devices(self, instance, **_):
+        queues, online = self._queues(instance), {"status": {"name": "online"}}
+        return {"devices": [{"name": d, "queue_length": n} | online for d, n in queues.items()]}
+
+    def _describe(self, name, what, instance, **_):
         if what == "status":
-            return {"state": True, "status": "active", "length_queue": self.queues[name]}
-        snapshot = SNAPSHOTS[name]
-        file = snapshot.conf_filename if what == "configuration" else snapshot.props_filename
-        return json.loads(Path(snapshot.dirname, file).read_bytes()) | {"backend_name": name}
+            return {"state": True, "status": "active", "length_queue": self._queues(instance)[name]}
+        return _document(name, what)
 
-    def _usage(self, **_):
-        return {
-            "usage_limit_seconds": self.quota,
-            "usage_consumed_seconds": self.charged,
-            "usage_limit_reached": self.charged >= self.quota,
-        }
+    def _usage(self, instance, **_):
+        if instance == PAID_INSTANCE:
+            return {"usage_limit_reached": False}
+        reply = {"usage_limit_reached": self.charged >= self.quota}
+        for unit in self.units:
+            rate = UNITS_PER_SECOND if unit == "ru" else 1
+            reply[f"usage_limit_{unit}"] = rate * self.quota
+            reply[f"usage_consumed_{unit}"] = rate * self.charged
+        return reply
 
-    def _submit(self, body, **_):
+    def _submit(self, body, instance, **_):
         if sum(job.submitted_at > self.now - 60 for job in self.jobs) >= 5:
             raise Refusal(429, "Five submissions a minute")
         if len(body) > self.max_payload:
@@ -192,7 +238,8 @@ class StandIn:
         converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"]
         program, _ = converter.decoder(converter.model.model_validate(sent["params"]))
         limit = sent.get("cost", inf)
-        job = Job(f"job{len(self.jobs)}", sent["backend"], sent["tags"], program, limit, self.now)
+        name = f"job{len(self.jobs)}"
+        job = Job(name, sent["backend"], sent["tags"], program, limit, self.now, instance)
         self._check_limits(job)
         self.jobs.append(job)
         return {"id": job.id, "backend": job.device}
@@ -211,41 +258,62 @@ class StandIn:
         if max(load.values()) > 26.8e6:
             raise Refusal(400, "Too many control instructions")
 
-    def _list(self, query, **_):
+    def _list(self, query, instance, **_):
         tags = set(parse_qs(query)["tags"])
-        visible = [job for job in self.jobs if job.submitted_at + self.listing_delay <= self.now]
-        found = [self._status(job.id) for job in visible if tags <= set(job.tags)]
+        found = [
+            self._status(job.id, instance)
+            for job in self.jobs
+            if job.submitted_at + self.listing_delay <= self.now
+            and job.instance == instance
+            and tags <= set(job.tags)
+        ]
         return {"jobs": found, "count": len(found)}
 
-    def _status(self, id, **_):
-        job = self._job(id)
-        is_due = self.now >= job.submitted_at + self.queue_seconds and self.charged < self.quota
-        if job.status not in ENDED and is_due:
-            self._execute(job)
+    def _status(self, id, instance, **_):
+        self._advance(job := self._job(id, instance))
         state = {"status": job.status} | (job.reason or {})
         return {"id": id, "backend": job.device, "program": {"id": "executor"}, "state": state}
 
-    def _results(self, id, **_):
-        return self._job(id).result
+    def _results(self, id, instance, **_):
+        return self._job(id, instance).result
 
-    def _metrics(self, id, **_):
-        return {"usage": {"status": "complete", "qpu_charge_time_seconds": self._job(id).charged}}
+    def _metrics(self, id, instance, **_):
+        job = self._job(id, instance)
+        is_final = self.now >= job.ended_at + self.charge_delay
+        seconds = job.charged if is_final else 0
+        units = {"value": UNITS_PER_SECOND * seconds, "unit": "resource_units"}
+        usage = units | {
+            "status": "complete" if is_final else "pending",
+            "details": [units | {"metric": {"id": "qpu", "value": seconds}}],
+        }
+        if "seconds" in self.units:
+            usage["qpu_charge_time_seconds"] = seconds
+        return {"usage": usage}
 
-    def _cancel(self, id, **_):
-        if self._job(id).status in ENDED:
+    def _cancel(self, id, instance, **_):
+        if (job := self._job(id, instance)).status in ENDED:
             raise Refusal(409, "The job has ended")
-        self._job(id).status = "Cancelled"
+        job.status, job.ended_at = "Cancelled", self.now
         return {}
 
-    def _job(self, id):
+    def _job(self, id, instance):
         for job in self.jobs:
-            if job.id == id:
+            if (job.id, job.instance) == (id, instance):
                 return job
         raise Refusal(404, "No such job")
 
+    def _advance(self, job):
+        is_due = self.now >= job.submitted_at + self.queue_seconds and self.charged < self.quota
+        if job.status not in ENDED and is_due:
+            self._execute(job)
+
     def _execute(self, job):
-        seconds = 2 + self.seconds_per_shot * job.circuits * job.program.shots
-        if job.id in self.failing:
+        shot_seconds = sum(
+            prod(item.shape) * _seconds_per_shot(item.circuit, job.device)
+            for item in job.program.items
+        )
+        seconds, job.ended_at = 2 + self.slowness * job.program.shots * shot_seconds, self.now
+        if job.id in self.failing:  # A system error costs nothing.
             job.status, job.reason = "Failed", {"reason": "Control fault", "reason_code": 9999}
         elif seconds > job.max_seconds:
             job.status, job.reason = "Cancelled", {"reason": "Ran too long", "reason_code": 1305}
@@ -279,7 +347,8 @@ class StandIn:
 _ROUTES = {
     "token": "POST /identity/token",
     "search": "POST /v3/resources/search",
-    "plan": "GET /plan",
+    "plan": "GET /(open|paygo)",
+    "sleep": r"GET /sleep/([\d.]+)",
     "devices": "GET /backends",
     "describe": r"GET /backends/(\w+)/(\w+)",
     "usage": "GET /instances/usage",
@@ -292,10 +361,15 @@ _ROUTES = {
 }
 
 
+_HEADERS = ("Authorization", "Service-CRN")
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = self.command, self.path, body, self.headers.get("Authorization")
+        if len(body) < int(self.headers.get("Content-Length", 0)):
+            return
+        request = self.command, self.path, body, *map(self.headers.get, _HEADERS)
         try:
             status, reply = 200, self.server.stand_in.answer(*request)
         except Refusal as refusal:
@@ -305,8 +379,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
+            with suppress(ConnectionError):  # The client was killed.
+                self.end_headers()
+                self.wfile.write(content)
 
     do_POST = do_GET
 
@@ -317,6 +392,19 @@ class _Handler(BaseHTTPRequestHandler):
 @cache
 def _target(device):
     return SNAPSHOTS[device]().target
+
+
+@cache
+def _document(device, what):
+    snapshot = SNAPSHOTS[device]
+    file = snapshot.conf_filename if what == "configuration" else snapshot.props_filename
+    return json.loads(Path(snapshot.dirname, file).read_bytes()) | {"backend_name": device}
+
+
+def _seconds_per_shot(circuit, device):
+    """The repetition delay, which the configuration gives in microseconds, and the circuit."""
+    delay = 1e-6 * _document(device, "configuration")["default_rep_delay"]
+    return delay + circuit.estimate_duration(_target(device))
 
 
 def _steps(circuit):

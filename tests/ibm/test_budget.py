@@ -1,6 +1,11 @@
-"""Budgets and dry runs on a third party's paid backend, which gives no estimate."""
+"""Budgets and dry runs on a third party's paid backend."""
 
 import json
+import multiprocessing
+import pickle
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,12 +13,14 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from ibm.circuits import embedding, values_for
-from qgcore import InputError, RunError, differentiate, get_backend, registry, run
+from qgcore import InputError, RunError, differentiate, get_backend, list_jobs, registry, run
 from qgcore.backends import Backend, Capabilities, Provider
 from qgcore.cli.options import AsJson, Seed
 from qgcore.cli.running import Running, runs_circuits
 from qgcore.execution import check_worst_case, dry_run
+from qgcore.ir import Circuit, Counts
 from qgcore.spending import Budget, Cost
+from qgcore.spending.budget import PROGRAM_BUDGET
 
 CIRCUIT = embedding(2, 1)
 INPUTS, WEIGHTS = values_for(CIRCUIT, 100)
@@ -22,7 +29,12 @@ SECONDS = 2 + 100 * 1000 * 0.35e-3
 
 class Paid(Backend):
     capabilities = Capabilities(costs_money=True, splits_rows=True)
+    on_free_plan = True
     calls = 0
+
+    def estimate(self, requests):
+        cost = super().estimate(requests)
+        return replace(cost, qpu_seconds=2 + cost.circuits * (self.shots or 1024) * 0.35e-3)
 
     def run(self, requests):
         Paid.calls += 1
@@ -30,7 +42,8 @@ class Paid(Backend):
 
 
 @pytest.fixture(autouse=True)
-def paid(monkeypatch):
+def paid(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     names, load = registry.installed("backend") | {"paid": ["tests"]}, registry.load
     monkeypatch.setattr(registry, "installed", lambda kind: names)
     provider = Provider(f"{__name__}:Paid", "")
@@ -87,11 +100,63 @@ def test_a_backends_own_pullback_is_paid_for(monkeypatch):
 
 def test_an_estimate_cannot_make_a_paid_backend_free(monkeypatch):
     monkeypatch.setattr(Paid, "estimate", lambda *_: Cost(circuits=100))
-    assert dry_run(work, get_backend("paid", shots=1000)).qpu_seconds == pytest.approx(SECONDS)
+    with pytest.raises(InputError, match="--shot-budget 102400 "):
+        work("paid")
     monkeypatch.setattr(Paid, "estimate", lambda *_: Cost(qpu_seconds=np.nan))
     with pytest.raises(RunError, match="returned the estimate"):
         work("paid")
     assert not Paid.calls
+
+
+def test_a_paid_plan_has_no_default_budget(monkeypatch):
+    monkeypatch.setattr(Paid, "on_free_plan", False)
+    for budget in (None, Budget(shots=10**9)):
+        with pytest.raises(InputError, match=r"no default budget.*--budget 37 "):
+            work(get_backend("paid", shots=1000, budget=budget))
+    work(get_backend("paid", shots=1000, budget=37))
+    assert Paid.calls == 1
+
+
+def test_an_unknown_tariff_needs_a_limit_in_shots_and_its_results_are_kept(monkeypatch):
+    monkeypatch.delattr(Paid, "estimate")
+    assert "--shot-budget 300000 " in str(command("--budget 1000").exception)
+    assert "--shot-budget 300000 " in str(command("--shot-budget 299999").exception)
+    assert not Paid.calls
+    assert "Used 300,000 shots" in command("--shot-budget 300000").stderr
+    (kept,) = list_jobs()[-1].answers()
+    assert np.sum(kept, axis=1) == pytest.approx(np.ones(100))
+
+
+def test_a_priced_backend_does_not_hide_an_unknown_tariff_beside_it(monkeypatch):
+    unpriced = get_backend("paid", shots=1000)
+    unpriced.estimate = lambda requests: Cost()
+    with pytest.raises(InputError, match="--shot-budget"):
+        check_worst_case(work, get_backend("paid", shots=1000), unpriced)
+
+
+def test_a_wide_circuit_is_one_job(monkeypatch):
+    monkeypatch.setattr(Paid, "capabilities", Capabilities({Counts}, costs_money=True))
+    monkeypatch.setattr(Paid, "run", lambda _, asked: [[{"0": 10}] * r.rows for r in asked])
+    backend = get_backend("paid", shots=10, reuse=False)
+    run(Circuit(23, measurement=Counts(0)), np.empty((5, 0)), backend=backend)
+    assert backend.usage.jobs == 1
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("is_default", [False, True])
+def test_a_budget_holds_across_processes(start, is_default):
+    budget = PROGRAM_BUDGET if is_default else Budget(90)
+    spend = partial(budget.spend, Cost(qpu_seconds=25), "a device", on_free_plan=True)
+    with ProcessPoolExecutor(2, multiprocessing.get_context(start)) as pool:
+        errors = [future.exception() for future in [pool.submit(spend) for _ in range(8)]]
+    assert (errors.count(None), budget.spent) == (3, 75)
+
+
+def test_a_budget_that_is_carried_to_another_machine_spends_nothing(monkeypatch):
+    carried = pickle.dumps(Budget(90))
+    monkeypatch.setattr("platform.node", lambda: "another")
+    with pytest.raises(InputError, match="another machine"):
+        work(get_backend("paid", budget=pickle.loads(carried)))
 
 
 def test_a_dry_run_leaves_no_trace():

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_a_whole_data_set_is_one_cheap_job(ibm, qg, real_data, tmp_path, name, g
     (job,) = ibm.jobs
     assert len(result["predictions"]) == graphs
     assert result["circuits"] == dry["circuits"] == job.circuits <= 110
-    assert dry["qpu_seconds"] == pytest.approx(ibm.charged)
+    assert ibm.charged <= dry["qpu_seconds"] < ibm.charged + 1.5
     assert ibm.charged < 60
     assert dry["two_qubit_depth"] > 8
 
@@ -65,7 +66,10 @@ def test_a_killed_command_reattaches_and_a_finished_one_starts_afresh(ibm, qg, p
 
     resumed = qg(*predict)
     assert "Reattached to job job0" in resumed.err
-    assert "32.5 QPU seconds on ibm_brisbane: 1 job, 1 of them paid for by" in resumed.err
+    assert (
+        f"{ibm.charged:.1f} QPU seconds on ibm_brisbane: 1 job, 1 of them paid for by"
+        in resumed.err
+    )
     assert ibm.posts == 1
     assert qg(*predict).json["probabilities"] != resumed.json["probabilities"]
     assert ibm.posts == 2
@@ -104,3 +108,21 @@ def test_training_on_hardware_is_refused_before_its_first_step(ibm, qg):
     refused = qg("train", "digits", "--backend", "ibm_brisbane", "--shots", 16)
     assert (refused.code, ibm.posts) == (2, 0)
     assert "raise it with --budget" in refused.err
+
+
+def test_a_paid_prediction_is_kept_and_can_be_had_again_for_free(ibm, qg, predict):
+    first = qg(*predict).json
+    assert len(Path(first["out"]).read_text().splitlines()) == 1 + len(first["predictions"])
+    (listed,) = qg("jobs", "--json").json["jobs"]
+    assert Path(listed["result"]).exists()
+    assert qg("jobs", "--reopen", listed["id"]).code == 0
+    ibm.jobs[0].id = "deleted at IBM"
+    assert qg(*predict, "--out", "again.csv").json["probabilities"] == first["probabilities"]
+    assert ibm.posts == 1
+
+
+def test_a_twins_dry_run_says_that_its_device_is_over_budget(qg, predict):
+    command = *predict[:3], "--backend", "fake_perth", "--dry-run"
+    assert qg(*command, "--json").json["refusal"] is None
+    assert "over budget" in qg(*command, "--budget", 10, "--json").json["refusal"]
+    assert "over budget" in qg(*command, "--shots", 8192).out

@@ -33,7 +33,8 @@ def test_many_rows_take_one_job_that_costs_what_the_dry_run_said(ibm):
     (job,) = ibm.jobs
     assert (cost.jobs, cost.circuits, cost.shots) == (1, job.circuits, job.circuits * 1024)
     assert backend.usage.circuits == job.circuits <= 110
-    assert backend.budget.spent == pytest.approx(ibm.charged) == cost.qpu_seconds
+    assert backend.budget.spent == pytest.approx(ibm.charged)
+    assert ibm.charged <= cost.qpu_seconds < ibm.charged + 1.5
     assert cost.qpu_seconds < 60
     assert np.std(measured - run(circuit, inputs, weights)) < 1.3 / 1024**0.5
 
@@ -181,7 +182,7 @@ def test_an_erased_signal_is_refused_with_the_alternative(ibm):
 def test_the_budget_stops_the_submission_that_would_pass_it(ibm):
     backend = device(budget=9)
     sample(backend), sample(backend)
-    with pytest.raises(InputError, match=r"raise it with --budget 12 "):
+    with pytest.raises(InputError, match=r"raise it with --budget 11 "):
         sample(backend)
     with pytest.raises(InputError, match="--budget"):
         backend.run([make_request(Circuit(1, measurement=Counts(0)))])
@@ -189,14 +190,14 @@ def test_the_budget_stops_the_submission_that_would_pass_it(ibm):
 
 
 def test_the_budget_counts_what_was_charged_and_caps_a_job_that_overruns(ibm):
-    ibm.seconds_per_shot *= 10
-    backend = device(budget=30)
+    ibm.slowness = 10
+    backend = device(budget=20)
     sample(backend)
     assert backend.budget.spent == pytest.approx(ibm.charged) == backend.usage.qpu_seconds
-    with pytest.raises(RunError, match="stopped at the end of the budget"):
+    with pytest.raises(RunError, match="stopped at its share of the budget"):
         sample(backend)
     assert backend.budget.spent == pytest.approx(ibm.charged)
-    assert ibm.charged < 31
+    assert ibm.charged <= 20
 
 
 @pytest.mark.parametrize("name", ["ibm", "fake_manila"])

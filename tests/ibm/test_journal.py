@@ -17,10 +17,16 @@ def store(text):
 
 def test_an_entry_of_version_1_is_claimed_once():
     store(SAMPLE)
-    with Journal().call("0f3c") as (job,):
+    with Journal().call("0f3c") as call:
+        (job,) = call.jobs
         assert (job.id, job.contents["parts"]) == ("job0", [[0, 0, 3, [5, 1, 3]]])
-    with Journal().call("0f3c") as claimed:
-        assert not claimed
+    with Journal().call("0f3c") as call:
+        assert not call.jobs
+
+
+def test_an_entry_of_version_2_keeps_its_limit():
+    store(Path(__file__).with_name("job-v2.json").read_text())
+    assert [(job.qpu_seconds, job.max_seconds) for job in read_jobs()] == [(4, 47)]
 
 
 def test_saving_keeps_what_another_process_recorded():
@@ -37,7 +43,7 @@ def test_saving_keeps_what_another_process_recorded():
         (SAMPLE[:200], "damaged"),
         ("[]", "damaged"),
         (SAMPLE.replace('"device"', '"other"'), "damaged"),
-        (SAMPLE.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (SAMPLE.replace('"version": 1', '"version": 3'), "Upgrade"),
     ],
     ids=["truncated", "a list", "a missing field", "a later version"],
 )

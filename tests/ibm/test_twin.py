@@ -77,7 +77,7 @@ def test_the_twin_refuses_what_the_device_would_but_spends_nothing():
     cost = dry_run(sample, backend)
     sample(backend)
     assert (cost.circuits, cost.shots) == (backend.usage.circuits, 7 * 1024)
-    assert cost.qpu_seconds == pytest.approx(2 + 7 * 1024 * 0.35e-3)
+    assert cost.qpu_seconds == np.ceil(2 + 7 * 1024 * 250e-6)
 
 
 def test_routing_avoids_dead_couplers():

@@ -49,7 +49,10 @@ CIRCUIT = Circuit(2, [Gate("x", 0)], Counts((0, 1)))
 
 def test_an_unknown_device_is_not_called_beyond_the_budget(sdk):
     calls = []
-    backend = qgcore.get_backend(sdk, device=DEVICES[sdk](calls), shots=10, budget=3)
+    backend = qgcore.get_backend(sdk, device=DEVICES[sdk](calls), shots=10, budget=1000)
+    with pytest.raises(qgcore.InputError, match="--shot-budget 10 "):
+        qgcore.run(CIRCUIT, backend=backend)
+    backend.budget = qgcore.Budget(shots=19)
     assert qgcore.run(CIRCUIT, backend=backend) == [{"10": 10}]
     with pytest.raises(qgcore.InputError, match="budget"):
         qgcore.run(CIRCUIT, backend=backend)

@@ -6,11 +6,12 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import sleep
 from typing import TypeVar
 
 from qiskit.providers.exceptions import QiskitBackendNotFoundError
-from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService
+from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.exceptions import IBMError, IBMInputValueError, IBMNotAuthorizedError
@@ -30,6 +31,7 @@ PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60, 0)
 TIMEOUTS = (10, 300)
 """Seconds to connect, and to wait for a reply. The client would wait for ever."""
 NO_REPLY = -1
+FREE_PRICING = ("free", "trial")
 
 
 class ServiceError(RunError):
@@ -70,6 +72,14 @@ class Account:
                 f"service must be a QiskitRuntimeService that reaches IBM. {self._alternative}"
             )
         self._secrets.append(self.service.active_account()["token"])
+        self.instance = ""
+        """The CRN of the instance through which the last `device` is reached."""
+        self._device: IBMBackend | None = None
+        self._pid = os.getpid()
+
+    @property
+    def is_free(self) -> bool:
+        return self.instance in self._free_instances()
 
     def device(self, name: str) -> IBMBackend:
         """The device of this name or, for ``ibm``, the least busy one. Never any other."""
@@ -90,17 +100,33 @@ class Account:
         session = device._api_client._session
         session.mount(f"{session.base_url}/jobs", HTTPAdapter(max_retries=0))
         session._timeout = TIMEOUTS
+        self._device, self.instance = device, self.service.active_instance()
         return device
 
-    def check_quota(self, seconds: float, cure: str) -> None:
-        """The client only warns of a spent quota, and the job would wait until it is renewed."""
-        usage = self.ask(self.service.usage)
-        left = 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
+    def check_quota(self, seconds: float, cure: str, *, is_asked: bool = True) -> None:
+        """The client only warns of a spent quota, and the job would wait until it is renewed.
+
+        A quota that cannot be checked passes only if the user has asked for so many seconds.
+        """
+        usage = self._ask_instance(self.service.usage)
+        left, units = usage.get("usage_remaining_seconds"), usage.get("usage_remaining_ru")
+        if usage.get("usage_limit_reached") or units == 0:
+            left = 0
+        if left is None and units is not None and not is_asked:
+            raise InputError(
+                f"IBM gives this account's quota only in resource units ({units:,.2f} are left), "
+                f"which have no fixed rate to the {seconds:,.0f} QPU seconds that this needs. To "
+                "submit it all the same, state a budget with --budget (budget= in get_backend)."
+            )
         if left is not None and left < seconds:
             raise RunError(
                 f"The account's quota has {left:,.0f} QPU seconds left, and this needs about "
                 f"{seconds:,.0f}. {cure} {self._alternative}"
             )
+
+    def jobs_tagged(self, tag: str) -> list[RuntimeJobV2]:
+        """Oldest first."""
+        return self._ask_instance(lambda: self.service.jobs(job_tags=[tag], descending=False))
 
     def ask(self, request: Callable[[], T]) -> T:
         """The answer to a request that is safe to repeat, tried again while it may yet come."""
@@ -132,6 +158,10 @@ class Account:
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
         """Raise the client's errors as ours, with no cause: their text may quote a credential."""
+        if self._pid != os.getpid() and self._device:
+            # A forked child would otherwise talk over its parent's open connections.
+            self._pid = os.getpid()
+            self._device._api_client._session.close()
         try:
             with self._discreetly():
                 yield
@@ -176,13 +206,37 @@ class Account:
             fault = f"Could not sign in to IBM Quantum: {reason} Check the connection too."
         raise InputError(f"{fault} {_HOW_TO_SIGN_IN} {self._alternative}")
 
-    def _find(self, name: str) -> IBMBackend | None:
+    def _ask_instance(self, request: Callable[[], T]) -> T:
+        """`ask` about the device's instance. The client turns to others as it looks for a job."""
+        if self._device and self.service.active_instance() != self.instance:
+            self._find(self._device.name, self.instance)
+        return self.ask(request)
+
+    def _free_instances(self) -> list[str]:
+        instances = self.ask(self.service.instances)
+        return [each["crn"] for each in instances if each["pricing_type"] in FREE_PRICING]
+
+    def _find(self, name: str, instance: str | None = None) -> IBMBackend | None:
+        """By name, the client prefers a free instance itself."""
+        find = partial(self.service.backend, name, instance=instance)
         try:
-            return self.ask(
-                self.service.least_busy if name == "ibm" else lambda: self.service.backend(name)
-            )
+            return self.ask(self._least_busy if name == "ibm" else find)
         except QiskitBackendNotFoundError:
             return None
+
+    def _least_busy(self) -> IBMBackend:
+        """The client would pool the devices of free and paid instances."""
+        offline = None
+        for instance in self._free_instances():
+            try:
+                return self.service.least_busy(instance=instance)
+            except IBMInputValueError:
+                continue  # The user's settings rule this instance out.
+            except QiskitBackendNotFoundError as error:
+                offline = error
+        if offline:
+            raise offline
+        return self.service.least_busy()
 
 
 _HOW_TO_SIGN_IN = (
@@ -193,7 +247,7 @@ _HOW_TO_SIGN_IN = (
 
 def _absence(name: str) -> str:
     if name == "ibm":
-        return "None of this account's devices is online."
+        return "No device is online. Where the account has a free plan, `ibm` looks only there."
     if name in RETIRED:
         return f"IBM retired {name} on {RETIRED[name]}, and this account no longer lists it."
     return f"This account does not list {name}: it may be misspelt, retired or on another plan."

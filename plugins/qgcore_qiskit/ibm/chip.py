@@ -9,7 +9,8 @@ from math import pi, prod
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Parameter, SessionEquivalenceLibrary
-from qiskit.transpiler import PassManager, Target, TranspilerError
+from qiskit.providers import BackendV2
+from qiskit.transpiler import PassManager, TranspilerError
 from qiskit.transpiler.passes import BasisTranslator, Optimize1qGatesDecomposition
 
 from qgcore.backends import Request
@@ -20,6 +21,9 @@ from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
 
 MAX_GATES = 50_000
 """A hundred times what any device keeps a signal through, and seconds to transpile."""
+
+USUAL_REPETITION_DELAY = 250e-6
+"""Seconds, for the oldest snapshots, which state none."""
 
 _PADDING = Parameter("padding")
 
@@ -47,9 +51,12 @@ class Compiled:
 class Chip:
     """A device's working gates, as last calibrated. It transpiles each circuit once."""
 
-    def __init__(self, name: str, target: Target) -> None:
-        self.name = name
-        self.target = restrict(target, range(target.num_qubits))
+    def __init__(self, name: str, device: BackendV2) -> None:
+        self.name, self.device = name, device
+        self.target = restrict(device.target, range(device.num_qubits))
+        delay = getattr(device.configuration(), "default_rep_delay", USUAL_REPETITION_DELAY)
+        self.seconds_between_shots: float = delay + self._longest("reset")
+        self.calibration_seconds = 2 * self._longest("sx") + self._longest("measure")
         # The oldest snapshots have no rz or sx.
         self._in_own_gates = BasisTranslator(SessionEquivalenceLibrary, [*self.target.keys()])
         self.compile = lru_cache(maxsize=256)(self._compile)
@@ -63,6 +70,10 @@ class Chip:
         circuit.sx(qubits)
         circuit.measure(qubits[::-1], register)
         return self._in_own_gates(circuit)
+
+    def _longest(self, instruction: str) -> float:
+        places = self.device.target.get(instruction, {}).values()
+        return max((getattr(place, "duration", None) or 0 for place in places), default=0)
 
     def _compile(self, circuit: Circuit, layout: tuple[int, ...] | None) -> Compiled:
         if circuit.n_gates > MAX_GATES:

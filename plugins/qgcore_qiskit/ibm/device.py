@@ -15,7 +15,7 @@ from qgcore.errors import InputError, check_count
 from qgcore.ir import Counts
 from qgcore.spending import Cost
 from qgcore_qiskit.ibm import packing
-from qgcore_qiskit.ibm.chip import CALIBRATION_ANGLES, Chip, Compiled
+from qgcore_qiskit.ibm.chip import CALIBRATION_ANGLES, Chip
 from qgcore_qiskit.ibm.packing import Part, Rows, Sampling
 from qgcore_qiskit.translation import REGISTER
 
@@ -77,13 +77,11 @@ class Device(Backend):
 
     def __getstate__(self) -> dict[str, Any]:
         # Whatever is connected to IBM holds the token.
-        left_out = ("chip", "_device", "_account")
+        left_out = ("chip", "_account")
         return {key: value for key, value in super().__getstate__().items() if key not in left_out}
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
-        circuits = self._compile(requests)
-        jobs = packing.pack(self._parts(requests), circuits, self.sampling)
-        return sum((packing.price(job, circuits, self.sampling) for job in jobs), Cost())
+        return sum((cost for _, cost in self._plan(requests, self.chip)), Cost())
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:
         pieces: list[list[Measured]] = [[] for _ in requests]
@@ -108,30 +106,32 @@ class Device(Backend):
         self.chip, self.name = chip, chip.name
         self.capabilities = replace(self.capabilities, max_qubits=width)
 
-    def _compile(self, requests: Sequence[Request]) -> list[Compiled]:
-        return [self.chip.compile(request.circuit, self.layout) for request in requests]
-
-    def _parts(self, requests: Sequence[Request], without: Sequence[Part] = ()) -> list[Part]:
-        """Each run of rows that ``without`` does not cover."""
+    def _plan(
+        self, requests: Sequence[Request], chip: Chip, without: Sequence[Part] = ()
+    ) -> list[tuple[list[Part], Cost]]:
+        """The contents and the cost of each job, for the rows that ``without`` does not cover."""
+        circuits = [chip.compile(request.circuit, self.layout) for request in requests]
         needed = [np.ones(request.rows, int) for request in requests]
         for part in without:
             needed[part.request][part.start : part.stop] = 0
         edges = [np.flatnonzero(np.diff(rows, prepend=0, append=0)) for rows in needed]
-        return [
+        parts = [
             Part(index, start, stop, circuit.read)
-            for index, circuit in enumerate(self._compile(requests))
+            for index, circuit in enumerate(circuits)
             for start, stop in edges[index].reshape(-1, 2).tolist()
         ]
+        jobs = packing.pack(parts, circuits, chip, self.sampling)
+        return [(job, packing.price(job, circuits, chip, self.sampling)) for job in jobs]
 
-    def _pubs(self, job: Sequence[Part], requests: Sequence[Request]) -> list[Pub]:
+    def _pubs(self, job: Sequence[Part], requests: Sequence[Request], chip: Chip) -> list[Pub]:
         pubs = []
         for part in job:
             rows = requests[part.request].take(slice(part.start, part.stop))
-            compiled = self.chip.compile(rows.circuit, self.layout)
+            compiled = chip.compile(rows.circuit, self.layout)
             pubs.append((compiled.circuit, compiled.values(rows)))
         if self.sampling.mitigation:
             angles = np.repeat(CALIBRATION_ANGLES, self.sampling.calibration_rows // 2)
-            pubs.append((self.chip.calibration(packing.calibrated_qubits(job)), angles[:, None]))
+            pubs.append((chip.calibration(packing.calibrated_qubits(job)), angles[:, None]))
         return pubs
 
     def _decode(self, job: Sequence[Part], counts: Sequence[Rows]) -> list[Measured]:
@@ -157,10 +157,11 @@ class Device(Backend):
             "dynamical_decoupling": {"enable": self.dynamical_decoupling},
         }
 
-    def _counts(self, result: PrimitiveResult) -> list[Rows]:
-        """The counts in a sampler's result, without the shots that twirling added."""
-        arrays = [pub.data[REGISTER].slice_shots(range(self.sampling.shots)) for pub in result]
-        return [[bits.get_counts(row) for row in np.ndindex(bits.shape)] for bits in arrays]
+
+def read_counts(result: PrimitiveResult, shots: int) -> list[Rows]:
+    """The counts in a sampler's result, without the shots that twirling added."""
+    arrays = [pub.data[REGISTER].slice_shots(range(shots)) for pub in result]
+    return [[bits.get_counts(row) for row in np.ndindex(bits.shape)] for bits in arrays]
 
 
 def _join(pieces: Sequence[Measured]) -> Answer:

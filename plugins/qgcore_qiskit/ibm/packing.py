@@ -1,15 +1,15 @@
 """Packs rows into as few jobs as IBM's limits allow, and reads those jobs' counts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from qgcore.errors import InputError, RunError
-from qgcore.spending import SECONDS_PER_JOB, SECONDS_PER_SHOT, Cost
-from qgcore_qiskit.ibm.chip import Compiled
+from qgcore.spending import Cost
+from qgcore_qiskit.ibm.chip import Chip, Compiled
 
 Rows = list[dict[str, int]]
 
@@ -32,7 +32,7 @@ BYTES_PER_GATE = 500
 INSTRUCTIONS_PER_GATE = 5
 INSTRUCTIONS_PER_CIRCUIT = 60
 
-SECONDS_BETWEEN_SHOTS = 250e-6
+SECONDS_PER_JOB = 2
 CALIBRATION_SHOTS = 2048
 """For each of the two prepared states. It leaves an error near 0.005 on ⟨Z⟩."""
 LEAST_CONTRAST = 0.1
@@ -76,16 +76,16 @@ class Sampling:
 
 
 def pack(
-    parts: Iterable[Part], circuits: Sequence[Compiled], sampling: Sampling
+    parts: Iterable[Part], circuits: Sequence[Compiled], chip: Chip, sampling: Sampling
 ) -> list[list[Part]]:
     """Fill one job after another, splitting a part wherever a job is full."""
-    empty = np.array(LIMITS) - sampling.calibration_rows * _row_load(None, sampling)
+    empty = np.array(LIMITS) - sampling.calibration_rows * _row_load(None, chip, sampling)
     empty -= Load(0, SECONDS_PER_JOB, 1e5, 0)
     jobs: list[list[Part]] = [[]]
     room = empty
     for part in parts:
         circuit = circuits[part.request]
-        row = _row_load(circuit, sampling)
+        row = _row_load(circuit, chip, sampling)
         template = np.array(Load(0, 0, BYTES_PER_GATE * len(circuit.circuit), 0))
         start = part.start
         while start < part.stop:
@@ -104,14 +104,19 @@ def pack(
     return [job for job in jobs if job]
 
 
-def price(job: Sequence[Part], circuits: Sequence[Compiled], sampling: Sampling) -> Cost:
+def price(
+    job: Sequence[Part], circuits: Sequence[Compiled], chip: Chip, sampling: Sampling
+) -> Cost:
+    """IBM's published estimate, rounded up: a job's time limit is a whole number of seconds."""
+
     def of_row(circuit: Compiled | None) -> Cost:
-        load = Load(*_row_load(circuit, sampling).tolist())
+        load = Load(*_row_load(circuit, chip, sampling).tolist())
         quality = (circuit.two_qubit_depth, circuit.signal) if circuit else ()
         return Cost(1, sampling.executions, 0, load.seconds, *quality)
 
     overhead = Cost(jobs=1, qpu_seconds=SECONDS_PER_JOB) + sampling.calibration_rows * of_row(None)
-    return sum(((p.stop - p.start) * of_row(circuits[p.request]) for p in job), overhead)
+    cost = sum(((p.stop - p.start) * of_row(circuits[p.request]) for p in job), overhead)
+    return replace(cost, qpu_seconds=float(ceil(cost.qpu_seconds)))
 
 
 def calibrated_qubits(job: Sequence[Part]) -> list[int]:
@@ -136,17 +141,17 @@ def _ones(rows: Rows) -> np.ndarray:
     return np.average(np.array([list(bits) for bits in outcomes]) == "1", axis=0, weights=tallies)
 
 
-def _row_load(circuit: Compiled | None, sampling: Sampling) -> np.ndarray:
+def _row_load(circuit: Compiled | None, chip: Chip, sampling: Sampling) -> np.ndarray:
     """What one row of a circuit, or of the calibration, adds to a job."""
     seconds, values, gates = (
         (circuit.seconds, circuit.circuit.num_parameters, circuit.gates_on_busiest_qubit)
         if circuit
-        else (0, 1, 4)
+        else (chip.calibration_seconds, 1, 4)
     )
     return np.array(
         Load(
             sampling.executions,
-            sampling.executions * max(SECONDS_PER_SHOT, SECONDS_BETWEEN_SHOTS + seconds),
+            sampling.executions * (chip.seconds_between_shots + seconds),
             BYTES_PER_VALUE * values,
             sampling.randomizations * (INSTRUCTIONS_PER_CIRCUIT + INSTRUCTIONS_PER_GATE * gates),
         )

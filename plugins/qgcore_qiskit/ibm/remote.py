@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, replace
 from functools import cached_property, partial
-from math import ceil
 from uuid import uuid4
 
 from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
@@ -14,25 +13,27 @@ from qgcore.backends import Request
 from qgcore.errors import RunError
 from qgcore.ir import to_dict
 from qgcore.progress import report
-from qgcore.spending import Cost, Job
+from qgcore.spending import Call, Job
 from qgcore_qiskit.ibm import lifecycle
 from qgcore_qiskit.ibm.account import Account
 from qgcore_qiskit.ibm.chip import Chip
-from qgcore_qiskit.ibm.device import Device, Measured
-from qgcore_qiskit.ibm.packing import LIMITS, Part, pack, price
+from qgcore_qiskit.ibm.device import Device, Measured, read_counts
+from qgcore_qiskit.ibm.packing import LIMITS, Part
 
 
 class Hardware(Device):
     """One of IBM's quantum computers. `Device` explains the options that twins share.
 
     Args:
-        device: ``"fez"`` for ``ibm_fez``. By default, the least busy one.
+        device: ``"fez"`` for ``ibm_fez``. By default, the least busy one, which is on a free
+            plan if the account has one.
         account: The name of a saved account. By default, the client's standard credentials.
         instance: The account's instance, by name or CRN.
         service: A `QiskitRuntimeService` of your own, in place of those two.
     """
 
     capabilities = replace(Device.capabilities, costs_money=True)
+    journals_jobs = True
 
     def __init__(
         self,
@@ -49,9 +50,9 @@ class Hardware(Device):
         instance: str | None = None,
         service: QiskitRuntimeService | None = None,
     ) -> None:
-        self._wanted = _name(device)
+        self._takes_any = device is None
         self._options = {"account": account, "instance": instance}
-        self._account = Account(self._wanted, account, instance, service)
+        self._account = Account(_name(device), account, instance, service)
         super().__init__(
             device,
             shots=shots,
@@ -68,41 +69,53 @@ class Hardware(Device):
         """A pickled copy signs in again, when it first needs to."""
         return Account(self.name, self._options["account"], self._options["instance"], None)
 
-    def pay(self, cost: Cost) -> None:
-        """`run` pays job by job, once the journal has said which jobs exist already."""
-
     def refresh(self, job: Job) -> None:
         lifecycle.refresh(job, self._account)
+        # An entry of version 1 leaves its shots for each row to the run that reattaches to it.
+        if job.status == "done" and not job.result_path and "shots" in job.contents:
+            self._fetch(job)
 
     def cancel(self, job: Job) -> None:
         lifecycle.cancel(job, self._account)
 
     def _open(self, device: str | None) -> Chip:
-        found = self._device = self._account.device(_name(device))
-        return Chip(found.name, self._account.ask(lambda: found.target))
+        found = self._account.device(_name(device))
+        self._options = self._options | {"instance": self._account.instance}
+        self.on_free_plan = self._account.is_free
+        return self._account.ask(lambda: Chip(found.name, found))
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
-        key = self._fingerprint(requests)
-        with self.journal.call(key) as claimed:
-            jobs = [job for job in claimed if self._reattach(job)]
-            missing = self._parts(requests, without=[p for job in jobs for p in _parts_of(job)])
-            new = self._draft(missing, requests, key, jobs[0].call if jobs else uuid4().hex)
-            self._charge([job for job in jobs + new if job.tag not in self.budget.jobs])
-            try:
-                self._submit(new, requests)
-            finally:
-                self.budget.settle(-sum(job.qpu_seconds for job in new if not job.path.exists()))
-            return [piece for job in jobs + new for piece in self._collect(job)]
+        estimate = self.estimate(requests).qpu_seconds
+        # An entry of version 1 has the device's name in its key, if the run named one.
+        keys = [self._fingerprint(requests, name) for name in ("ibm", self.name)]
+        with self.journal.call(*keys, device=None if self._takes_any else self.name) as call:
+            jobs = [job for job in call.jobs[:] if self._reattach(job, call)]
+            self.budget.include(jobs)
+            chip = self.chip  # Another thread may move to the device of the jobs that it resumes.
+            name, new = jobs[0].call if jobs else uuid4().hex, []
+            for parts, cost in self._plan(requests, chip, [p for j in jobs for p in _parts_of(j)]):
+                size = cost.circuits, cost.shots, cost.qpu_seconds
+                contents = {"parts": parts, "shots": self.sampling.shots}
+                new.append(Job(keys[0], name, chip.name, *size, self._options, contents))
+            if new:
+                self._make_room(new, call)
+                self._submit(new, call, requests, chip)
+            pieces = [piece for job in jobs + new for piece in self._collect(job, chip)]
+        # The caller adds the estimate to the usage, and what IBM charged takes its place.
+        charged = sum(job.qpu_seconds for job in jobs + new)
+        self.usage.qpu_seconds += charged - estimate
+        return pieces
 
-    def _reattach(self, job: Job) -> bool:
+    def _reattach(self, job: Job, call: Call) -> bool:
         """Whether an interrupted run's job can stand for its rows."""
         if job.device != self.name:
             # Another device was the least busy then.
             self._use(self._open(job.device.removeprefix("ibm_")))
         if job.id is None and not lifecycle.search(job, self._account):
-            self.journal.drop(job)
+            call.drop(job)
             return False
-        self.refresh(job)
+        if not job.result_path:
+            lifecycle.refresh(job, self._account)
         if job.status == "cancelled":
             return False
         self.usage.reattached += 1
@@ -110,58 +123,64 @@ class Hardware(Device):
         report(task, 1, 1)
         return True
 
-    def _draft(
-        self, parts: Sequence[Part], requests: Sequence[Request], key: str, call: str
-    ) -> list[Job]:
-        circuits, jobs = self._compile(requests), []
-        for contents in pack(parts, circuits, self.sampling):
-            cost = price(contents, circuits, self.sampling)
-            size = cost.circuits, cost.shots, cost.qpu_seconds
-            jobs.append(Job(key, call, self.name, *size, self._options, {"parts": contents}))
-        return jobs
+    def _make_room(self, jobs: Sequence[Job], call: Call) -> None:
+        """Enter the jobs in the journal and the budget, once earlier jobs have left room."""
 
-    def _charge(self, jobs: Sequence[Job]) -> None:
-        """A resumed run's budget counts the jobs that it reattaches to, but never twice."""
-        costs = [Cost(job.circuits, job.shots, 1, job.qpu_seconds) for job in jobs]
-        self.budget.spend(sum(costs, Cost()), self.name)
-        self.budget.jobs.update(job.tag for job in jobs)
+        def unsettled() -> list[Job]:
+            return [job for job in self.budget.unsettled() if job.options == self._options]
 
-    def _submit(self, jobs: Sequence[Job], requests: Sequence[Request]) -> None:
-        if jobs:
-            seconds = sum(job.qpu_seconds for job in jobs)
-            self._account.check_quota(seconds, "Use fewer shots, or wait for its renewal.")
-        for job in jobs:
-            # If the estimate is too low, IBM itself stops the jobs at the end of the budget.
-            allowed = min(ceil(job.qpu_seconds + self.budget.left / len(jobs)), LIMITS.seconds)
-            options = self._sampler_options() | {
-                "max_execution_time": allowed,
-                "environment": {"job_tags": ["qgcore", job.tag]},
-            }
-            pubs = self._pubs(_parts_of(job), requests)
-            send = partial(SamplerV2(self._device, options).run, pubs)
-            self.journal.hold(job)
-            try:
-                lifecycle.submit(job, send, self._account)
-            except lifecycle.NotSubmittedError:
-                self.journal.drop(job)
-                raise
+        for _ in lifecycle.settling(unsettled, self._account):
+            if call.add(jobs, self.budget, on_free_plan=self.on_free_plan):
+                return
+        raise RunError(
+            "IBM has not said what earlier jobs cost, and they may use up the budget. Run the same "
+            "command again once `qg jobs` shows their charges, or raise it with --budget (budget=)."
+        )
 
-    def _collect(self, job: Job) -> list[Measured]:
-        estimate = job.qpu_seconds
+    def _submit(
+        self, jobs: Sequence[Job], call: Call, requests: Sequence[Request], chip: Chip
+    ) -> None:
+        unsent = list(jobs)
         try:
-            result = lifecycle.collect(job, self._device, self._account)
+            self._account.check_quota(
+                sum(job.qpu_seconds for job in jobs),
+                "Use fewer shots, or wait for its renewal.",
+                is_asked=self.budget.are_seconds_stated,
+            )
+            for job in jobs:
+                options = self._sampler_options() | {
+                    "max_execution_time": min(job.max_seconds or 0, LIMITS.seconds),
+                    "environment": {"job_tags": ["qgcore", job.tag]},
+                }
+                pubs = self._pubs(_parts_of(job), requests, chip)
+                send = partial(SamplerV2(chip.device, options).run, pubs)
+                unsent.remove(job)
+                try:
+                    lifecycle.submit(job, send, self._account)
+                except lifecycle.NotSubmittedError:
+                    unsent.append(job)
+                    raise
         finally:
-            self.budget.settle(job.qpu_seconds - estimate)
-        self.usage.qpu_seconds += job.qpu_seconds - estimate
+            for job in unsent:
+                call.drop(job)
+
+    def _collect(self, job: Job, chip: Chip) -> list[Measured]:
+        if not job.result_path:
+            lifecycle.wait(job, chip.device, self._account)
+            self._fetch(job)
         try:
-            return self._decode(_parts_of(job), self._counts(result))
+            return self._decode(_parts_of(job), job.answers())
         except RunError:
             job.save(status="failed", is_open=False)
             raise
 
-    def _fingerprint(self, requests: Sequence[Request]) -> str:
+    def _fetch(self, job: Job) -> None:
+        shots = job.contents.get("shots", self.sampling.shots)
+        job.keep_answers(read_counts(lifecycle.result(job, self._account), shots))
+
+    def _fingerprint(self, requests: Sequence[Request], name: str) -> str:
         """Made before transpiling, whose outcome changes with each day's calibration."""
-        settings = self._wanted, astuple(self.sampling), self.dynamical_decoupling, self.layout
+        settings = name, astuple(self.sampling), self.dynamical_decoupling, self.layout
         circuits = [(to_dict(request.circuit), request.rows) for request in requests]
         digest = hashlib.sha256(json.dumps([settings, circuits], default=int).encode())
         for request in requests:

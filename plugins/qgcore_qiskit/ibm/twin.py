@@ -14,8 +14,8 @@ from qgcore.backends import Request
 from qgcore.errors import InputError, RunError, check_choice
 from qgcore.progress import report
 from qgcore_qiskit.ibm.chip import Chip, instructions
-from qgcore_qiskit.ibm.device import Device, Measured, Pub
-from qgcore_qiskit.ibm.packing import Rows, pack
+from qgcore_qiskit.ibm.device import Device, Measured, Pub, read_counts
+from qgcore_qiskit.ibm.packing import Rows
 from qgcore_qiskit.ibm.snapshots import SNAPSHOTS
 from qgcore_qiskit.ibm.targets import restrict
 
@@ -47,13 +47,12 @@ class Twin(Device):
             done += len(rows)
             return rows
 
-        jobs = pack(self._parts(requests), self._compile(requests), self.sampling)
+        jobs = [job for job, _ in self._plan(requests, self.chip)]
         total += len(jobs) * self.sampling.calibration_rows
         try:
+            counts = [list(map(sample, self._pubs(job, requests, self.chip))) for job in jobs]
             return [
-                measured
-                for job in jobs
-                for measured in self._decode(job, list(map(sample, self._pubs(job, requests))))
+                piece for pair in zip(jobs, counts, strict=True) for piece in self._decode(*pair)
             ]
         finally:
             report(task, total, total)
@@ -65,7 +64,9 @@ class Twin(Device):
         seed = int(self.rng.integers(2**31))
         if self.sampling.twirling or self.dynamical_decoupling:
             options = self._sampler_options() | {"simulator": {"seed_simulator": seed}}
-            return self._counts(SamplerV2(simulator, options).run([pub]).result())[0]
+            return read_counts(
+                SamplerV2(simulator, options).run([pub]).result(), self.sampling.shots
+            )[0]
         result = simulator.run(
             circuit,
             parameter_binds=[dict(zip(circuit.parameters, values.T.tolist(), strict=True))],
@@ -84,7 +85,7 @@ def _snapshot(name: str) -> Any:
 
 @cache
 def _chip(name: str) -> Chip:
-    return Chip(name, _snapshot(name).target)
+    return Chip(name, _snapshot(name))
 
 
 @cache
