@@ -112,7 +112,11 @@ class LocalWorkers(Workers):
         return 2 * self.count
 
     def submit(self, call: Callable[[], Any]) -> Future:
-        self._pool = self._pool or process_pool(self.count, self._modules)
+        # Loky replaces a process that a large fit has left 300 MB bigger, and nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
+        self._pool = self._pool or loky.ProcessPoolExecutor(
+            self.count, initializer=_serve, initargs=(os.getpid(), self._modules), env=_ONE_THREAD
+        )
         try:
             return self._pool.submit(call)
         except BrokenExecutor:
@@ -123,15 +127,6 @@ class LocalWorkers(Workers):
         if self._pool:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
-
-
-def process_pool(count: int, modules: Sequence[str] = ()) -> Any:
-    """An executor whose processes first import ``modules``. A script needs no main guard."""
-    # Loky replaces a process that a large fit has left 300 MB bigger, and nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
-    return loky.ProcessPoolExecutor(
-        count, initializer=_serve, initargs=(os.getpid(), modules), env=_ONE_THREAD
-    )
 
 
 def _serve(caller: int, modules: Sequence[str]) -> None:

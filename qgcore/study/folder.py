@@ -41,11 +41,6 @@ class Folder:
     def holds_study(self) -> bool:
         return self.design_file.is_file()
 
-    @property
-    def is_vacant(self) -> bool:
-        """Whether it holds nothing but hidden files, such as those of a start that was killed."""
-        return not any(self.path.glob("[!.]*"))
-
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Sole use of the folder. The system releases it however the process ends."""

@@ -3,25 +3,21 @@
 Torch is imported inside the functions, since the coordinator and a Dask scheduler do without it.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet
 from qgcore.learning.recipe import Recipe
+from qgcore.learning.splits import Split
 from qgcore.study.records import Proposal, Retraining, Trial
 from qgcore.study.statistics import bootstrap
-
-if TYPE_CHECKING:
-    from qgcore.learning.splits import Split
 
 LEAST_PROBABILITY = 1e-6
 
@@ -121,8 +117,7 @@ class Fitter:
                 device=self.device,
             )
             probabilities = model.predict(asked).probabilities.astype(float)
-            if np.isfinite(probabilities).all():
-                return Fitted(probabilities, model.n_parameters, diverged=False)
+            return Fitted(probabilities, model.n_parameters, diverged=False)
         except DivergedError:
             model = new_classifier(graphs, self.recipe, backend)
         n_classes = len(graphs.class_names)

@@ -59,7 +59,11 @@ def plan(
     settings = {name: value for name, value in settings.items() if value is not None}
     base = make_recipe(protocol, **rules.settings | settings)
     recipe = base.settings()
-    fixed = _fixed_settings(settings, recipe)
+    fixed = {name: recipe[name] for name in settings}
+    if "embedder" in fixed:
+        raise InputError("A study compares several embedders. Name them as embedders=[...].")
+    if objects := [name for name, value in fixed.items() if value is None]:
+        raise InputError(f"A study stores its settings, so give {objects[0]} by name.")
     del recipe["embedder"]
     options = _recorded_options(backend)
     _check_backend(backend)
@@ -122,18 +126,6 @@ def _embedder_names(embedders: str | Iterable[str]) -> list[str]:
     for name in given:
         check_choice("embedder", name, [*registry.installed("embedder"), NO_EDGES])
     return list(dict.fromkeys(given))
-
-
-def _fixed_settings(settings: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
-    if "embedder" in settings:
-        raise InputError("A study compares several embedders. Name them as embedders=[...].")
-    fixed = {name: stored[name] for name in settings}
-    for name, value in fixed.items():
-        if value is None:
-            raise InputError(
-                f"A study stores its settings, so give {name} by name, not as an object."
-            )
-    return fixed
 
 
 def _recorded_options(backend: BackendChoice) -> dict[str, Any]:

@@ -58,7 +58,8 @@ def run_study(
         settings: Fields of `Recipe` to fix, such as ``hidden=32``. The search leaves them out.
     """
     folder = Folder(out)
-    check_writable(folder.path, force=force or folder.holds_study or folder.is_vacant)
+    is_vacant = not any(folder.path.glob("[!.]*"))  # A killed start leaves hidden files.
+    check_writable(folder.path, force=force or folder.holds_study or is_vacant)
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))

@@ -44,7 +44,7 @@ def draw_scores(figure: Figure, scores: Mapping[str, Performance]) -> None:
             xerr=np.abs(np.subtract(score.parameters_interval, score.parameters))[:, None],
             yerr=np.abs(np.subtract(score.interval, score.accuracy))[:, None],
             marker=_MARKERS[index % len(_MARKERS)],
-            color=_color(index),
+            color=f"C{index}",
             linestyle="",
             elinewidth=1,
             capsize=2,
@@ -65,7 +65,7 @@ def draw_fronts(figure: Figure, study: Study) -> None:
             trials = np.array(sorted((t.parameters, t.accuracy) for t in search.ordered))
             front = trials[pareto_front(trials * [-1, 1])]
             axes.plot(*trials.T, ".", color=MUTED, alpha=0.3, markersize=4, markeredgewidth=0)
-            axes.step(*front.T, ".-", where="post", color=_color(index), alpha=0.7, linewidth=1)
+            axes.step(*front.T, ".-", where="post", color=f"C{index}", alpha=0.7, linewidth=1)
         axes.set_title(literal(name))
     for axes in panels.flat[len(names) :]:
         axes.set_visible(False)
@@ -96,10 +96,6 @@ def draw_importances(figure: Figure, shares: Mapping[str, Mapping[str, float]]) 
     axes.invert_yaxis()
     axes.grid(visible=False)
     axes.spines[:].set_visible(False)
-
-
-def _color(index: int) -> str:
-    return COLORS[index % len(COLORS)]
 
 
 def _scale_parameters(axes: Axes) -> None:
