@@ -8,7 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 provider = Provider(
     "qgcore_cirq.backend:create",
-    "Cirq's simulators: exact, with shots or with noise. Also cirq:sweep",
+    "Cirq's simulators: exact, with shots or with noise. Cirq alone is cirq:state_vector",
     requires=("cirq",),
     install='pip install ".[cirq]"',
 )

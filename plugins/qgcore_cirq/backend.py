@@ -1,11 +1,14 @@
 """Chooses how the `cirq` backend runs."""
 
+from typing import Any
+
 import cirq
+import numpy as np
 
 from qgcore.backends import Backend
 from qgcore.errors import InputError, check_choice
 from qgcore.simulation import Noise
-from qgcore_cirq.batch import DensityMatrixBackend, StateVectorBackend
+from qgcore_cirq.batch import CirqDensityBackend, CirqStateBackend
 from qgcore_cirq.sweep import SweepBackend
 
 DEVICES = ("state_vector", "density_matrix", "sweep")
@@ -25,22 +28,20 @@ def create(
 
     Args:
         device: One of `DEVICES`, or a Cirq simulator or sampler that you have configured. The
-            default is ``state_vector`` or, with noise, ``density_matrix``.
+            default is `CirqStateBackend` or, with noise, `CirqDensityBackend`.
         free: True says that a device charges nothing. Any but a known local simulator is
             otherwise held to the budget.
     """
     noise = Noise(depolarizing, readout)
-    settings = {"shots": shots, "seed": seed, "reuse": reuse}
+    settings: dict[str, Any] = {"shots": shots, "seed": seed, "reuse": reuse}
+    if device is None:
+        return CirqDensityBackend(noise, **settings) if noise else CirqStateBackend(**settings)
     if isinstance(device, cirq.Sampler):
         return SweepBackend(device, noise, free=free is True, **settings)
-    if not isinstance(device, str | None):
+    if not isinstance(device, str):
         raise InputError(f"A Cirq device is a name or a cirq.Sampler, not {device!r}.")
-    device = device or ("density_matrix" if noise else "state_vector")
     check_choice("Cirq device", device, DEVICES)
-    if device == "sweep":
-        return SweepBackend(None, noise, **settings)
-    if device == "density_matrix":
-        return DensityMatrixBackend(noise, **settings)
-    if noise:
+    if noise and device == "state_vector":
         raise InputError("A state vector cannot hold noise. Use 'cirq:density_matrix'.")
-    return StateVectorBackend(shots=shots, seed=seed, reuse=reuse)
+    kind = cirq.DensityMatrixSimulator if noise or device == "density_matrix" else cirq.Simulator
+    return SweepBackend(kind(dtype=np.complex128, seed=np.random.RandomState()), noise, **settings)

@@ -6,19 +6,18 @@ the last axis, so that each gate's inner loop runs over the rows.
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import cirq
 import numpy as np
 
 from qgcore.backends import Capabilities, Request, check_memory
-from qgcore.ir import GATES, Circuit, Probabilities
+from qgcore.ir import Circuit, Probabilities
 from qgcore.simulation import (
+    KEPT_STEPS,
     NOISY_GATES,
     Channel,
     Diagonal,
     Evolve,
-    Noise,
     NoisySimulator,
     StateVectorSimulator,
     Step,
@@ -29,12 +28,13 @@ from qgcore_cirq.translation import to_gate
 
 # Each gate is a few passes over a chunk of the rows, which should stay in the processor's cache.
 CHUNK_ENTRIES = 2**16
-KEPT_STEPS = 256
-"""Translations to keep for a block that repeats. Each can hold arrays as long as the rows."""
 
 
-class StateVectorBackend(StateVectorSimulator):
+class CirqStateBackend(StateVectorSimulator):
     """State vectors, through `cirq.apply_unitary`."""
+
+    computed_by = "qgcore with Cirq"
+    counterpart = "cirq:state_vector"
 
     def bind(self, request: Request) -> Evolve:
         n_qubits = request.circuit.n_qubits
@@ -52,21 +52,13 @@ class StateVectorBackend(StateVectorSimulator):
 
         return evolve
 
-    def seconds_per_row(self, circuit: Circuit) -> float:
-        return 3e-7 + circuit.n_gates * 3e-9 * 2.0 ** min(circuit.n_qubits, 60)
 
+class CirqDensityBackend(NoisySimulator):
+    """Noisy density matrices, through `cirq.apply_channel`."""
 
-class DensityMatrixBackend(NoisySimulator):
-    """Density matrices, through `cirq.apply_channel`."""
-
-    def __init__(self, noise: Noise, **settings: Any) -> None:
-        super().__init__(noise, **settings)
-        self.capabilities = Capabilities(
-            gates=NOISY_GATES if noise else frozenset(GATES),
-            repeats=True,
-            preparations=not noise,
-            noisy=bool(noise),
-        )
+    capabilities = Capabilities(gates=NOISY_GATES, repeats=True, noisy=True)
+    computed_by = "qgcore with Cirq"
+    counterpart = "cirq:density_matrix"
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         return [self._answer(request) for request in requests]
@@ -75,15 +67,13 @@ class DensityMatrixBackend(NoisySimulator):
         per_entry = 4e-8 if self.noise.depolarizing else 4e-9
         return 1e-6 + circuit.n_gates * per_entry * 4.0 ** min(circuit.n_qubits, 30)
 
+    def rows_per_call(self, circuit: Circuit) -> int:
+        return max(1, CHUNK_ENTRIES >> 2 * circuit.n_qubits)
+
     def _answer(self, request: Request) -> np.ndarray:
         n_qubits, measurement = request.circuit.n_qubits, request.circuit.measurement
         assert isinstance(measurement, Probabilities)
         check_memory(5 * 16 << 2 * n_qubits, f"A density matrix of {n_qubits} qubits", "Use fewer.")
-        chunks = request.chunks(CHUNK_ENTRIES >> 2 * n_qubits)
-        return marginal(np.hstack([self._populations(c) for c in chunks]), measurement.qubits)
-
-    def _populations(self, request: Request) -> np.ndarray:
-        n_qubits = request.circuit.n_qubits
         translate = lru_cache(KEPT_STEPS)(lambda step: _over_rows(step, request))
         states = request.initial_states().T
         density = np.ascontiguousarray(states[:, None] * states.conj(), complex)
@@ -96,7 +86,8 @@ class DensityMatrixBackend(NoisySimulator):
             result = cirq.apply_channel(own, cirq.ApplyChannelArgs(density, *buffers, *sides))
             buffers = [density if buffer is result else buffer for buffer in buffers]
             density = result
-        return density.reshape(2**n_qubits, 2**n_qubits, -1).diagonal().real.T.copy()
+        populations = density.reshape(2**n_qubits, 2**n_qubits, -1).diagonal().real.T
+        return marginal(populations, measurement.qubits)
 
 
 def _over_rows(step: Step | Channel, request: Request) -> cirq.Gate:

@@ -1,13 +1,10 @@
 """Gates that a last qudit, the row number, controls."""
 
-from functools import cache
-
 import cirq
 import numpy as np
-from scipy.linalg import schur
 
 from qgcore.ir import GATES
-from qgcore_cirq.translation import ROTATIONS
+from qgcore.simulation import spectrum
 
 
 class RowGate(cirq.Gate):
@@ -42,11 +39,12 @@ class RowPhases(RowGate):
 
 
 class RowRotation(RowGate):
-    """One of Cirq's rotations, by an angle for each row."""
+    """A rotation, by an angle for each row."""
 
     def __init__(self, name: str, angles: np.ndarray) -> None:
         super().__init__(GATES[name].n_qubits, rows=len(angles))
-        rates, projectors = _spectrum(name)
+        rates, vectors = spectrum(name)
+        projectors = vectors[:, None] * vectors.conj()
         matrix = projectors @ np.exp(1j * np.outer(rates, angles))
         is_used = np.abs(projectors).max(axis=2) > 1e-12
         basis = list(np.ndindex(self._shape[:-1]))
@@ -63,10 +61,3 @@ class RowRotation(RowGate):
             for other, factor in others:
                 line += source[other] * factor
         return args.available_buffer
-
-
-@cache
-def _spectrum(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Rates and projectors: Cirq's gate is Σ_k projectors[…, k] · exp(i · rates[k] · θ)."""
-    diagonal, vectors = schur(cirq.unitary(ROTATIONS[name](1.0)), output="complex")
-    return np.angle(diagonal.diagonal()), vectors[:, None] * vectors.conj()

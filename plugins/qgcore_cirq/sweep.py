@@ -9,15 +9,14 @@ import cirq
 import numpy as np
 
 from qgcore.backends import Answer, Capabilities, Request, check_memory
-from qgcore.ir import GATES, Circuit, Counts, Probabilities, State
+from qgcore.ir import GATES, Circuit, Counts, Expectation, Probabilities, State
 from qgcore.simulation import (
     NOISY_GATES,
     HeldDevice,
     Noise,
     NoisySimulator,
     drawing_from,
-    marginal,
-    seed_from,
+    seeded_by,
 )
 from qgcore_cirq.translation import KEY, to_cirq
 
@@ -25,22 +24,15 @@ LOCAL_PACKAGES = ("cirq", "qsimcirq")
 
 
 class SweepBackend(NoisySimulator):
-    """Runs on a sampler as it is configured, or on a new Cirq simulator if there is none."""
+    """Runs on a sampler as it is configured."""
+
+    computed_by = "Cirq alone"
 
     def __init__(
-        self,
-        sampler: cirq.Sampler | None,
-        noise: Noise,
-        *,
-        free: bool = False,
-        seed: int | None = None,
-        **settings: Any,
+        self, sampler: cirq.Sampler, noise: Noise, *, free: bool = False, **settings: Any
     ) -> None:
-        super().__init__(noise, seed=seed_from(sampler) if seed is None else seed, **settings)
+        super().__init__(noise, **seeded_by(sampler, settings))
         check_memory(200 * (self.shots or 0), "Cirq's record of every shot", "Use fewer shots.")
-        if sampler is None:
-            kind = cirq.DensityMatrixSimulator if noise else cirq.Simulator
-            sampler = kind(dtype=np.complex128, seed=0)  # `drawing_from` seeds each run.
         package = type(sampler).__module__.partition(".")[0]
         is_local = isinstance(sampler, cirq.SimulatorBase) or package in LOCAL_PACKAGES
         self._sampler = HeldDevice(sampler, is_local=is_local)
@@ -49,7 +41,7 @@ class SweepBackend(NoisySimulator):
         # With noise, cirq.Simulator follows one random trajectory, which is no exact answer.
         measurements: set[type] = {Counts}
         if not self.shots and (is_pure or isinstance(sampler, cirq.DensityMatrixSimulator)):
-            measurements = {Probabilities, State} if is_pure else {Probabilities}
+            measurements = {Expectation, Probabilities, State} if is_pure else {Probabilities}
         self.capabilities = Capabilities(
             measurements=measurements,
             gates=NOISY_GATES if noise else frozenset(GATES),
@@ -84,20 +76,33 @@ class SweepBackend(NoisySimulator):
             qubits=cirq.LineQubit.range(circuit.n_qubits),
             dtype=np.complex128,
         )
-        results = [
+        if is_mixed:
+            what = f"A density matrix of {circuit.n_qubits} qubits"
+            check_memory(5 * 16 << 2 * circuit.n_qubits, what, "Use fewer.")
+        results = (
             simulator.simulate(program, resolver, initial_state=start(initial_state=state))
             for resolver, state in zip(_resolvers(request), request.initial_states(), strict=True)
-        ]
-        if isinstance(circuit.measurement, State):
-            return np.array([result.final_state_vector for result in results])
-        assert isinstance(circuit.measurement, Probabilities)
-        populations = [
-            row.final_density_matrix.diagonal().real
-            if is_mixed
-            else abs(row.final_state_vector) ** 2
-            for row in results
-        ]
-        return marginal(np.column_stack(populations), circuit.measurement.qubits)
+        )
+        return np.array([_read(result, circuit) for result in results])
+
+
+def _read(result: Any, circuit: Circuit) -> Any:
+    """One row's answer, from Cirq's result by Cirq's own functions."""
+    qubits = cirq.LineQubit.range(circuit.n_qubits)
+    match circuit.measurement:
+        case Expectation(paulis):
+            state, index_of = result.final_state_vector, {qubit: qubit.x for qubit in qubits}
+            strings = (cirq.DensePauliString(pauli).on(*qubits) for pauli in paulis)
+            return [s.expectation_from_state_vector(state, index_of).real for s in strings]
+        case Probabilities(read):
+            populations = (
+                result.final_density_matrix.diagonal().real
+                if isinstance(result, cirq.DensityMatrixTrialResult)
+                else cirq.state_vector_to_probabilities(result.final_state_vector)
+            )
+            by_qubit = populations.reshape([2] * len(qubits))
+            return np.einsum(by_qubit, list(range(len(qubits))), list(read)).ravel()
+    return result.final_state_vector
 
 
 @lru_cache(maxsize=32)

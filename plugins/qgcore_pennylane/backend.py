@@ -1,13 +1,16 @@
 """The `pennylane` backend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pennylane as qml
 from pennylane.devices import Device
 
-from qgcore.backends import Answer, Capabilities, Pullback, Request, check_memory
+from qgcore.backends import Answer, Backend, Capabilities, Pullback, Request, check_memory
 from qgcore.errors import InputError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Parameter, Probabilities, State
 from qgcore.simulation import (
@@ -15,60 +18,68 @@ from qgcore.simulation import (
     Noise,
     NoisySimulator,
     drawing_from,
-    fuse_diagonals,
-    seed_from,
+    kept_if_room,
+    seeded_by,
 )
 from qgcore_pennylane import gradients
+from qgcore_pennylane.batch import PennyLaneStateBackend
 from qgcore_pennylane.devices import BRAKET, DEFAULT, MIXED, OWN_FAMILIES, TENSOR, Choice
-from qgcore_pennylane.fusion import FusingRunner
 from qgcore_pennylane.mixed import MixedRunner
 from qgcore_pennylane.tapes import Runner, numpy_values
 from qgcore_pennylane.vendors import VendorRunner
 
-BACKPROPAGATING: dict[str, type[Runner]] = {DEFAULT: FusingRunner, MIXED: MixedRunner}
+BACKPROPAGATING: dict[str, type[Runner]] = {DEFAULT: Runner, MIXED: MixedRunner}
 """The devices whose gradients come from torch, each with its own way to run a tape."""
 
-# How many amplitudes or shots one tape may hold, over all its rows.
-SLICE_VALUES = 2**19
-MAX_GRAPH_BYTES = 2**30
+TAPE_VALUES = 2**19
+"""How many amplitudes or shots one tape may hold, over all its rows."""
+MAX_GRAPH_BYTES = 2**29
 
 
-class PennyLaneBackend(NoisySimulator):
-    """Runs on a PennyLane device. `Noise` explains the rates, and `Backend` the rest.
+def create(
+    *,
+    device: str | Device | None = None,
+    depolarizing: float = 0.0,
+    readout: float = 0.0,
+    free: bool = False,
+    shots: int | None = None,
+    seed: int | None = None,
+    reuse: bool | None = None,
+) -> Backend:
+    """The `pennylane` backend. `Noise` explains the rates, and `Backend` the last three arguments.
 
     Args:
         device: A device's name, or one that you have configured, whose first wires are then the
-            qubits. The default is ``default.qubit`` or, with noise, ``default.mixed``.
+            qubits. The default is `PennyLaneStateBackend` or, with noise, ``default.mixed``.
         free: True says that a device charges nothing. Any but a known local simulator is
             otherwise held to the budget.
     """
+    noise = Noise(depolarizing, readout)
+    if device is None and not noise:
+        return PennyLaneStateBackend(shots=shots, seed=seed, reuse=reuse)
+    shots = shots or (device.shots.total_shots if isinstance(device, Device) else None)
+    return PennyLaneBackend(device, noise, free=free is True, shots=shots, seed=seed, reuse=reuse)
+
+
+class PennyLaneBackend(NoisySimulator):
+    """Runs each request as one tape, through `qml.execute`."""
+
+    computed_by = "PennyLane alone"
 
     def __init__(
-        self,
-        *,
-        device: str | Device | None = None,
-        depolarizing: float = 0.0,
-        readout: float = 0.0,
-        free: bool = False,
-        shots: int | None = None,
-        seed: int | None = None,
-        reuse: bool | None = None,
+        self, device: str | Device | None, noise: Noise, *, free: bool, **settings: Any
     ) -> None:
-        noise = Noise(depolarizing, readout)
-        self._choice = choice = Choice((MIXED if noise else DEFAULT) if device is None else device)
+        self._choice = choice = Choice(MIXED if device is None else device)
         own, name = device if isinstance(device, Device) else None, choice.name
-        shots = shots or (own and own.shots.total_shots)
-        super().__init__(
-            noise, shots=shots, seed=seed_from(own) if seed is None else seed, reuse=reuse
-        )
+        super().__init__(noise, **seeded_by(own, settings))
         if noise and name != MIXED:
             raise InputError(f"{name} cannot simulate noise. Use 'pennylane:{MIXED}'.")
-        if not shots and getattr(own, "c_dtype", None) == np.complex64:
+        if not self.shots and getattr(own, "c_dtype", None) == np.complex64:
             raise InputError(
                 f"Gradients by finite differences would drown in this {name}'s single precision. "
                 "Leave c_dtype at np.complex128."
             )
-        if shots and own and "jax" in map(qml.math.get_interface, vars(own).values()):
+        if self.shots and own and "jax" in map(qml.math.get_interface, vars(own).values()):
             raise InputError(
                 f"With a JAX key, {name} gives the same samples every time. Seed it with a number."
             )
@@ -86,8 +97,8 @@ class PennyLaneBackend(NoisySimulator):
             max_qubits=len(own.wires) if own and own.wires else None,
             dense=choice.is_dense,
             noisy=bool(noise) or not choice.is_exact,
-            costs_money=not (free is True or choice.is_local),
-            plain_sampler=own is None and choice.is_dense,
+            costs_money=not (free or choice.is_local),
+            plain_sampler=device is None,
         )
         self._runner(n_qubits=1)
 
@@ -109,7 +120,9 @@ class PennyLaneBackend(NoisySimulator):
         runner = self._runner(request.circuit.n_qubits)
         if not self._backpropagates:
             return gradients.adjoint(runner, request)
-        return gradients.backpropagate(runner, request, self._graph_bytes(request.circuit))
+        n_bytes = request.rows * self._graph_bytes(request.circuit)
+        traced = kept_if_room(partial(gradients.trace, runner, request), n_bytes)
+        return traced()[0], lambda cotangent: traced()[1](cotangent)
 
     def seconds_per_row(self, circuit: Circuit) -> float:
         amplitudes = 2.0 ** min(self._index_bits(circuit), 60)
@@ -121,44 +134,38 @@ class PennyLaneBackend(NoisySimulator):
             seconds = 5e-5 + circuit.n_gates * (4e-6 + 5e-10 * amplitudes)
         return seconds + (1e-4 + 2e-7 * self.shots if self.shots else 0)
 
+    def rows_per_call(self, circuit: Circuit) -> int | None:
+        if (rows := super().rows_per_call(circuit)) is None:
+            return None
+        if self._backpropagates and not self.shots:
+            rows = min(rows, MAX_GRAPH_BYTES // self._graph_bytes(circuit))
+        return max(
+            1, min(rows, TAPE_VALUES // (2 ** self._index_bits(circuit) + (self.shots or 0)))
+        )
+
     def _graph_bytes(self, circuit: Circuit) -> int:
         """What backpropagation keeps of one row: about two states for each operation."""
-        steps = (
-            fuse_diagonals(circuit)
-            if self._runs_with is FusingRunner
-            else self.noise.steps(circuit)
-        )
-        return 32 * (1 + sum(1 for _ in steps)) << self._index_bits(circuit)
+        return 32 * (1 + sum(1 for _ in self.noise.steps(circuit))) << self._index_bits(circuit)
 
     def _index_bits(self, circuit: Circuit) -> int:
         copies = 2 if self._choice.name == MIXED else 1
         return copies * circuit.n_qubits if self.capabilities.dense else 0
 
     def _answer(self, request: Request) -> Answer:
-        runner = self._runner(request.circuit.n_qubits)
-        parts = self._slices(request)
-        if isinstance(request.circuit.measurement, Counts):
-            assert self.shots is not None
-            is_paid = self.capabilities.costs_money
-            with nullcontext() if is_paid else drawing_from(self.rng, runner.device):
-                return [counts for part in parts for counts in runner.sample(part, self.shots)]
-        if isinstance(runner, MixedRunner):
-            return np.vstack([gradients.through_torch(runner, part) for part in parts])
-        return np.vstack([runner.exact(part, numpy_values(part)) for part in parts])
-
-    def _slices(self, request: Request) -> Iterator[Request]:
         n_qubits = request.circuit.n_qubits
         shots = self.shots if self.shots and isinstance(request.circuit.measurement, Counts) else 0
-        amplitudes = 2 ** self._index_bits(request.circuit)
         check_memory(
-            64 * amplitudes + 24 * shots * n_qubits,
+            (64 << self._index_bits(request.circuit)) + 24 * shots * n_qubits,
             f"One circuit of {n_qubits} qubits on {self!r}",
             "Use fewer qubits or shots.",
         )
-        rows = (
-            request.rows if self.capabilities.costs_money else SLICE_VALUES // (amplitudes + shots)
-        )
-        return request.chunks(rows)
+        runner, is_paid = self._runner(n_qubits), self.capabilities.costs_money
+        if shots:
+            with nullcontext() if is_paid else drawing_from(self.rng, runner.device):
+                return runner.sample(request, shots)
+        if isinstance(runner, MixedRunner):
+            return gradients.trace(runner, replace(request, wrt=frozenset()))[0]
+        return runner.exact(request, numpy_values(request))
 
     def _runner(self, n_qubits: int) -> Runner:
         device = self._choice.start(n_qubits)

@@ -1,40 +1,18 @@
 """PennyLane's own gradients: backpropagation through torch, and the adjoint method."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 from pennylane.devices import ExecutionConfig
 
-from qgcore.backends import Gradient, Pullback, Request, join_pullbacks
+from qgcore.backends import Gradient, Pullback, Request
 from qgcore.ir import Parameter
 from qgcore_pennylane.tapes import Runner, numpy_values, split_values
 
-# Backpropagation keeps every gate's state. Past this size, the backward pass runs the rows again
-# in slices, so that memory does not grow with their number.
-GRAPH_BYTES = 2**28
 
-
-def backpropagate(runner: Runner, request: Request, row_bytes: int) -> tuple[np.ndarray, Pullback]:
-    chunks = list(request.chunks(GRAPH_BYTES // row_bytes))
-    if len(chunks) == 1:
-        return _trace(runner, request)
-
-    def pull_back(chunk: Request, cotangent: np.ndarray) -> Gradient:
-        return _trace(runner, chunk)[1](cotangent)
-
-    pullback = join_pullbacks((chunk.rows, partial(pull_back, chunk)) for chunk in chunks)
-    return np.vstack([through_torch(runner, chunk) for chunk in chunks]), pullback
-
-
-def through_torch(runner: Runner, request: Request) -> np.ndarray:
-    """The answer alone, with no graph kept."""
-    return _trace(runner, replace(request, wrt=frozenset()))[0]
-
-
-def _trace(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
+def trace(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
+    """The answer, and a pullback that holds torch's graph of it."""
     import torch
 
     # The caller may be inside torch's own forward or backward pass, where recording is off.

@@ -1,6 +1,6 @@
 """Runs a request on a PennyLane device as one tape, broadcast over its rows."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qgcore.backends import Request
-from qgcore.ir import Circuit, Counts, Expectation, State
+from qgcore.ir import Counts, Expectation, State
 from qgcore.simulation import Noise
 from qgcore_pennylane.translation import measurements, to_operation
 
@@ -68,14 +68,11 @@ class Runner:
         tape = tape.copy(measurements=[measurement], shots=shots)
         return qml.execute([tape] * (1 if tape.batch_size else request.rows), self.device)
 
-    def _steps(self, circuit: Circuit) -> Iterable[Any]:
-        """What becomes the tape's operations."""
-        return self.noise.steps(circuit)
-
     def _operations(self, request: Request, values: Sequence[Any]) -> list[Operator]:
         circuit = request.circuit
         value_of = dict(zip(circuit.inputs + circuit.weights, values, strict=True))
-        return list(map(cache(lambda step: self._operation(step, value_of)), self._steps(circuit)))
+        translate = cache(lambda step: self._operation(step, value_of))
+        return list(map(translate, self.noise.steps(circuit)))
 
     def _operation(self, step: Any, value_of: Mapping[str, Any]) -> Operator:
         return to_operation(step, value_of, self.wires)

@@ -12,13 +12,15 @@ from qgcore.backends import Answer, Capabilities, Request, check_memory
 from qgcore.errors import InputError, RunError
 from qgcore.ir import GATES, Circuit, Counts, Expectation, Probabilities, State
 from qgcore.simulation import NOISY_GATES, Noise, NoisySimulator
-from qgcore_qiskit.program import compile_program
+from qgcore_qiskit.program import compile_for_aer
 
 METHODS = ("statevector", "density_matrix", "matrix_product_state")
 
 
 class AerBackend(NoisySimulator):
     """Runs on an `AerSimulator` that has no noise model of its own, by one of `METHODS`."""
+
+    computed_by = "Aer alone"
 
     def __init__(self, simulator: AerSimulator, method: str, noise: Noise, **settings: Any) -> None:
         super().__init__(noise, **settings)
@@ -62,13 +64,15 @@ class AerBackend(NoisySimulator):
         if self.method == "density_matrix":
             what = f"A density matrix of {circuit.n_qubits} qubits"
             check_memory(16 << 2 * circuit.n_qubits, what, "Sample on 'qiskit:statevector'.")
-        program = compile_program(circuit, self.noise.readout)
+        program = compile_for_aer(circuit, self.noise.readout)
         groups = _by_initial_state(request)
         experiments, bindings = [], []
         for part in map(request.take, groups):
             # Aer runs a circuit once for each binding, so once in all if nothing is bound.
             experiments += [program.starting_from(part)] * (1 if program.angles else part.rows)
             bindings.append(program.bindings(part))
+        # Aer refuses a wide matrix product state on a wild estimate of its memory.
+        is_unchecked = not (self.capabilities.dense or self.simulator.options.max_memory_mb)
         result = self.simulator.run(
             experiments,
             parameter_binds=bindings if program.angles else None,
@@ -79,6 +83,7 @@ class AerBackend(NoisySimulator):
             noise_model=_gate_noise(self.noise.depolarizing) if self.noise.depolarizing else None,
             shots=self.shots if isinstance(circuit.measurement, Counts) else 1,
             seed_simulator=int(self.rng.integers(2**31)),
+            **({"max_memory_mb": -1} if is_unchecked else {}),
         ).result()
         if not result.success:
             raise RunError(f"Aer could not run the circuit: {result.status}")

@@ -1,7 +1,5 @@
 """Chooses how the `qiskit` backend runs."""
 
-from typing import Any
-
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
@@ -9,7 +7,7 @@ from qgcore.backends import Backend
 from qgcore.errors import InputError, check_choice
 from qgcore.simulation import Noise
 from qgcore_qiskit.aer import METHODS, AerBackend
-from qgcore_qiskit.batch import StateVectorBackend
+from qgcore_qiskit.batch import AerStateBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
 _WITHOUT_MEASUREMENTS = dict.fromkeys(("unitary", "superop"), "measures nothing")
@@ -34,21 +32,29 @@ def create(
 
     Args:
         device: One of Aer's `METHODS`, or an `AerSimulator` or other `BackendV2` that you have
-            configured. The default is ``statevector`` or, with noise, ``density_matrix``.
+            configured. The default is `AerStateBackend` or, with noise, ``density_matrix``.
         free: True says that a device charges nothing. Any but a known local simulator is
             otherwise held to the budget.
     """
     noise = Noise(depolarizing, readout)
     settings = {"shots": shots, "seed": seed, "reuse": reuse}
+    if device is None and not noise:
+        return AerStateBackend(shots=shots, seed=seed, reuse=reuse)
     if isinstance(device, str | None):
-        jobs = _aer_by_name(device or "automatic", noise, settings)
-        is_plain = jobs.method == "statevector" and not noise
-        return StateVectorBackend(jobs, **settings) if is_plain else jobs
+        method = "density_matrix" if device is None else device
+        if method in _UNSUITABLE:
+            raise _refusal(method)
+        check_choice("Aer method", method, METHODS)
+        # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
+        simulator = AerSimulator(matrix_product_state_truncation_threshold=1e-28)
+        return AerBackend(simulator, method, noise, **settings)
     if not isinstance(device, BackendV2):
         raise InputError(f"A Qiskit device is an Aer method or a BackendV2, not {device!r}.")
 
     if isinstance(device, AerSimulator):
-        if (method := _resolved(device.options.method, noise)) in _WITHOUT_MEASUREMENTS:
+        if (method := device.options.method) in (None, "automatic"):
+            method = "density_matrix" if noise else "statevector"
+        if method in _WITHOUT_MEASUREMENTS:
             raise _refusal(method)
         if method in METHODS and _is_ideal(device):
             return AerBackend(device, method, noise, **settings)
@@ -57,21 +63,6 @@ def create(
             f"Qiskit's {device.name!r} runs as it is configured. Drop depolarizing and readout."
         )
     return SamplerBackend(device, free=free is True, **settings)
-
-
-def _aer_by_name(name: str, noise: Noise, settings: dict[str, Any]) -> AerBackend:
-    if name in _UNSUITABLE:
-        raise _refusal(name)
-    check_choice("Aer method", method := _resolved(name, noise), METHODS)
-    # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
-    simulator = AerSimulator(method=method, matrix_product_state_truncation_threshold=1e-28)
-    return AerBackend(simulator, method, noise, **settings)
-
-
-def _resolved(method: str | None, noise: Noise) -> str:
-    if method in (None, "automatic"):
-        return "density_matrix" if noise else "statevector"
-    return str(method)
 
 
 def _refusal(method: str) -> InputError:

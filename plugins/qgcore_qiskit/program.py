@@ -19,7 +19,7 @@ _LABEL = "answer"
 
 
 @dataclass(frozen=True)
-class Program:
+class AerProgram:
     """What Aer runs once for each row. It calls each of those runs an experiment."""
 
     source: Circuit
@@ -60,14 +60,14 @@ class Program:
 
 
 @lru_cache(maxsize=32)
-def compile_program(circuit: Circuit, readout: float) -> Program:
+def compile_for_aer(circuit: Circuit, readout: float) -> AerProgram:
     # Aer binds a bare parameter in C++, but evaluates an expression in Python for every row.
     used = dict.fromkeys(g.angle for g in circuit.gate_counts if isinstance(g.angle, Parameter))
     bare = {angle: Parameter(str(index)) for index, angle in enumerate(used)}
     translated = _mirrored_gates(circuit, bare)
     _measure(translated, circuit, readout)
     meanings = {symbol.name: angle for angle, symbol in bare.items()}
-    return Program(circuit, translated, {p: meanings[p.name] for p in translated.parameters})
+    return AerProgram(circuit, translated, {p: meanings[p.name] for p in translated.parameters})
 
 
 def _mirrored_gates(circuit: Circuit, bare: dict[Any, Parameter]) -> QuantumCircuit:

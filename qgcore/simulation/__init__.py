@@ -1,11 +1,13 @@
 """Helpers for plugins that simulate: measurements, adjoint gradients, fusion and noise."""
 
-from qgcore.simulation.devices import HeldDevice, drawing_from, seed_from
-from qgcore.simulation.fusion import Diagonal, Step, fuse_diagonals
+from qgcore.simulation.devices import HeldDevice, drawing_from, seeded_by
+from qgcore.simulation.fusion import KEPT_STEPS, Diagonal, Step, spectrum
+from qgcore.simulation.keeping import kept_if_room
 from qgcore.simulation.noise import NOISY_GATES, Channel, Noise, NoisySimulator
-from qgcore.simulation.statevector import Evolve, StateVectorSimulator, marginal
+from qgcore.simulation.statevector import Evolve, StateVectorSimulator, marginal, slope_by_states
 
 __all__ = [
+    "KEPT_STEPS",
     "NOISY_GATES",
     "Channel",
     "Diagonal",
@@ -16,7 +18,9 @@ __all__ = [
     "StateVectorSimulator",
     "Step",
     "drawing_from",
-    "fuse_diagonals",
+    "kept_if_room",
     "marginal",
-    "seed_from",
+    "seeded_by",
+    "slope_by_states",
+    "spectrum",
 ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.ir import GATES, Circuit, Gate, Parameter
-from qgcore.simulation.fusion import Diagonal, Step, fuse_diagonals
+from qgcore.simulation.fusion import Step, fuse_diagonals, gates_of, takes_inputs
 from qgcore.simulation.paulis import Paulis
 
 
@@ -32,7 +32,7 @@ def layers(circuit: Circuit, wrt: frozenset[str]) -> list[Layer]:
     passed: list[Step] = []
     seen: set[tuple[int, str]] = set()
     for step in reversed(fuse_diagonals(circuit)):
-        gates = _gates(step)
+        gates = gates_of(step)
         if turned := [gate for gate in gates if _parameter(gate) in wanted]:
             axes = _axes(turned)
             if any((qubit, other) in seen for qubit, axis in axes for other in {*"XYZ"} - {axis}):
@@ -49,12 +49,7 @@ def layers(circuit: Circuit, wrt: frozenset[str]) -> list[Layer]:
 def meets_inputs(circuit: Circuit, wrt: frozenset[str]) -> bool:
     """Whether the way back differs from row to row."""
     undone = {step for layer in layers(circuit, wrt) for step in layer.undone}
-    names = {_parameter(gate) for step in undone for gate in _gates(step)}
-    return "inputs" in wrt or not names.isdisjoint(circuit.inputs)
-
-
-def _gates(step: Step) -> tuple[Gate, ...]:
-    return step.gates if isinstance(step, Diagonal) else (step,)
+    return "inputs" in wrt or any(takes_inputs(step, circuit) for step in undone)
 
 
 def _parameter(gate: Gate) -> str | None:

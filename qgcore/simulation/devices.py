@@ -44,9 +44,11 @@ class HeldDevice(Generic[Device]):
         self._device, self._is_local = pickle.loads(state["device"]), True
 
 
-def seed_from(device: object) -> int | None:
-    """A seed from the device's own generator, if it has one, so that its seed is not ignored."""
-    return next((int.from_bytes(own.bytes(4)) for own in _generators(device)), None)
+def seeded_by(device: object, settings: dict[str, Any]) -> dict[str, Any]:
+    """A backend's settings. With no seed in them, it comes from the device's own generator."""
+    if settings.get("seed") is None and (generators := _generators(device)):
+        return settings | {"seed": int.from_bytes(generators[0].bytes(4))}
+    return settings
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Merges the diagonal rotations of repeated blocks, which are most of a Trotter step's gates."""
+"""Fewer, larger steps for simulators in which each step is a pass over all the rows' states."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 
 from qgcore.backends.request import Request
-from qgcore.ir import GATES, Circuit, Gate, gate_matrix
+from qgcore.ir import GATES, Circuit, Gate, Parameter, gate_matrix
 
 MAX_QUBITS = 10
 """A wider diagonal would take longer to work out than its gates take to apply."""
+KEPT_STEPS = 256
+"""Translations to keep for a block that repeats. Each can hold arrays as long as the rows."""
 
 _DIAGONAL_ROTATIONS = frozenset(
     name
@@ -35,7 +37,7 @@ class Diagonal:
         bits = dict(zip(self.qubits, np.indices([2] * len(self.qubits)), strict=True))
         columns = []
         for gate in self.gates:
-            own = np.angle(gate_matrix(gate.name, 1.0).diagonal()).reshape([2] * len(gate.qubits))
+            own = spectrum(gate.name)[0].reshape([2] * len(gate.qubits))
             columns.append(own[tuple(bits[qubit] for qubit in gate.qubits)].ravel())
         return np.column_stack(columns)
 
@@ -62,6 +64,33 @@ def fuse_diagonals(circuit: Circuit) -> tuple[Step, ...]:
     """
     shared = cache(Diagonal)
     return tuple(shared(run) if len(run) > 1 else run[0] for run in _runs(circuit))
+
+
+@lru_cache(maxsize=32)
+def split_shared_tail(circuit: Circuit) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+    """The fused steps up to the last that takes an input, and the rest, which all rows share."""
+    steps = fuse_diagonals(circuit)
+    cut = max((k + 1 for k, step in enumerate(steps) if takes_inputs(step, circuit)), default=0)
+    return steps[:cut], steps[cut:]
+
+
+def gates_of(step: Step) -> tuple[Gate, ...]:
+    return step.gates if isinstance(step, Diagonal) else (step,)
+
+
+def takes_inputs(step: Step, circuit: Circuit) -> bool:
+    angles = (gate.angle for gate in gates_of(step))
+    return any(isinstance(angle, Parameter) and angle.name in circuit.inputs for angle in angles)
+
+
+@cache
+def spectrum(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Rates and a basis, in whose columns the named rotation is diag(exp(i · rates · θ))."""
+    matrix = gate_matrix(name, 1.0)
+    if name in _DIAGONAL_ROTATIONS:
+        return np.angle(matrix.diagonal()), np.eye(len(matrix))
+    sines, basis = np.linalg.eigh((matrix - matrix.conj().T) / 2j)
+    return np.arcsin(sines), basis
 
 
 def _runs(circuit: Circuit) -> Iterator[tuple[Gate, ...]]:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from numbers import Real
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from qgcore.backends.base import Backend
 from qgcore.backends.request import Request
@@ -68,18 +68,11 @@ class NoisySimulator(Backend):
     # Noise that was asked for is there to be studied, however little signal it leaves.
     min_signal = 0.0
 
-    def __init__(
-        self,
-        noise: Noise,
-        *,
-        shots: int | None = None,
-        seed: int | None = None,
-        reuse: bool | None = None,
-    ) -> None:
+    def __init__(self, noise: Noise, **settings: Any) -> None:
+        super().__init__(**settings)
         # These errors depend on no angle, so rows that share circuits stay exact.
-        if noise and reuse is None and not shots:
-            reuse = True
-        super().__init__(shots=shots, seed=seed, reuse=reuse)
+        if noise and self.reuse is None and not self.shots:
+            self.reuse = True
         self.noise = noise
 
     def estimate(self, requests: Sequence[Request]) -> Cost:

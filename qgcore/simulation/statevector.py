@@ -2,24 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache, partial
-from typing import NamedTuple
+from functools import lru_cache, partial
 
 import numpy as np
 
 from qgcore.backends.base import Backend, Capabilities
 from qgcore.backends.memory import check_memory
-from qgcore.backends.request import Gradient, Pullback, Request, join_pullbacks
-from qgcore.ir import Circuit, Expectation, Probabilities, State
+from qgcore.backends.request import Gradient, Pullback, Request
+from qgcore.ir import Circuit, Expectation, Measurement, Probabilities, State
 from qgcore.simulation.adjoint import layers, meets_inputs
-from qgcore.simulation.fusion import Step, fuse_diagonals
+from qgcore.simulation.fusion import Step, fuse_diagonals, split_shared_tail
+from qgcore.simulation.keeping import kept_if_room
 from qgcore.simulation.paulis import Paulis
 
 Evolve = Callable[[np.ndarray, Iterable[Step]], np.ndarray]
 """Applies steps to states of shape (1 or 2, 2**n, rows), which it may overwrite."""
-
-KEPT_AMPLITUDES = 2**21
-"""Past this, a pullback runs the rows again, so that memory does not grow with their number."""
 
 _paulis = lru_cache(maxsize=64)(Paulis)
 
@@ -38,40 +35,40 @@ class StateVectorSimulator(Backend):
         """What applies the circuit's steps, and their inverses, at each of the rows' angles."""
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        return [
-            np.concatenate([self._simulate(c).answer() for c in self._chunks(request, copies=5)])
-            for request in requests
-        ]
+        return [_measure(r.circuit.measurement, self._simulate(r, copies=5)) for r in requests]
 
     def can_differentiate(self, circuit: Circuit) -> bool:
         return True
 
     def differentiate(self, request: Request) -> tuple[np.ndarray, Pullback]:
-        chunks = self._chunks(request, copies=8)
-        is_small = request.rows << request.circuit.n_qubits <= KEPT_AMPLITUDES
-        simulate = cache(self._simulate) if is_small else self._simulate
+        n_bytes = 16 * request.rows << request.circuit.n_qubits
+        states = kept_if_room(partial(self._simulate, request, copies=8), n_bytes)
+        answer = _measure(request.circuit.measurement, states())
+        return answer, lambda cotangent: self._pull_back(request, states(), cotangent)
 
-        def pull_back(chunk: Request, cotangent: np.ndarray) -> Gradient:
-            return self._pull_back(simulate(chunk), cotangent)
+    def seconds_per_row(self, circuit: Circuit) -> float:
+        return 3e-7 + circuit.n_gates * 4e-9 * 2.0 ** min(circuit.n_qubits, 60)
 
-        pullback = join_pullbacks((chunk.rows, partial(pull_back, chunk)) for chunk in chunks)
-        return np.concatenate([simulate(chunk).answer() for chunk in chunks]), pullback
+    def rows_per_call(self, circuit: Circuit) -> int:
+        return max(1, self.chunk_amplitudes >> circuit.n_qubits)
 
-    def _chunks(self, request: Request, copies: int) -> list[Request]:
-        """``copies`` of a chunk's states must fit in memory."""
-        n_qubits = request.circuit.n_qubits
+    def _simulate(self, request: Request, copies: int) -> np.ndarray:
+        """The final states, (2**n, rows). So many ``copies`` of them must fit in memory."""
+        circuit, n_qubits = request.circuit, request.circuit.n_qubits
         check_memory(copies * 16 << n_qubits, f"{n_qubits} qubits on {self.name!r}", "Use fewer.")
-        return list(request.chunks(self.chunk_amplitudes >> n_qubits))
-
-    def _simulate(self, request: Request) -> "_Simulation":
         initial = np.array(request.initial_states().T[None], complex, order="C")
-        (final,) = self.bind(request)(initial, fuse_diagonals(request.circuit))
-        return _Simulation(request, final)
+        head, tail = split_shared_tail(circuit)
+        if request.rows < 4 << n_qubits or len(tail) <= n_qubits:
+            return self.bind(request)(initial, fuse_diagonals(circuit))[0]
+        # For this many rows, the tail is quicker as one matrix: what it makes of each basis state.
+        basis = np.eye(2**n_qubits, dtype=complex)[None]
+        matrix = self.bind(request.take(slice(2**n_qubits)))(basis, tail)[0]
+        return matrix @ self.bind(request)(initial, head)[0]
 
-    def _pull_back(self, simulation: "_Simulation", cotangent: np.ndarray) -> Gradient:
+    def _pull_back(self, request: Request, states: np.ndarray, cotangent: np.ndarray) -> Gradient:
         """Walks the states and the loss's slope by them back through the circuit, side by side."""
-        request, states = simulation
-        circuit, slopes = request.circuit, simulation.by_states(cotangent.T)
+        circuit = request.circuit
+        slopes = slope_by_states(circuit.measurement, states, cotangent.T)
         if request.rows > 2 * len(states) and not meets_inputs(circuit, request.wrt):
             # Only Σ |state⟩⟨slope| over the rows matters, and 2**n pairs give the same sum.
             states, slopes = states @ slopes.conj().T, np.eye(len(states))
@@ -94,28 +91,25 @@ def marginal(populations: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
     return ordered.reshape(2 ** len(qubits), -1, rows).sum(axis=1).T
 
 
-class _Simulation(NamedTuple):
-    request: Request
-    states: np.ndarray
-    """The final ones, (2**n, rows)."""
+def slope_by_states(
+    measurement: Measurement | None, states: np.ndarray, cotangent: np.ndarray
+) -> np.ndarray:
+    """A loss's slope by final states, (2**n, rows), from that by the answer, (outputs, rows)."""
+    match measurement:
+        case Expectation(paulis):
+            return _paulis(paulis).combined(2 * cotangent, states)
+        case Probabilities(qubits):
+            n_qubits = len(states).bit_length() - 1
+            shape = [2] * len(qubits) + [1] * (n_qubits - len(qubits))
+            slopes = np.moveaxis(2 * cotangent.reshape(*shape, -1), range(len(qubits)), qubits)
+            return (slopes * states.reshape(*[2] * n_qubits, -1)).reshape(states.shape)
+    return cotangent
 
-    def answer(self) -> np.ndarray:
-        match self.request.circuit.measurement:
-            case Expectation(paulis):
-                return _paulis(paulis).between(self.states, self.states).real.T
-            case Probabilities(qubits):
-                return marginal(self.states.real**2 + self.states.imag**2, qubits)
-        return self.states.T
 
-    def by_states(self, cotangent: np.ndarray) -> np.ndarray:
-        """The loss's slope by the states, from its slope by the transposed answer."""
-        n_qubits = self.request.circuit.n_qubits
-        match self.request.circuit.measurement:
-            case Expectation(paulis):
-                return _paulis(paulis).combined(2 * cotangent, self.states)
-            case Probabilities(qubits):
-                shape = [2] * len(qubits) + [1] * (n_qubits - len(qubits))
-                slopes = np.moveaxis(2 * cotangent.reshape(*shape, -1), range(len(qubits)), qubits)
-                by_qubit = slopes * self.states.reshape(*[2] * n_qubits, -1)
-                return by_qubit.reshape(self.states.shape)
-        return cotangent
+def _measure(measurement: Measurement | None, states: np.ndarray) -> np.ndarray:
+    match measurement:
+        case Expectation(paulis):
+            return _paulis(paulis).between(states, states).real.T
+        case Probabilities(qubits):
+            return marginal(states.real**2 + states.imag**2, qubits)
+    return states.T.copy()  # A pullback may still need the states.

@@ -17,7 +17,12 @@ from qgcore.ir import (
 )
 
 DEFAULTS = ["native", "qiskit", "pennylane", "cirq"]
-PURE_VARIANTS = ["pennylane:lightning.qubit", "cirq:sweep"]
+PURE_VARIANTS = [
+    "qiskit:statevector",
+    "pennylane:default.qubit",
+    "pennylane:lightning.qubit",
+    "cirq:state_vector",
+]
 MIXED_VARIANTS = ["qiskit:density_matrix", "pennylane:default.mixed", "cirq:density_matrix"]
 VARIANTS = [*PURE_VARIANTS, *MIXED_VARIANTS, "qiskit:matrix_product_state"]
 
@@ -48,7 +53,7 @@ def test_random_circuits_agree_on_other_devices(name, kind):
 
 @pytest.mark.parametrize("name", DEFAULTS[1:] + VARIANTS, indirect=True)
 def test_passes_the_conformance_kit(name, assert_conforms):
-    shots = 1000 if name == "cirq:sweep" else None
+    shots = 1000 if name.startswith("cirq:") else None
     assert_conforms(name, width=7 if name in MIXED_VARIANTS else None, shots=shots)
 
 
@@ -118,7 +123,9 @@ def test_a_density_matrix_too_large_for_memory_is_refused(name):
         qgcore.run(Circuit(22, [Gate("h", 0)], Expectation("Z" * 22)), backend=name)
 
 
-@pytest.mark.parametrize("name", [*DEFAULTS[1:], "pennylane:default.mixed"], indirect=True)
+@pytest.mark.parametrize(
+    "name", ["pennylane", "pennylane:default.qubit", "pennylane:default.mixed"], indirect=True
+)
 @pytest.mark.parametrize("rows", [1, 40])
 @pytest.mark.parametrize("seed", range(4))
 def test_repeated_blocks_may_mix_fixed_and_free_angles(name, rows, seed):

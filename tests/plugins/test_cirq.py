@@ -11,7 +11,7 @@ from qgcore_cirq import batch  # noqa: E402
 
 
 def test_rows_in_several_slices_keep_their_order(monkeypatch):
-    monkeypatch.setattr(batch.StateVectorBackend, "chunk_amplitudes", 16)
+    monkeypatch.setattr(batch.CirqStateBackend, "chunk_amplitudes", 16)
     circuit, inputs, weights, states = problem = dense.random_problem(
         np.random.default_rng(2), 3, 5, "state"
     )

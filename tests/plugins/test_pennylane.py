@@ -16,9 +16,7 @@ from qgcore.ir import (  # noqa: E402
     Gate,
     Parameter,
     Probabilities,
-    State,
 )
-from qgcore_pennylane import fusion, gradients  # noqa: E402
 from qgcore_pennylane.devices import OWN_FAMILIES  # noqa: E402
 
 LOCAL_DEVICES = [n for n in qml.plugin_devices if n.startswith((*OWN_FAMILIES, "null."))]
@@ -35,11 +33,14 @@ def test_the_devices_own_gradient_runs_no_shifted_circuits(device):
     assert backend.usage.circuits == 3
 
 
-def test_a_large_graph_is_rebuilt_in_slices(monkeypatch):
+def test_a_large_graph_comes_in_chunks_and_is_rebuilt(monkeypatch):
     rng = np.random.default_rng(2)
     circuit, inputs, weights, states = problem = dense.random_problem(rng, 3, 5, "probabilities")
-    monkeypatch.setattr(gradients, "GRAPH_BYTES", 2 * 32 * (circuit.n_gates + 1) << 3)
-    evaluation = qgcore.differentiate(circuit, inputs, weights, states=states, backend="pennylane")
+    monkeypatch.setattr("qgcore_pennylane.backend.MAX_GRAPH_BYTES", 64 * (circuit.n_gates + 1) << 3)
+    monkeypatch.setattr("qgcore.simulation.keeping.KEPT_BYTES", 0)
+    backend = qgcore.get_backend("pennylane:default.qubit")
+    evaluation = qgcore.differentiate(circuit, inputs, weights, states=states, backend=backend)
+    assert backend.usage.jobs == 3
     dense.assert_matches(rng, problem, *evaluation, atol=1e-9)
 
 
@@ -93,23 +94,6 @@ def test_every_device_is_right_or_says_what_to_do(name, shots):
         assert re.search(f"{name}.*(Use 'pennylane'|Install what it needs)", outcome)
     else:
         assert outcome == pytest.approx(np.cos(2), abs=0.06)
-
-
-@pytest.mark.parametrize("kind", ["expectation", "probabilities", "state"])
-@pytest.mark.parametrize("wires", [None, ["b", 0, "a", 7]])
-def test_a_tail_of_weights_applied_as_one_matrix_keeps_values_and_gradients(kind, wires):
-    rng = np.random.default_rng(0)
-    measurement = {
-        "expectation": Expectation(["ZIZ", "IZI"]),
-        "probabilities": Probabilities((2, 0)),
-        "state": State(),
-    }[kind]
-    circuit = dense.chain(3, ["rx", "cry", "cx", "rzz", "p"], measurement)
-    inputs, weights = rng.normal(size=(40, 3)), rng.normal(size=len(circuit.weights))
-    assert fusion.split_shared_tail(circuit, len(inputs))
-    backend = qgcore.get_backend("pennylane", device=qml.device("default.qubit", wires=wires))
-    evaluation = qgcore.differentiate(circuit, inputs, weights, backend=backend, reuse=False)
-    dense.assert_matches(rng, (circuit, inputs, weights, {}), *evaluation, atol=1e-9)
 
 
 def test_an_impossible_outcome_leaves_a_mixed_states_gradient_finite():

@@ -10,7 +10,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qgcore
-from qgcore.ir import Circuit, Counts, Expectation, Gate, Probabilities
+from qgcore.ir import Circuit, Counts, Expectation, Gate, Parameter, Probabilities, Repeat
 from qgcore_qiskit import aer, batch
 
 
@@ -47,11 +47,17 @@ def test_a_device_with_its_own_gates_and_wiring_passes_the_conformance_kit(asser
     assert_conforms("qiskit", device=device, shots=1000)
 
 
-def test_a_matrix_product_state_reaches_sixty_qubits():
-    chain = [Gate("h", 0), *(Gate("cx", (qubit, qubit + 1)) for qubit in range(59))]
-    circuit = Circuit(60, chain, Expectation(["X" * 60, "Z" + "I" * 58 + "Z", "Z" + "I" * 59]))
-    found = qgcore.run(circuit, backend="qiskit:matrix_product_state")
-    np.testing.assert_allclose(found, [[1, 1, 0]], atol=1e-9)
+@pytest.mark.parametrize("shots", [None, 400])
+def test_a_matrix_product_state_reaches_130_qubits(shots):
+    """Ising couplings on a line, whose ⟨X⟩ is a product of cosines. Aer takes them to be huge."""
+    n_qubits, angles = 130, np.array([[0.3], [0.6]])
+    couplings = [Gate("rzz", (q, q + 1), Parameter("x")) for q in range(n_qubits - 1)]
+    gates = [*(Gate("h", qubit) for qubit in range(n_qubits)), Repeat(couplings, 2)]
+    circuit = Circuit(n_qubits, gates, Expectation.each_qubit("X", n_qubits), inputs=["x"])
+    backend = qgcore.get_backend("qiskit:matrix_product_state", shots=shots, seed=0)
+    expected = np.cos(2 * angles) ** np.array([1, *[2] * (n_qubits - 2), 1])
+    found = qgcore.run(circuit, angles, backend=backend)
+    np.testing.assert_allclose(found, expected, atol=4.5 / shots**0.5 if shots else 1e-9)
 
 
 @pytest.mark.parametrize("kind", ["expectation", "probabilities", "state"])
@@ -68,7 +74,7 @@ def test_a_configured_simulator_passes_the_conformance_kit(assert_conforms):
     assert_conforms("qiskit", device=AerSimulator())
 
 
-def test_a_wide_circuit_is_sampled_by_a_job():
+def test_a_wide_circuit_is_answered_by_a_job():
     n_qubits = batch.MAX_QUBITS + 1
     circuit = Circuit(n_qubits, [Gate("x", 1), Gate("h", 0)], Counts((1, n_qubits - 1, 0)))
     first, again = (
@@ -82,10 +88,10 @@ def test_a_wide_circuit_is_sampled_by_a_job():
 @pytest.mark.parametrize("method", [*AerSimulator().available_methods(), "tensor_network"])
 def test_every_method_works_or_says_what_to_use(method):
     circuit = Circuit(1, [Gate("ry", 0, 1.0)], Expectation("Z"))
-    if method == "automatic" or method in aer.METHODS:
+    if method in aer.METHODS:
         assert qgcore.run(circuit, backend=f"qiskit:{method}").item() == pytest.approx(np.cos(1))
     else:
-        with pytest.raises(qgcore.InputError, match=f"{method} method .*qiskit:statevector"):
+        with pytest.raises(qgcore.InputError, match=f"{method}.*statevector"):
             qgcore.get_backend(f"qiskit:{method}")
 
 
