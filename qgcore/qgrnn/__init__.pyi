@@ -17,5 +17,5 @@ from .hiding.carriers import hide as hide
 from .hiding.carriers import reveal as reveal
 from .snapshots.fidelity import fidelity_loss as fidelity_loss
 from .snapshots.learning import learn_hamiltonian as learn_hamiltonian
-from .snapshots.snapshots import Snapshots as Snapshots
-from .snapshots.snapshots import take_snapshots as take_snapshots
+from .snapshots.states import Snapshots as Snapshots
+from .snapshots.states import take_snapshots as take_snapshots

@@ -1,4 +1,4 @@
-"""The likelihood of counts. A point is a graph's coefficients, and then its `Noise` rates."""
+"""The likelihood of counts. A point is a graph's coefficients, and then its `CountsNoise` rates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from qgcore.execution import differentiate
 from qgcore.ir import Probabilities
 from qgcore.qgrnn.counts.experiment import Experiment, Settings
 from qgcore.qgrnn.counts.measuring import check_size, setting_circuit, setting_inputs
-from qgcore.qgrnn.counts.noise import Noise
+from qgcore.qgrnn.counts.noise import CountsNoise
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.hamiltonians.trotter import Schedule
 
@@ -33,7 +33,7 @@ class Likelihood:
     terms: Terms
     settings: Settings
     tallies: np.ndarray
-    noise: Noise
+    noise: CountsNoise
     backend: Backend
     exact: Schedule = Schedule(2, 1)  # noqa: RUF009
     prior: float = np.inf
@@ -51,7 +51,7 @@ class Likelihood:
         np.add.at(tallies, (experiment.outcomes, experiment.sources), experiment.counts)
         settings = experiment.settings.take(rising)
         return cls(
-            terms, settings, tallies.take(rising, axis=1), Noise.of(terms, settings), backend
+            terms, settings, tallies.take(rising, axis=1), CountsNoise.of(terms, settings), backend
         )
 
     def take(self, rows: slice) -> "Likelihood":

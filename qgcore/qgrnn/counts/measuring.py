@@ -12,7 +12,7 @@ from qgcore.qgrnn.counts.experiment import Experiment, Settings
 from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
-from qgcore.qgrnn.snapshots.snapshots import MAX_TIME, spread_times
+from qgcore.qgrnn.snapshots.states import MAX_TIME, spread_times
 from qgcore.seeds import random_stream
 
 SETTINGS = 60

@@ -20,7 +20,7 @@ _FLIPS = np.array([[-1, 1], [1, -1]])
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class CountsNoise:
     """A model for some settings.
 
     Its rates are, in order: depolarisation that is constant, or grows with the time or the steps;
@@ -36,7 +36,7 @@ class Noise:
     n_depolarising: int
 
     @classmethod
-    def of(cls, terms: Terms, settings: Settings) -> "Noise":
+    def of(cls, terms: Terms, settings: Settings) -> "CountsNoise":
         spans = [np.ones(len(settings.times))]
         spans += [x / x.max() for x in (settings.times, settings.steps) if np.ptp(x) > 0]
         bases = (settings.measure_bases.T[:, None] == np.arange(3)[:, None]).reshape(
@@ -50,7 +50,7 @@ class Noise:
         damped = np.tile(parities > 0, len(spans)), np.bitwise_count(parities & masks) % 2
         return cls(np.hstack(damped, dtype=float), np.vstack([spans, bases, pairs]), len(spans))
 
-    def take(self, rows: np.ndarray | slice) -> "Noise":
+    def take(self, rows: np.ndarray | slice) -> "CountsNoise":
         return replace(self, exposures=self.exposures[:, rows])
 
     @property

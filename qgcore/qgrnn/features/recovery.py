@@ -15,7 +15,7 @@ from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.snapshots.learning import Protocol, learn_batch, learn_hamiltonian
 from qgcore.qgrnn.snapshots.search import graphs_at_once
-from qgcore.qgrnn.snapshots.snapshots import (
+from qgcore.qgrnn.snapshots.states import (
     COUNT,
     MAX_TIME,
     spread_times,

@@ -21,8 +21,8 @@ from qgcore.qgrnn.hiding import payload
 from qgcore.qgrnn.hiding.payload import TERMS, Dictionary
 from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
 from qgcore.qgrnn.snapshots.certificate import infidelities
-from qgcore.qgrnn.snapshots.search import Search, graphs_at_once
-from qgcore.qgrnn.snapshots.snapshots import Batch, normalised
+from qgcore.qgrnn.snapshots.search import SnapshotSearch, graphs_at_once
+from qgcore.qgrnn.snapshots.states import SnapshotBatch, normalised
 from qgcore.storage import PathLike, check_writable, staged_stream
 from qgcore.summaries import counted
 
@@ -111,8 +111,8 @@ def reveal(
         before, after = (
             normalised(s[start : start + size].astype(complex)) for s in (initial, evolved)
         )
-        batch = Batch(before, after, TIMES)
-        found.append(Search(TERMS, batch, backend, accuracy).quick())
+        batch = SnapshotBatch(before, after, TIMES)
+        found.append(SnapshotSearch(TERMS, batch, backend, accuracy).quick())
         if infidelities(TERMS, found[-1], batch).max() > 1e-9:
             raise InputError(_DAMAGED)
     report("Revealing", len(evolved), len(evolved))

@@ -7,7 +7,7 @@ import numpy as np
 from qgcore.backends import check_memory
 from qgcore.qgrnn.hamiltonians.exact import evolve
 from qgcore.qgrnn.hamiltonians.terms import Terms
-from qgcore.qgrnn.snapshots.snapshots import Batch
+from qgcore.qgrnn.snapshots.states import SnapshotBatch
 
 # No state is trusted further than this, however well it is matched.
 STATE_PRECISION = 1e-9
@@ -27,7 +27,7 @@ class Certificate(NamedTuple):
     """How far the coefficients can move before the match worsens by as much again."""
 
 
-def infidelities(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
+def infidelities(terms: Terms, points: np.ndarray, batch: SnapshotBatch) -> np.ndarray:
     """1 − F as (graphs, k), free of the cancellation that hides values below 1e-15."""
     apart = evolve(terms, points, batch.initial, batch.times)
     apart -= np.vecdot(batch.evolved, apart)[..., None] * batch.evolved
@@ -35,7 +35,7 @@ def infidelities(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
 
 
 def certify(
-    terms: Terms, points: np.ndarray, batch: Batch, goal: float, tolerance: float
+    terms: Terms, points: np.ndarray, batch: SnapshotBatch, goal: float, tolerance: float
 ) -> Certificate:
     """Judge ``points``. Each error bound takes in more snapshots until it reaches ``goal``.
 
@@ -66,7 +66,7 @@ def certify(
     return Certificate(misfits.mean(axis=1), unexplained, error)
 
 
-def _metric(terms: Terms, points: np.ndarray, batch: Batch) -> np.ndarray:
+def _metric(terms: Terms, points: np.ndarray, batch: SnapshotBatch) -> np.ndarray:
     """Re⟨∂ψ|∂ψ⟩ without the global phase, for each graph's one snapshot."""
     nudge, width = NUDGE / batch.times[0], terms.size + 1
     check_memory(24 * width << terms.n_nodes, "Checking the fit", "Name the edges with --edges.")

@@ -13,7 +13,7 @@ from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.hamiltonians.ising import IsingGraph
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.hamiltonians.trotter import Schedule
-from qgcore.qgrnn.snapshots.snapshots import Batch, Snapshots
+from qgcore.qgrnn.snapshots.states import SnapshotBatch, Snapshots
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class FidelityLoss:
     """An `Objective` whose problems are the graphs of ``batch``."""
 
     terms: Terms
-    batch: Batch
+    batch: SnapshotBatch
     schedule: Schedule
     backend: Backend
     method: FidelityMethod = "auto"

@@ -4,12 +4,12 @@ import numpy as np
 
 from qgcore.qgrnn.hamiltonians.exact import evolve, mix
 from qgcore.qgrnn.hamiltonians.terms import Terms, walsh
-from qgcore.qgrnn.snapshots.snapshots import Batch
+from qgcore.qgrnn.snapshots.states import SnapshotBatch
 
 EQUATIONS_PER_COEFFICIENT = 3
 
 
-def from_phases(terms: Terms, batch: Batch) -> np.ndarray:
+def from_phases(terms: Terms, batch: SnapshotBatch) -> np.ndarray:
     """Read each graph's coefficients off its first snapshot, as if one Trotter step had made it.
 
     With half the X evolution applied to the initial state and half undone on the evolved one, the
@@ -35,7 +35,7 @@ def from_phases(terms: Terms, batch: Batch) -> np.ndarray:
     return guess
 
 
-def from_energies(terms: Terms, batch: Batch) -> np.ndarray:
+def from_energies(terms: Terms, batch: SnapshotBatch) -> np.ndarray:
     """Solve the conservation of energy, which is linear in H and holds however long the time.
 
     ⟨a|H|b⟩⟨b|a⟩ is the same before and after, for any two snapshots of one duration or for a = b.
@@ -61,7 +61,7 @@ def from_energies(terms: Terms, batch: Batch) -> np.ndarray:
     return -(np.linalg.pinv(system[..., :-1], rtol=1e-6) @ system[..., -1:])[..., 0]
 
 
-def curvature(terms: Terms, batch: Batch) -> np.ndarray:
+def curvature(terms: Terms, batch: SnapshotBatch) -> np.ndarray:
     """The loss's Hessian at short times: 2t² times the covariance of the terms in the states."""
     weights = (np.abs(batch.initial) ** 2 + np.abs(batch.evolved) ** 2) / 2
     parities = walsh(weights.T).T * batch.times[:, None]

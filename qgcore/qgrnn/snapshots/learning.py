@@ -13,8 +13,8 @@ from qgcore.qgrnn.fitting.results import SnapshotFit, Status
 from qgcore.qgrnn.fitting.simulators import check_free, is_exact
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.snapshots.certificate import Certificate, certify, infidelities
-from qgcore.qgrnn.snapshots.search import Search
-from qgcore.qgrnn.snapshots.snapshots import Batch, Snapshots
+from qgcore.qgrnn.snapshots.search import SnapshotSearch
+from qgcore.qgrnn.snapshots.states import SnapshotBatch, Snapshots
 from qgcore.seeds import random_stream
 
 Protocol = Literal["default", "paper"]
@@ -64,7 +64,7 @@ def learn_hamiltonian(
 
 def learn_batch(
     terms: Terms,
-    batch: Batch,
+    batch: SnapshotBatch,
     backend: Backend,
     protocol: Protocol = "default",
     method: FidelityMethod | None = None,
@@ -88,7 +88,7 @@ def learn_batch(
     if not len(timed.times):
         best.offer(graphs, best.points.copy())
     else:
-        search = Search(terms, timed, backend, min(ACCURACY, tolerance / 100), method)
+        search = SnapshotSearch(terms, timed, backend, min(ACCURACY, tolerance / 100), method)
         (_follow_paper if protocol == "paper" else _escalate)(search, best, graphs, rng)
         histories = search.histories
         _seek_twins(search, best, rng)
@@ -101,7 +101,7 @@ def learn_batch(
 class _Best:
     """The best point so far for each graph, and its certificate."""
 
-    def __init__(self, terms: Terms, batch: Batch, tolerance: float) -> None:
+    def __init__(self, terms: Terms, batch: SnapshotBatch, tolerance: float) -> None:
         self.terms, self.batch, self.tolerance = terms, batch, tolerance
         self.goal = min(tolerance, 30 * ACCURACY)
         self.points = np.zeros((len(batch.initial), terms.size))
@@ -182,7 +182,9 @@ def _cure_for_misfit(terms: Terms, backend: Backend) -> str:
     )
 
 
-def _escalate(search: Search, best: _Best, graphs: np.ndarray, rng: np.random.Generator) -> None:
+def _escalate(
+    search: SnapshotSearch, best: _Best, graphs: np.ndarray, rng: np.random.Generator
+) -> None:
     best.offer(graphs, search.quick())
     if not is_exact(search.backend):
         return  # Longer times and deeper circuits would only gather more noise.
@@ -195,7 +197,7 @@ def _escalate(search: Search, best: _Best, graphs: np.ndarray, rng: np.random.Ge
                 break
 
 
-def _seek_twins(search: Search, best: _Best, rng: np.random.Generator) -> None:
+def _seek_twins(search: SnapshotSearch, best: _Best, rng: np.random.Generator) -> None:
     """This belongs to the check, so neither the fit's backend nor its protocol has a part in it."""
     terms, times = search.terms, search.batch.times
     if terms.n_nodes > TWIN_NODES:
@@ -203,7 +205,7 @@ def _seek_twins(search: Search, best: _Best, rng: np.random.Generator) -> None:
     for graph in np.flatnonzero(best.proof.error <= best.tolerance).tolist():
         if np.ptp(times) > 0 and times[0] * terms.frequency(best.points[graph]) < np.pi:
             continue
-        check = Search(terms, search.batch, get_backend(), search.accuracy)
+        check = SnapshotSearch(terms, search.batch, get_backend(), search.accuracy)
         for points in check.restarts(graph, rng):
             if len(twins := best.twins_among(graph, points)):
                 best.twins[graph] = twins[0]
@@ -211,7 +213,7 @@ def _seek_twins(search: Search, best: _Best, rng: np.random.Generator) -> None:
 
 
 def _follow_paper(
-    search: Search, best: _Best, graphs: np.ndarray, rng: np.random.Generator
+    search: SnapshotSearch, best: _Best, graphs: np.ndarray, rng: np.random.Generator
 ) -> None:
     for _ in range(PAPER_ATTEMPTS):
         best.offer(graphs, search.paper(graphs, rng))

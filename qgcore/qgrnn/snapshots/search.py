@@ -15,7 +15,7 @@ from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
 from qgcore.qgrnn.snapshots import guesses
 from qgcore.qgrnn.snapshots.certificate import infidelities
 from qgcore.qgrnn.snapshots.fidelity import FidelityLoss
-from qgcore.qgrnn.snapshots.snapshots import COUNT, Batch
+from qgcore.qgrnn.snapshots.states import COUNT, SnapshotBatch
 
 QUICK_SNAPSHOTS = 4
 LEAST_VARIANCE = 0.02
@@ -38,14 +38,14 @@ PAPER_STEP, PAPER_RATE, PAPER_EPOCHS = 0.01, 0.5, 150
 
 
 @dataclass
-class Search:
+class SnapshotSearch:
     """Fits to the graphs of ``batch``, whose times are positive and rising.
 
     Methods take the indices of some graphs, and a point for each. ``histories`` grow as they work.
     """
 
     terms: Terms
-    batch: Batch
+    batch: SnapshotBatch
     backend: Backend
     accuracy: float
     method: FidelityMethod = "auto"

@@ -70,8 +70,8 @@ class Snapshots:
     def n_nodes(self) -> int:
         return self.initial.shape[1].bit_length() - 1
 
-    def as_batch(self) -> "Batch":
-        return Batch(self.initial[None], self.evolved[None], self.times)
+    def as_batch(self) -> "SnapshotBatch":
+        return SnapshotBatch(self.initial[None], self.evolved[None], self.times)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an .npz file with the arrays ``initial``, ``evolved`` and ``times``."""
@@ -87,18 +87,18 @@ class Snapshots:
         return cls(initial, evolved, times)
 
 
-class Batch(NamedTuple):
+class SnapshotBatch(NamedTuple):
     """Snapshots of many graphs at the same times: (graphs, k, 2**n) twice, and (k,)."""
 
     initial: np.ndarray
     evolved: np.ndarray
     times: np.ndarray
 
-    def of_graphs(self, graphs: np.ndarray | slice) -> "Batch":
-        return Batch(self.initial[graphs], self.evolved[graphs], self.times)
+    def of_graphs(self, graphs: np.ndarray | slice) -> "SnapshotBatch":
+        return SnapshotBatch(self.initial[graphs], self.evolved[graphs], self.times)
 
-    def at_rows(self, rows: np.ndarray | slice) -> "Batch":
-        return Batch(self.initial[:, rows], self.evolved[:, rows], self.times[rows])
+    def at_rows(self, rows: np.ndarray | slice) -> "SnapshotBatch":
+        return SnapshotBatch(self.initial[:, rows], self.evolved[:, rows], self.times[rows])
 
 
 def take_snapshots(
@@ -134,7 +134,7 @@ def take_batch(
     times: np.ndarray,
     rng: np.random.Generator,
     states: InitialStates = "random",
-) -> Batch:
+) -> SnapshotBatch:
     shape = len(coefficients), len(times)
     if states == "product":
         initial = np.ones((*shape, 1))
@@ -145,7 +145,7 @@ def take_batch(
     if states == "low-energy":
         coldness = np.full(len(times), 2 / max(1.0, terms.frequency(coefficients) / 2))
         initial = normalised(evolve(terms, coefficients, initial, -1j * coldness))
-    return Batch(initial, evolve(terms, coefficients, initial, times), times)
+    return SnapshotBatch(initial, evolve(terms, coefficients, initial, times), times)
 
 
 def spread_times(count: int, max_time: float, rng: np.random.Generator) -> np.ndarray:
