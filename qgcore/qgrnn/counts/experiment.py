@@ -2,32 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qgcore.qgrnn.counts.settings import Settings
 from qgcore.storage import PathLike
 from qgcore.summaries import counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-BASES = "XYZ"
-
-
-class Settings(NamedTuple):
-    """A row for each setting. Bases index `BASES`, and bit 0 is the +1 eigenstate."""
-
-    times: np.ndarray
-    prepare_bases: np.ndarray
-    prepare_bits: np.ndarray
-    measure_bases: np.ndarray
-    steps: np.ndarray
-    """Trotter steps, or 0 where the evolution was exact."""
-    orders: np.ndarray
-
-    def take(self, rows: np.ndarray | slice) -> "Settings":
-        return Settings(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +49,13 @@ class Experiment:
         """The file's columns, with a row for each outcome that was seen."""
         from qgcore.qgrnn.counts.files import to_frame
 
-        return to_frame(self)
+        return to_frame(self.settings, self.sources, self.outcomes, self.counts)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write `to_frame` as CSV, with `origin` and the library versions in one further cell."""
         from qgcore.qgrnn.counts.files import write_counts
 
-        write_counts(self, path, force=force)
+        write_counts(self.to_frame(), self.origin, self.shots, path, force=force)
 
     @staticmethod
     def load(source: "PathLike | pd.DataFrame | Experiment") -> "Experiment":
@@ -83,4 +67,4 @@ class Experiment:
             return source
         from qgcore.qgrnn.counts.files import read_counts
 
-        return read_counts(source)
+        return Experiment(*read_counts(source))

@@ -6,8 +6,7 @@ stays a plain table, which any program can read, sort or join to another.
 
 import json
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import pandas as pd
 
 from qgcore.data import Table, read_table, write_table
 from qgcore.errors import InputError
-from qgcore.qgrnn.counts.experiment import BASES, Experiment, Settings
+from qgcore.qgrnn.counts.settings import BASES, Settings
 from qgcore.qgrnn.hamiltonians.terms import check_nodes
 from qgcore.storage import PathLike, check_format, reading, stamp
 from qgcore.summaries import plain
@@ -31,27 +30,32 @@ _START = json.dumps({"format": FORMAT}).removesuffix("}")
 _CURE = f"Get a whole copy or, to use the rows as they are, remove the column {_ORIGIN!r}."
 
 
-def to_frame(experiment: Experiment) -> pd.DataFrame:
-    times, prepare_bases, bits, measure_bases, steps, orders = experiment.settings
+def to_frame(
+    settings: Settings, sources: np.ndarray, outcomes: np.ndarray, counts: np.ndarray
+) -> pd.DataFrame:
+    times, prepare_bases, bits, measure_bases, steps, orders = settings
     words = _spelt(prepare_bases, BASES), _spelt(bits, "01"), _spelt(measure_bases, BASES)
-    sources, (seen, codes) = experiment.sources, np.unique(experiment.outcomes, return_inverse=True)
-    outcomes = _spelt(_digits(seen, 2, experiment.n_nodes), "01")[codes]
-    values = *(column[sources] for column in (times, *words)), outcomes, experiment.counts
+    seen, codes = np.unique(outcomes, return_inverse=True)
+    outcomes = _spelt(_digits(seen, 2, bits.shape[1]), "01")[codes]
+    values = *(column[sources] for column in (times, *words)), outcomes, counts
     frame = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
     return frame.assign(steps=steps[sources], order=orders[sources]) if steps.any() else frame
 
 
-def write_counts(experiment: Experiment, path: PathLike, *, force: bool) -> None:
-    columns = {str(name): cells.tolist() for name, cells in to_frame(experiment).items()}
-    record = stamp(FORMAT, version=VERSION) | {
-        "settings": experiment.origin,
-        "least_shots": experiment.shots[experiment.shots > 0].min(),
-    }
-    columns[_ORIGIN] = [json.dumps(plain(record))] + [""] * (len(experiment.counts) - 1)
+def write_counts(
+    frame: pd.DataFrame, origin: Mapping, shots: np.ndarray, path: PathLike, *, force: bool
+) -> None:
+    columns = {str(name): cells.tolist() for name, cells in frame.items()}
+    record = stamp(FORMAT, version=VERSION)
+    record |= {"settings": origin, "least_shots": shots[shots > 0].min()}
+    columns[_ORIGIN] = [json.dumps(plain(record))] + [""] * (len(frame) - 1)
     write_table(path, columns, force=force)
 
 
-def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
+def read_counts(
+    source: PathLike | pd.DataFrame,
+) -> tuple[Settings, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    """The settings; each row's setting, outcome and count; and the origin."""
     if isinstance(source, pd.DataFrame):
         table = Table.from_frame(source, "the table")
     else:
@@ -82,22 +86,18 @@ def read_counts(source: PathLike | pd.DataFrame) -> Experiment:
         column.to_numpy() for _, column in groups.size().index.to_frame().items()
     )
     digits = _digits(prepared, 3, n), _digits(flipped, 2, n), _digits(measured, 3, n)
-    experiment = Experiment(
-        Settings(times, *digits, steps, orders),
-        sources=groups.ngroup().to_numpy(),
-        outcomes=_bits(table, outcome, n)[rows],
-        counts=counts[rows],
-    )
+    settings = Settings(times, *digits, steps, orders)
+    sources, outcomes = groups.ngroup().to_numpy(), _bits(table, outcome, n)[rows]
 
     recorded, least_shots = _origin(table)
-    shots = experiment.shots[experiment.sources]
+    shots = np.bincount(sources, counts[rows]).astype(np.int64)[sources]
     if (is_short := shots < least_shots).any():
         raise table.error(
             rows[is_short.argmax()],
             f"this setting has {shots[is_short][0]:,} of the {least_shots:,} shots that were "
             f"taken, so the file is cut short or has lost rows. {_CURE}",
         )
-    return replace(experiment, origin=recorded | {"data": table.name})
+    return settings, sources, outcomes, counts[rows], recorded | {"data": table.name}
 
 
 def _origin(table: Table) -> tuple[dict[str, Any], int]:

@@ -10,9 +10,10 @@ from qgcore.backends import Backend
 from qgcore.errors import InputError
 from qgcore.execution import differentiate
 from qgcore.ir import Probabilities
-from qgcore.qgrnn.counts.experiment import Experiment, Settings
+from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.measuring import check_size, setting_circuit, setting_inputs
 from qgcore.qgrnn.counts.noise import CountsNoise
+from qgcore.qgrnn.counts.settings import Settings
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.hamiltonians.trotter import Schedule
 

@@ -8,8 +8,9 @@ from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_count
 from qgcore.execution import make_request, run_all, surviving_signal
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, parameters
-from qgcore.qgrnn.counts.experiment import Experiment, Settings
-from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph
+from qgcore.qgrnn.counts.experiment import Experiment
+from qgcore.qgrnn.counts.settings import Settings
+from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
 from qgcore.qgrnn.snapshots.states import MAX_TIME, spread_times

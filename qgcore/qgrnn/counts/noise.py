@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qgcore.qgrnn.counts.experiment import Settings
+from qgcore.qgrnn.counts.settings import Settings
 from qgcore.qgrnn.hamiltonians.terms import WALSH, Terms, on_each_qubit
 
 LEAST_DEPOLARISING = 1e-6  # Leaves no outcome impossible.

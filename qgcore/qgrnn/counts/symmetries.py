@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from qgcore.qgrnn.counts.experiment import Settings
+from qgcore.qgrnn.counts.settings import Settings
 from qgcore.qgrnn.hamiltonians.lookalikes import aliases
 from qgcore.qgrnn.hamiltonians.terms import Terms
 

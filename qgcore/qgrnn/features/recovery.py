@@ -11,7 +11,7 @@ from qgcore.progress import report
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.fitting.results import HamiltonianFit
-from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph
+from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.snapshots.learning import Protocol, learn_batch, learn_hamiltonian
 from qgcore.qgrnn.snapshots.search import graphs_at_once

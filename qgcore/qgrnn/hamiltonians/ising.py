@@ -1,10 +1,9 @@
 """Ising graphs."""
 
-import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,6 @@ from numpy.typing import ArrayLike
 from qgcore.errors import InputError
 from qgcore.qgrnn.hamiltonians.exact import mix
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms, check_nodes
-from qgcore.storage import PathLike
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -128,24 +126,6 @@ class IsingGraph:
 
 def coupling_of(attributes: Mapping[str, Any]) -> Any:
     return attributes.get("coupling", attributes.get("weight", 1))
-
-
-GraphLike: TypeAlias = "IsingGraph | nx.Graph | PathLike"
-
-
-def as_graph(graph: GraphLike) -> IsingGraph:
-    if isinstance(graph, IsingGraph):
-        return graph
-    if isinstance(graph, str | os.PathLike):
-        from qgcore.qgrnn.hamiltonians.edge_lists import read_ising_graph
-
-        return read_ising_graph(graph)
-    if not hasattr(graph, "adj"):
-        raise InputError(
-            f"A graph is an IsingGraph, a NetworkX graph or an edge list's path, not "
-            f"{type(graph).__name__}."
-        )
-    return IsingGraph.from_networkx(graph)
 
 
 def as_numbers(name: str, values: ArrayLike, dtype: type = float) -> np.ndarray:

@@ -11,7 +11,8 @@ from qgcore.backends import check_memory
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.ir import NORM_TOLERANCE
 from qgcore.qgrnn.hamiltonians.exact import evolve
-from qgcore.qgrnn.hamiltonians.ising import GraphLike, as_graph, as_numbers
+from qgcore.qgrnn.hamiltonians.ising import as_numbers
+from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
 from qgcore.qgrnn.hamiltonians.terms import Terms, check_nodes
 from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
 from qgcore.seeds import random_stream

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qgcore.qgrnn import IsingGraph, learn_from_counts
-from qgcore.qgrnn.counts.experiment import Settings
+from qgcore.qgrnn.counts.settings import Settings
 from qgcore.qgrnn.counts.symmetries import mirrors, windings
 from qgcore.qgrnn.hamiltonians.terms import Terms
 
