@@ -23,14 +23,7 @@ def evolve(
     ],
     out: Annotated[Path, Option(help="Where to write snapshots (.npz) or, with shots, counts.")],
     count: Annotated[
-        int | None,
-        Option(
-            "--count",
-            "--snapshots",
-            "--settings",
-            help="How many snapshots or settings.",
-            show_default="15 or 60",
-        ),
+        int | None, Option(help="How many snapshots or settings.", show_default="15 or 60")
     ] = None,
     max_time: Annotated[float, Option(help="The longest evolution.")] = 0.5,
     states: Annotated[

@@ -231,12 +231,11 @@ def test_an_unused_column_is_named(lab):
         Experiment.load(lab.counts(TRIANGLE, [0.1]).assign(layers=2))
 
 
-def test_the_noise_derivatives_match_differences(lab):
+def test_the_information_is_the_curvature_at_perfect_counts(lab):
     counts = run_experiment(TRIANGLE, get_backend(shots=10, seed=0), 7)
-    noise = Likelihood.of(counts, Terms.of(3), get_backend()).noise
-    rates = lab.rng.uniform(0, 0.2, (1, noise.size))
-    ideal = lab.rng.dirichlet(np.ones(8), 7).T[None]
-    above, below = (
-        noise.apply(rates + nudge * np.eye(noise.size), ideal)[0] for nudge in (1e-6, -1e-6)
-    )
-    np.testing.assert_allclose(noise.derivatives(rates, ideal), (above - below) / 2e-6, atol=1e-8)
+    model = Likelihood.of(counts, Terms.of(3), get_backend())
+    point = np.r_[lab.rng.normal(size=6), lab.rng.uniform(0, 0.2, model.noise.size)]
+    coefficients, rates = model.split(point[None])
+    model = replace(model, tallies=model.noise.apply(rates, model.ideal(coefficients)[0])[0][0])
+    above, below = (model(point + nudge * np.eye(len(point)))[1] for nudge in (1e-5, -1e-5))
+    np.testing.assert_allclose(model.information(point), (above - below) / 2e-5, atol=1e-3)

@@ -77,7 +77,7 @@ def read_counts(
     times = table.numbers(time)
     table.check(time, times >= 0, "is negative. Give the duration of the evolution.")
 
-    n = _usual_length(table, prepare, measure)
+    n = len(table.words(prepare).names[0])
     check_nodes(n)
     words = _bases(table, prepare, n), _bits(table, bits, n), _bases(table, measure, n)
     keys = pd.DataFrame(dict(enumerate([times, *words, *_trotter_steps(table)]))).take(rows)
@@ -116,12 +116,6 @@ def _origin(table: Table) -> tuple[dict[str, Any], int]:
         return shared, min(int(record["least_shots"]) for record in records)
 
 
-def _usual_length(table: Table, *columns: str) -> int:
-    coded = map(table.words, columns)
-    lengths = [np.array(list(map(len, words)))[codes] for codes, words in coded]
-    return int(np.bincount(np.concatenate(lengths)).argmax())
-
-
 def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
     """Each cell as a number in base 3."""
 
@@ -129,7 +123,7 @@ def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
         if word.upper().strip(BASES):
             return "has a letter other than X, Y and Z. Correct it."
         if len(word) != n_nodes:
-            return f"has {len(word)} letters, and most rows have {n_nodes}. Give each qubit one."
+            return f"has {len(word)} letters, and another has {n_nodes}. Give each qubit one."
         return None
 
     codes, words = table.words(column)

@@ -173,9 +173,8 @@ def _is_disputed(search: CountsSearch, estimate: _Estimate) -> np.ndarray:
     excess = search.losses - search.losses[0]
     rivals = search.model.split(search.points[excess < RIVAL_LOSS])[0]
     allowed = (RIVAL_EXCESS + np.sqrt(2 * excess[: len(rivals), None])).clip(max=RIVAL_DISTANCE)
-    return (np.abs(rivals - search.model.split(estimate.point)[0]) > allowed * estimate.errors).any(
-        0
-    )
+    gaps = np.abs(rivals - search.model.split(estimate.point)[0])
+    return (gaps > allowed * estimate.errors).any(axis=0)
 
 
 def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:

@@ -130,17 +130,17 @@ class Likelihood:
 
     def information(self, point: np.ndarray) -> np.ndarray:
         """The Fisher information at one point, without the prior."""
-        coefficients, rates = self.split(point[None])
-        nudge, count = NUDGE / (self.settings.times[-1] or 1), self.terms.size
-        nudged = coefficients + nudge * np.eye(count + 1, count, k=-1)
+        count = self.terms.size
+        nudges = NUDGE / np.where(np.arange(len(point)) < count, self.settings.times[-1] or 1, 1)
+        coefficients, rates = self.split(point + nudges * np.eye(len(point) + 1, len(point), k=-1))
         size = max(1, CHUNK_CELLS // (len(point) * len(self.tallies)))
         information = np.zeros((len(point), len(point)))
         for start in range(0, len(self.shots), size):
             part = self.take(slice(start, start + size))
-            ideal = part.ideal(nudged)[0]
-            noisy = part.noise.apply(rates, ideal)[0]
-            slopes = (noisy[1:] - noisy[0]) / nudge, part.noise.derivatives(rates, ideal[:1])
-            scores = np.concatenate(slopes)
+            ideal = part.ideal(coefficients[: count + 1])[0]
+            by_rates = part.noise.apply(rates[count + 1 :], ideal[:1])[0]
+            noisy = np.concatenate([part.noise.apply(rates[:1], ideal)[0], by_rates])
+            scores = (noisy[1:] - noisy[0]) / nudges[:, None, None]
             scores *= np.sqrt(part.shots / noisy[0])
             information += scores.reshape(len(point), -1) @ scores.reshape(len(point), -1).T
         return information

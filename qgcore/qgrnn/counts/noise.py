@@ -95,7 +95,11 @@ class CountsNoise:
         self, rates: np.ndarray, ideal: np.ndarray
     ) -> tuple[np.ndarray, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]]:
         """The noisy distributions, and their pullback to ``rates`` and ``ideal``."""
-        readout, reading, damping, parities, noisy = self._stages(rates, ideal)
+        readout = np.eye(2) + self._flips(rates)[:, :, None] * _FLIPS
+        walsh, reading = np.broadcast_to(WALSH, readout[:1].shape), readout @ WALSH / 2
+        damping = np.exp(self.damped @ (-rates[:, : len(self.exposures), None] * self.exposures))
+        parities = damping * on_each_qubit(walsh, ideal)
+        noisy = on_each_qubit(reading, parities).clip(min=1e-15)
 
         def pullback(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             moments = [
@@ -106,31 +110,9 @@ class CountsNoise:
             by_flips = (by_readout * _FLIPS).sum(axis=2).reshape(len(rates), -1)
             by_parities = on_each_qubit(reading.mT, slopes)
             by_damping = -np.vecdot(self.damped.T @ (by_parities * parities), self.exposures)
-            return np.hstack([by_damping, by_flips]), _walsh(damping * by_parities)
+            return np.hstack([by_damping, by_flips]), on_each_qubit(walsh, damping * by_parities)
 
         return noisy, pullback
-
-    def derivatives(self, rates: np.ndarray, ideal: np.ndarray) -> np.ndarray:
-        """Under one model, how its noisy distribution moves with each rate."""
-        readout, reading, _, parities, noisy = self._stages(rates, ideal)
-        damped = self.damped.T[:, :, None] * -self.exposures[:, None] * parities
-        # A flip rate moves one column of its qubit's readout.
-        moves = _FLIPS.T[:, :, None] * np.linalg.inv(readout[0])[:, :, None]
-        flipped = [move[:, None] @ _by_bit(noisy, qubit) for qubit, move in enumerate(moves)]
-        by_flips = [pair.reshape(2, *noisy.shape[1:]) for pair in flipped]
-        return np.concatenate([on_each_qubit(reading, damped), *by_flips])
-
-    def _stages(self, rates: np.ndarray, ideal: np.ndarray) -> tuple[np.ndarray, ...]:
-        readout = np.eye(2) + self._flips(rates)[:, :, None] * _FLIPS
-        reading = readout @ WALSH / 2
-        damping = np.exp(self.damped @ (-rates[:, : len(self.exposures), None] * self.exposures))
-        parities = damping * _walsh(ideal)
-        return readout, reading, damping, parities, on_each_qubit(reading, parities).clip(min=1e-15)
-
-
-def _walsh(values: np.ndarray) -> np.ndarray:
-    n_qubits = values.shape[1].bit_length() - 1
-    return on_each_qubit(np.broadcast_to(WALSH, (1, n_qubits, 2, 2)), values)
 
 
 def _by_bit(values: np.ndarray, qubit: int) -> np.ndarray:

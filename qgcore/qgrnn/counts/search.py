@@ -5,13 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from qgcore.ir import Probabilities
 from qgcore.qgrnn.counts.likelihood import Likelihood
-from qgcore.qgrnn.counts.measuring import setting_circuit
 from qgcore.qgrnn.fitting.descent import Descent, minimize
 from qgcore.qgrnn.hamiltonians.lookalikes import aliases
-from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY
-from qgcore.qgrnn.hamiltonians.trotter import Schedule
+from qgcore.qgrnn.hamiltonians.trotter import affordable_starts
 
 FIRST_SETTINGS = 5
 WINDOW_GROWTH = 1.4
@@ -22,8 +19,6 @@ ROUGH_ITERATIONS, ITERATIONS = 25, 60
 ROUGH_PRIOR, PRIOR = 3.0, 100.0
 
 MOST_STARTS = 24
-STARTS_WORK = 2e8
-"""Gates × amplitudes in one evaluation of a round of starts, whichever backend runs them."""
 
 
 class CountsSearch:
@@ -39,12 +34,8 @@ class CountsSearch:
         self._tried = np.empty((0, model.terms.size))
         self.unit = 0.5 / self.longest if model.terms.transverse else 1.0
         """A typical coefficient. If the transverse field does not set it, only the times can."""
-        phase = TYPICAL_FREQUENCY * self.unit * max(self.longest, 0.5 / self.unit)
-        circuit = setting_circuit(
-            model.terms, Schedule.for_accuracy(ROUGH_ACCURACY, phase), Probabilities
-        )
-        work = len(model.shots) * circuit.n_gates << model.terms.n_nodes
-        self.width = int(np.clip(STARTS_WORK / work, 1, MOST_STARTS))
+        affordable = affordable_starts(model.terms, len(model.shots), self.unit * self.longest)
+        self.width = min(max(affordable, 1), MOST_STARTS)
         """How many starts a round can afford."""
 
     @property
@@ -62,7 +53,7 @@ class CountsSearch:
         for count in self._windows():
             descent = self._descend_roughly(self.model.take(slice(count)), points)
             points = descent.points
-        self._polish_best(descent)
+        self._polish_best(descent.points, descent.losses)
 
     def try_near(self, candidates: np.ndarray, *, margin: float) -> None:
         """Descend from the likeliest candidates, if within ``margin`` of the best's own loss."""
@@ -70,7 +61,7 @@ class CountsSearch:
         losses = self._rough_losses(points)
         order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
         if len(chosen := order[losses[order] < losses[0] + margin]):
-            self._polish_best(self._descend_roughly(self.model, points[chosen]))
+            self._settle(points[chosen])
 
     def admit(self, twins: np.ndarray) -> None:
         """Keep coefficients that are known to explain the counts exactly as the best do."""
@@ -84,7 +75,7 @@ class CountsSearch:
         nodes = rng.permutation(terms.n_nodes)[np.arange(self.width) % terms.n_nodes]
         is_drawn = owners & terms.masks[nodes, None] > 0
         starts = np.where(is_drawn, self.unit * terms.draw(rng, self.width), self.best)
-        self._polish_best(self._descend_roughly(self.model, starts))
+        self._settle(starts)
 
     def hop(self, count: int) -> None:
         """Move from the best to the likeliest of ``count`` aliases, for as long as that helps."""
@@ -97,11 +88,7 @@ class CountsSearch:
             if descent.losses.min() > lowest - 1:
                 break
             point, lowest = descent.points[descent.losses.argmin()], descent.losses.min()
-        self._polish_best(
-            descent._replace(
-                points=np.vstack([point, descent.points]), losses=np.r_[lowest, descent.losses]
-            )
-        )
+        self._polish_best(np.vstack([point, descent.points]), np.r_[lowest, descent.losses])
 
     def _rough_losses(self, points: np.ndarray) -> np.ndarray:
         return self.model.accurate_to(ROUGH_ACCURACY, points).blurred_losses(points)
@@ -130,13 +117,17 @@ class CountsSearch:
             iterations=ROUGH_ITERATIONS,
         )
 
-    def _polish_best(self, rough: Descent) -> None:
+    def _settle(self, starts: np.ndarray) -> None:
+        descent = self._descend_roughly(self.model, starts)
+        self._polish_best(descent.points, descent.losses)
+
+    def _polish_best(self, points: np.ndarray, losses: np.ndarray) -> None:
         """Polish a few that are new and have a chance."""
         polished, most = 0, max(3, self.width // 4)
-        self._lowest_rough = min(self._lowest_rough, rough.losses.min())
-        for index in np.argsort(rough.losses):
-            point = rough.points[index]
-            if polished == most or rough.losses[index] > 1.2 * self._lowest_rough + 30:
+        self._lowest_rough = min(self._lowest_rough, losses.min())
+        for index in np.argsort(losses):
+            point = points[index]
+            if polished == most or losses[index] > 1.2 * self._lowest_rough + 30:
                 break
             known = np.vstack([self._tried, self.model.split(self.points)[0]])
             if not (np.abs(known - point).max(axis=1) < 0.05 / self.longest).any():

@@ -8,7 +8,6 @@ from qgcore import qgrnn  # Its learn_from_counts loads SciPy, and only when it 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
 from qgcore.progress import report
-from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.fitting.results import HamiltonianFit
 from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
@@ -49,12 +48,14 @@ def recover(
     terms: Terms, coefficients: np.ndarray, backend: Backend, protocol: Protocol, seed: int | None
 ) -> list[HamiltonianFit]:
     """A fit for each row of ``coefficients``. The fits see only the data that it produces."""
+    fits: list[HamiltonianFit] = []
     if _takes_counts(backend, protocol):
-        experiments = run_experiments(terms, coefficients, backend, seed=seed)
-        return _learn_each(experiments, terms, seed)
+        for experiment in run_experiments(terms, coefficients, backend, seed=seed):
+            fits.append(qgrnn.learn_from_counts(experiment, edges=terms.edges, seed=seed))
+            report("Recovering graphs", len(fits), len(coefficients))
+        return fits
     rng = random_stream(seed)
     times, size = spread_times(COUNT, MAX_TIME, rng), graphs_at_once(terms, COUNT)
-    fits: list[HamiltonianFit] = []
     for start in range(0, len(coefficients), size):
         report("Recovering graphs", start, len(coefficients))
         batch = take_batch(terms, coefficients[start : start + size], times, rng)
@@ -78,13 +79,3 @@ def rehearse(
 def _takes_counts(backend: Backend, protocol: Protocol) -> bool:
     check_choice("protocol", protocol, get_args(Protocol))
     return bool(backend.shots) and protocol != "paper"
-
-
-def _learn_each(
-    experiments: list[Experiment], terms: Terms, seed: int | None
-) -> list[HamiltonianFit]:
-    fits: list[HamiltonianFit] = []
-    for experiment in experiments:
-        fits.append(qgrnn.learn_from_counts(experiment, edges=terms.edges, seed=seed))
-        report("Recovering graphs", len(fits), len(experiments))
-    return fits

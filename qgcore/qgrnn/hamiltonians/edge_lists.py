@@ -4,7 +4,6 @@ nothing, gets that weight as its field."""
 import re
 import warnings
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,13 +26,6 @@ _WHOLE = re.compile(r"-?\d{1,18}")
 # {'weight': np.float64(0.5)}.
 _DICTIONARY = re.compile(r"\{['}].*")
 _ENTRY = re.compile(r"'(\w+)': *(?:np\.\w+\()?([^,)}]*)")
-
-
-class _Rows(NamedTuple):
-    table: Table
-    nodes: list[int] | list[str]
-    pairs: np.ndarray
-    """(rows, 2) positions in ``nodes``, the smaller first."""
 
 
 def read_ising_graph(path: PathLike) -> IsingGraph:
@@ -108,7 +100,8 @@ def read_edges(path: PathLike, n_nodes: int) -> list[Edge]:
     return sorted({(i, j) for i, j in pairs.tolist() if i != j})
 
 
-def _read_rows(path: PathLike) -> _Rows:
+def _read_rows(path: PathLike) -> tuple[Table, list[int] | list[str], np.ndarray]:
+    """The table, its sorted nodes, and each row's two places among them, the smaller first."""
     text = _DICTIONARY.sub(_weight_in, read_text(path, MAX_BYTES))
     expect = *_SOURCE[:3], *_TARGET[:3], *_WEIGHT[:3]
     table = parse_table(text, str(path), header=None, expect=expect)
@@ -121,7 +114,7 @@ def _read_rows(path: PathLike) -> _Rows:
     ends = np.column_stack([sources, np.where(targets == "", sources, targets)])
     frame = pd.DataFrame({"source or target": ends.ravel()})
     nodes, places = _nodes(Table.from_frame(frame, table.name, lambda end: table.locate(end // 2)))
-    return _Rows(table, nodes, np.sort(places.reshape(-1, 2), axis=1))
+    return table, nodes, np.sort(places.reshape(-1, 2), axis=1)
 
 
 def _weight_in(dictionary: re.Match[str]) -> str:

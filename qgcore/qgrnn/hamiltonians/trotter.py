@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from qgcore.errors import InputError
 from qgcore.ir import Ansatz, Circuit, Gate, Parameter, Repeat
-from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY, Terms
 
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
 
@@ -30,6 +29,7 @@ _STAGES = {
 _BIAS = {2: 0.1, 4: 1e-3}
 
 MAX_STEPS = 1000
+ROUND_WORK = 2 * 10**8  # Gates × amplitudes, in one evaluation of every start.
 
 
 class Trotter(Ansatz):
@@ -105,7 +105,9 @@ class Schedule(NamedTuple):
 
     def circuit(self, terms: Terms) -> Circuit:
         """The ansatz, with its weights as inputs so that each row has its own graph and time."""
-        return _circuit(self, terms)
+        ansatz = Trotter(self.order, terms.edges, transverse=terms.transverse)
+        circuit = ansatz.build(terms.n_nodes, self.steps)
+        return circuit.replace(inputs=circuit.weights, weights=())
 
     def inputs(self, terms: Terms, coefficients: np.ndarray, times: np.ndarray) -> np.ndarray:
         """A row for each graph at each time, graph by graph."""
@@ -120,11 +122,10 @@ class Schedule(NamedTuple):
         return times / self.steps @ by_row
 
 
-@lru_cache(maxsize=64)
-def _circuit(schedule: Schedule, terms: Terms) -> Circuit:
-    ansatz = Trotter(schedule.order, terms.edges, transverse=terms.transverse)
-    circuit = ansatz.build(terms.n_nodes, schedule.steps)
-    return circuit.replace(inputs=circuit.weights, weights=())
+def affordable_starts(terms: Terms, rows: int, time: float) -> int:
+    """How many starts of ``rows`` circuits a round of a search may have, on any backend."""
+    typical = Schedule.for_accuracy(0.1, TYPICAL_FREQUENCY * max(time, 0.5))
+    return ROUND_WORK // (rows * typical.circuit(terms).n_gates << terms.n_nodes)
 
 
 def _rounded_up(steps: float) -> int:

@@ -10,7 +10,6 @@ import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Set
-from typing import NamedTuple
 
 import numpy as np
 
@@ -58,12 +57,6 @@ class Dictionary:
         return np.array([self._numbers[word] for word in words], np.int64)
 
 
-class Header(NamedTuple):
-    kind: int
-    length: int
-    digest: bytes
-
-
 def encode(message: str | bytes, dictionary: Dictionary | None) -> np.ndarray:
     """The coefficients, as (graphs, terms)."""
     if not isinstance(message, str | bytes) or (dictionary and isinstance(message, bytes)):
@@ -74,10 +67,10 @@ def encode(message: str | bytes, dictionary: Dictionary | None) -> np.ndarray:
     if dictionary and isinstance(message, str):
         numbers = dictionary.numbers(message)
         check_size(6 * len(numbers))
-        header = Header(WORDS, len(numbers), _digest(WORDS, _spelt(numbers, dictionary)))
+        header = _HEADER.pack(WORDS, len(numbers), _digest(WORDS, _spelt(numbers, dictionary)))
         symbols = np.zeros((max(1, -(-len(numbers) // _NODES)), TERMS.size), np.int64)
         symbols[:, :_NODES].flat[: len(numbers)] = numbers
-        symbols[0, _NODES:] = np.frombuffer(_HEADER.pack(*header), ">u2")
+        symbols[0, _NODES:] = np.frombuffer(header, ">u2")
     else:
         kind = TEXT if isinstance(message, str) else BYTES
         head, rest = data[: 2 * _NODES].ljust(2 * _NODES, b"\0"), data[2 * _NODES :]

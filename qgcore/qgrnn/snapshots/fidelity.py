@@ -66,7 +66,9 @@ def fidelity_loss(
     check_count("steps", steps)
     if graph.n_nodes != snapshots.n_nodes:
         raise InputError(f"The graph has {graph.n_nodes} nodes, the states {snapshots.n_nodes}.")
-    terms, point = graph.as_vector(_complete(graph.n_nodes, bool((graph.transverse != 1).any())))
+    terms, point = graph.as_vector(
+        Terms.of(graph.n_nodes, None, bool((graph.transverse != 1).any()))
+    )
     schedule = Schedule(order, steps)
     loss = FidelityLoss(terms, snapshots.as_batch(), schedule, get_backend(backend), method)
     losses, gradients = loss(point[None], slice(None))
@@ -78,8 +80,3 @@ def fidelity_circuit(terms: Terms, schedule: Schedule, method: FidelityMethod) -
     circuit = schedule.circuit(terms)
     operations = [Prepare(range(terms.n_nodes)), *circuit.operations]
     return circuit.replace(operations=operations, measurement=Fidelity(method=method))
-
-
-@lru_cache
-def _complete(n_nodes: int, transverse: bool) -> Terms:
-    return Terms.of(n_nodes, None, transverse)

@@ -10,8 +10,8 @@ from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.fitting.descent import Descent, adam, minimize
 from qgcore.qgrnn.fitting.simulators import is_exact
 from qgcore.qgrnn.hamiltonians.lookalikes import aliases
-from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY, Terms
-from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule
+from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.qgrnn.hamiltonians.trotter import MAX_STEPS, Schedule, affordable_starts
 from qgcore.qgrnn.snapshots import guesses
 from qgcore.qgrnn.snapshots.certificate import infidelities
 from qgcore.qgrnn.snapshots.fidelity import FidelityLoss
@@ -29,9 +29,6 @@ SAMPLED_ITERATIONS = 6
 HOPELESS_LOSS = 0.05
 
 MOST_RESTARTS, MOST_HOPS, RANDOM_ROUNDS = 64, 12, 3
-RESTART_WORK = 2e8
-"""Gates × amplitudes in one evaluation of all the restarts, whichever backend runs them."""
-
 BATCH_AMPLITUDES = 2**19
 
 PAPER_STEP, PAPER_RATE, PAPER_EPOCHS = 0.01, 0.5, 150
@@ -90,9 +87,9 @@ class SnapshotSearch:
         # Equations that hardly constrain H can put it absurdly far away.
         for start in starts[np.abs(starts).max(axis=1) * own.times[0] < 100]:
             yield self.thorough(np.array([graph]), start[None])
-        typical = Schedule.for_accuracy(ROUGH_ACCURACY, TYPICAL_FREQUENCY * max(own.times[0], 0.2))
-        work = QUICK_SNAPSHOTS * typical.circuit(self.terms).n_gates << self.terms.n_nodes
-        if count := int(min(MOST_RESTARTS, RESTART_WORK / work)):
+        if count := min(
+            MOST_RESTARTS, affordable_starts(self.terms, QUICK_SNAPSHOTS, own.times[0])
+        ):
             yield self.thorough(np.array([graph]), self._hop(graph, count)[None])
             for _ in range(RANDOM_ROUNDS):
                 yield self.thorough(np.full(count, graph), self.terms.draw(rng, count))
