@@ -208,10 +208,10 @@ def test_commands_and_a_spreadsheets_copy(qg, tmp_path):
     ("row", "message"),
     [
         ("0.1,XAZ,010,ZZX,011,5", "'XAZ'.*letter other than"),
-        ("0.1,XY,010,ZZX,011,5", "has 2 letters"),
+        ("0.1,XY,010,ZZX,011,5", "'XY'.*needs 3 letters"),
         ("0.1,XYZ,012,ZZX,011,5", "other than 0 and 1"),
-        ("0.1,XYZ,010,ZZX,1011,5", "has 4 bits"),
-        ("0.1,XYZ,010,ZZX,11,5", "has 2 bits"),
+        ("0.1,XYZ,010,ZZX,1011,5", "'1011'.*needs 3 bits"),
+        ("0.1,XYZ,010,ZZX,11,5", "'11'.*needs 3 bits"),
         ("0.1,XYZ,010,ZZX,1.01E+11,5", "rounded by a spreadsheet"),
         ("0.1,XYZ,010,ZZX,011,-5", "whole number"),
         ("0.1,XYZ,010,ZZX,011,0.5", "whole number"),

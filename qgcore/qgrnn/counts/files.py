@@ -6,7 +6,7 @@ stays a plain table, which any program can read, sort or join to another.
 
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -118,16 +118,11 @@ def _origin(table: Table) -> tuple[dict[str, Any], int]:
 
 def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
     """Each cell as a number in base 3."""
-
-    def problem(word: str) -> str | None:
-        if word.upper().strip(BASES):
-            return "has a letter other than X, Y and Z. Correct it."
-        if len(word) != n_nodes:
-            return f"has {len(word)} letters, and another has {n_nodes}. Give each qubit one."
-        return None
-
     codes, words = table.words(column)
-    _check(table, column, codes, words, problem)
+    is_spelt = np.array([not word.upper().strip(BASES) for word in words])
+    table.check(column, is_spelt[codes], "has a letter other than X, Y and Z. Correct it.")
+    is_whole = np.array([len(word) == n_nodes for word in words])
+    table.check(column, is_whole[codes], f"needs {n_nodes} letters, as the first basis has.")
     digits = str.maketrans(BASES, "012")
     return np.array([int(word.upper().translate(digits), 3) for word in words])[codes]
 
@@ -138,33 +133,18 @@ def _bits(table: Table, column: str, n_nodes: int) -> np.ndarray:
     words = [word.removesuffix(".0") for word in words]
     # A spreadsheet drops the leading zeros of a whole column, never of one cell.
     keeps_zeros = any(len(word) > 1 and word[0] == "0" for word in words)
-
-    def problem(word: str) -> str | None:
-        if "E+" in word.upper():
-            return (
-                "was rounded by a spreadsheet, and its bits are lost. Use the original file, or "
-                "import that column as text."
-            )
-        if not word or word.strip("01"):
-            return "has a character other than 0 and 1. Correct it."
-        if len(word) > n_nodes or (len(word) < n_nodes and keeps_zeros):
-            return f"has {len(word)} bits, and there are {n_nodes} qubits. Give each qubit one."
-        return None
-
-    _check(table, column, codes, words, problem)
+    table.check(
+        column,
+        np.array(["E+" not in word.upper() for word in words])[codes],
+        "was rounded by a spreadsheet, and its bits are lost. Use the original file, or import "
+        "that column as text.",
+    )
+    is_binary = np.array([bool(word) and not word.strip("01") for word in words])
+    table.check(column, is_binary[codes], "has a character other than 0 and 1. Correct it.")
+    lengths = np.array(list(map(len, words)))
+    is_whole = lengths == n_nodes if keeps_zeros else lengths <= n_nodes
+    table.check(column, is_whole[codes], f"needs {n_nodes} bits. Give each qubit one.")
     return np.array([int(word, 2) for word in words])[codes]
-
-
-def _check(
-    table: Table,
-    column: str,
-    codes: np.ndarray,
-    words: list[str],
-    problem: Callable[[str], str | None],
-) -> None:
-    for code, word in enumerate(words):
-        if fault := problem(word):
-            table.check(column, codes != code, fault)
 
 
 def _trotter_steps(table: Table) -> tuple[np.ndarray, np.ndarray]:
