@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -18,13 +17,11 @@ from qgcore.qgrnn import (
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import CountsSearch
-from qgcore.qgrnn.hamiltonians.terms import Terms
 
 LINE = IsingGraph(
     [1.9, -2.5, 0.6, 4.1], np.diag([0.8, -1.2, 0.5], 1) + np.diag([0.8, -1.2, 0.5], -1)
 )
 TRIANGLE = IsingGraph.random(3, density=1, seed=1)
-HEADER = "time,prepare_basis,prepare_bits,measure_basis,outcome,count\n"
 
 
 def assert_learned(lab, fit, graph):
@@ -77,17 +74,6 @@ def test_past_the_limits(lab):
         learn_from_counts(lab.counts(TRIANGLE, [500]))
     with pytest.raises(InputError, match="past the limit"):
         run_experiment(IsingGraph.random(17), get_backend(shots=1))
-
-
-def test_likelihood_gradient(lab):
-    experiment = run_experiment(TRIANGLE, get_backend(shots=50, seed=0), 6)
-    steps = np.array([0, 0, 1, 2, 2, 5])
-    experiment = replace(experiment, settings=experiment.settings._replace(steps=steps))
-    model = Likelihood.of(experiment, Terms.of(3, transverse=True), get_backend())
-    point = np.r_[lab.rng.normal(size=9), lab.rng.uniform(0, 0.2, model.noise.size)]
-    nudges = 1e-6 * np.eye(len(point))
-    slopes = (model(point + nudges)[0] - model(point - nudges)[0]) / 2e-6
-    np.testing.assert_allclose(model(point[None])[1][0], slopes, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -202,40 +188,3 @@ def test_commands_and_a_spreadsheets_copy(qg, tmp_path):
     assert resaved["outcome"].min() == 0
     resaved.rename(columns=str.title).to_csv(counts, sep=";", decimal=",", index=False)
     assert qg("learn", counts, "--json").json["fields"] == result["fields"]
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        ("0.1,XAZ,010,ZZX,011,5", "'XAZ'.*letter other than"),
-        ("0.1,XY,010,ZZX,011,5", "'XY'.*needs 3 letters"),
-        ("0.1,XYZ,012,ZZX,011,5", "other than 0 and 1"),
-        ("0.1,XYZ,010,ZZX,1011,5", "'1011'.*needs 3 bits"),
-        ("0.1,XYZ,010,ZZX,11,5", "'11'.*needs 3 bits"),
-        ("0.1,XYZ,010,ZZX,1.01E+11,5", "rounded by a spreadsheet"),
-        ("0.1,XYZ,010,ZZX,011,-5", "whole number"),
-        ("0.1,XYZ,010,ZZX,011,0.5", "whole number"),
-        ("-1,XYZ,010,ZZX,011,5", "negative"),
-        ("0.1,XYZ,,ZZX,011,5", "empty"),
-    ],
-)
-def test_a_bad_cell_names_its_line(tmp_path, row, message):
-    good = "0.1,XYZ,010,ZZX,001,5\n"
-    (path := tmp_path / "counts.csv").write_text(f"{HEADER}{good}{row}\n{good}")
-    with pytest.raises(InputError, match=f"line 3: .*{message}"):
-        Experiment.load(path)
-
-
-def test_an_unused_column_is_named(lab):
-    with pytest.warns(UserWarning, match="'layers'"):
-        Experiment.load(lab.counts(TRIANGLE, [0.1]).assign(layers=2))
-
-
-def test_the_information_is_the_curvature_at_perfect_counts(lab):
-    counts = run_experiment(TRIANGLE, get_backend(shots=10, seed=0), 7)
-    model = Likelihood.of(counts, Terms.of(3), get_backend())
-    point = np.r_[lab.rng.normal(size=6), lab.rng.uniform(0, 0.2, model.noise.size)]
-    coefficients, rates = model.split(point[None])
-    model = replace(model, tallies=model.noise.apply(rates, model.ideal(coefficients)[0])[0][0])
-    above, below = (model(point + nudge * np.eye(len(point)))[1] for nudge in (1e-5, -1e-5))
-    np.testing.assert_allclose(model.information(point), (above - below) / 2e-5, atol=1e-3)

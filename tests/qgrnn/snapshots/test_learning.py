@@ -19,7 +19,7 @@ from qgcore.qgrnn import (
 )
 
 GRAPH = IsingGraph.random(4, seed=3)
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def assert_learned(lab, fit, graph, within=1e-5):

@@ -13,7 +13,7 @@ from qgcore.qgrnn.hiding import payload
 from qgcore.qgrnn.hiding.carriers import TIMES
 
 WORDS = [f"word{number}" for number in range(10)]
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.mark.parametrize(
