@@ -67,13 +67,13 @@ def read_counts(
         )
     time, prepare, bits, measure, outcome = map(table.require, COLUMNS[:-1])
     count = table.require("count", "counts")
-    used = {time, prepare, bits, measure, outcome, count}
-    used |= {table.find(*names) for names in (_STEPS, _ORDER, [_ORIGIN])}
-    if unused := [column for column in table.columns if column not in used]:
-        warnings.warn(f"{table.name}: the columns {unused} are not used.", stacklevel=2)
     counts = table.integers(count, most=MAX_COUNT)
     if not (rows := np.flatnonzero(counts)).size:
         raise InputError(f"{table.name} holds no counts. Give each outcome seen a row.")
+    used = {table.find(*names) for names in (_STEPS, _ORDER, [_ORIGIN])}
+    used |= {time, prepare, bits, measure, outcome, count}
+    if unused := [column for column in table.columns if column not in used]:
+        warnings.warn(f"{table.name}: the columns {unused} are not used.", stacklevel=2)
     times = table.numbers(time)
     table.check(time, times >= 0, "is negative. Give the duration of the evolution.")
 
