@@ -109,7 +109,11 @@ def _table(source: PathLike | pd.DataFrame, label: str | None) -> Table:
     if not Path(source).expanduser().exists():
         raise InputError(f"There is no file {source}. Give a CSV file's path, 'iris' or 'mnist'.")
     if label is None or str(label).isdigit():
-        return read_table(source, header=None, expect=["label"])
+        table = read_table(source, header=None, expect=["label"])
+        top = table.cells[:1].to_numpy().ravel().tolist()
+        if not table.has_header and len(top) > 1 and top == list(range(len(top))):
+            raise table.error(0, "this could be pandas' header or a sample. Name the columns.")
+        return table
     return read_table(source, expect=[label])
 
 

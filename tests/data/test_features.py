@@ -54,6 +54,7 @@ def test_what_numpy_and_pandas_write_comes_back_exactly(tmp_path, shape):
         ("a,b\n1,2\n3,x\n", None, "line 3: 'x' in column 'b' is not a number"),
         ("1,x,3\n4,5,6\n", None, "line 1: 'x' in column '2' is not a number"),
         ("a,b\n1,2\n", "kind", "no column 'kind'"),
+        ("0,1,2\n0.5,1,2\n", None, "line 1: this could be pandas' header"),
         ("a,b\n", None, "no rows|is text"),
         ("label\n1\n", None, "only labels"),
     ],

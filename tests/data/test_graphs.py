@@ -149,8 +149,8 @@ def test_tu_keeps_isolated_nodes_edgeless_graphs_and_class_names(folder, tu_file
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("T_node_labels.txt", "0\n1\n", "node_labels.txt, line 2: the file ends early.* 7 nodes"),
-        ("T_graph_labels.txt", "1\n1\n\n1\n1\n", "graph_labels.txt, line 5: .* 3 graphs"),
+        ("T_node_labels.txt", "0\n1\n", "node_labels.txt has 2 rows.* 7 nodes"),
+        ("T_graph_labels.txt", "1\n1\n\n1\n1\n", "graph_labels.txt has 4 rows.* 3 graphs"),
         ("T_node_attributes.txt", "1\n" * 6 + "nan\n", "attributes.txt, line 7: 'nan'"),
         ("T_node_attributes.txt", "1\n" * 6 + "1e40\n", "line 7: '1e40'.* too large"),
         ("T_A.txt", "1, 2\n2, 8\n", "T_A.txt, line 2: '8'.* nodes 1 to 7"),
@@ -210,7 +210,7 @@ def test_a_class_repeated_on_the_nodes_is_never_a_feature(column, graphs):
         ("nodes.csv", "O,16", "O,1b", "nodes.csv, line 2: '1b' in column 'mass' is not a number"),
         ("nodes.csv", "O,16", ",16", "line 2: column 'element' is empty"),
         ("nodes.csv", "b,2,H", "b,1,H", "line 4: '1' in column 'node' is listed twice"),
-        ("nodes.csv", "element", "class", "line 4: 'H' .* differs from the class"),
+        ("nodes.csv", "element", "graph_label", "line 4: 'H' .* differs within its graph"),
         ("edges.csv", "b,2,1", "007,1,2", "edges.csv, line 3: '2' .* not a node of this graph"),
         ("edges.csv", "b,2,1", "c,2,1", "edges.csv, line 3: 'c' .* has no rows in"),
         ("edges.csv", "graph,", "weight,", "edges.csv has no column 'graph'"),
@@ -222,8 +222,6 @@ def test_a_class_repeated_on_the_nodes_is_never_a_feature(column, graphs):
 )
 def test_faulty_tables(folder, file, old, new, message):
     files = TABLES | {file: TABLES[file].replace(old, new)}
-    if new == "class":
-        del files["graphs.csv"]
     with pytest.raises(InputError, match=message):
         load_graphs(folder(files))
 

@@ -275,5 +275,5 @@ def test_a_wide_table_is_not_parsed_again_for_each_column(file, monkeypatch):
 def test_a_slip_on_the_first_line_of_a_tu_file_is_traced(tmp_path):
     for part, text in {"A": "1,2", "graph_indicator": "l\n1\n1", "node_labels": "4\n4\n5"}.items():
         (tmp_path / f"T_{part}.txt").write_text(text)
-    with pytest.raises(InputError, match=r"indicator.txt has 2 nodes \(from line 2"):
+    with pytest.raises(InputError, match=r"indicator.txt, line 1: 'l'"):
         load_graphs(tmp_path)

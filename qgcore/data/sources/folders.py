@@ -67,7 +67,7 @@ def _sets_under(folder: File, depth: int) -> list[FileSet]:
             beside += [entry.name] if _DATA_FILE.fullmatch(entry.name) else []
             continue
         is_tu, prefix, role = match.re is _TU_FILE, match["prefix"], match["role"].lower()
-        name = prefix if is_tu else prefix[:-1] or _folder_name(folder)
+        name = prefix if is_tu else prefix[:-1] or Path(str(folder)).resolve().name
         role = role if is_tu else {"node": "nodes", "edge": "edges"}.get(role, "graphs")
         files = sets.setdefault((is_tu, prefix.lower()), FileSet(name, is_tu, {}, beside)).files
         if files.setdefault(role, entry) is not entry:
@@ -76,10 +76,6 @@ def _sets_under(folder: File, depth: int) -> list[FileSet]:
     if found or not depth:
         return found
     return [each for entry in entries if entry.is_dir() for each in _sets_under(entry, depth - 1)]
-
-
-def _folder_name(folder: File) -> str:
-    return folder.resolve().name if isinstance(folder, Path) else Path(str(folder)).name
 
 
 def _only_set(path: Path, sets: list[FileSet]) -> FileSet:

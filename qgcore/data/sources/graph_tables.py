@@ -58,13 +58,13 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
     else:
         node_column = nodes.require(*NODE)
         graph_of_node, ends = owners.codes, _join_edges(edges, nodes, node_column, owners)
-        has_classes = bool(_other_columns(properties))
-        class_column = _class_column(nodes, owners, has_classes, encoding)
-        if class_column and not has_classes:
+        taken = class_column = _class_column(nodes, owners.codes, encoding)
+        if class_column and not _other_columns(properties):
             unused += mention("graph column", properties.columns)
-            properties, taken = _node_classes(nodes, class_column, owners), class_column
+            properties = nodes.part([class_column], np.unique(owners.codes, return_index=True)[1])
         else:
-            taken = None
+            # Beside a table of classes, `leaks` tells a copy of them from an honest feature.
+            taken, class_column = None, class_column if encoding else None
         names = _other_columns(nodes, graph_column, node_column, class_column)
         columns = [Column(nodes, column) for column in names]
         read = (graph_column, node_column, taken, *names)
@@ -107,40 +107,18 @@ def _listed_graphs(
     return Coded(codes, listed.names)
 
 
-def _class_column(
-    nodes: Table, owners: Coded, has_classes: bool, encoding: Encoding | None
-) -> str | None:
-    """The node column that gives each graph's class. If another table does, `leaks` decides."""
+def _class_column(nodes: Table, graph_of_node: NDArray, encoding: Encoding | None) -> str | None:
+    """The node column that is named as a class, and has one value in each graph."""
     trained = [*encoding["attributes"], *encoding["categories"]] if encoding else []
+    leader = np.unique(graph_of_node, return_index=True)[1][graph_of_node]
     for name in CLASS_NAMES:
-        column = nodes.find(name)
-        if column is None or name_key(column) in map(name_key, trained):
-            continue
-        if name == "graph_label" or (name == "class" and not has_classes):
-            return column
-        values = nodes.coded(column, "")
-        if (values.codes != _first_values(values, owners).codes[owners.codes]).any():
-            continue
-        if encoding or not has_classes:
-            return column
+        if (column := nodes.find(name)) and name_key(column) not in map(name_key, trained):
+            codes = nodes.coded(column, "").codes
+            if (codes == codes[leader]).all():
+                return column
+            if name == "graph_label":
+                nodes.check(column, codes == codes[leader], "differs within its graph. Correct it.")
     return None
-
-
-def _node_classes(nodes: Table, column: str, owners: Coded) -> Table:
-    values = nodes.coded(column, "")
-    classes = _first_values(values, owners)
-    nodes.check(
-        column,
-        values.codes == classes.codes[owners.codes],
-        "differs from the class on the graph's first row. Give each graph one class or, if these "
-        "describe nodes, rename the column 'node_label'.",
-    )
-    return nodes.part([column], np.unique(owners.codes, return_index=True)[1])
-
-
-def _first_values(values: Coded, owners: Coded) -> Coded:
-    """The value on each graph's first row."""
-    return Coded(values.codes[np.unique(owners.codes, return_index=True)[1]], values.names)
 
 
 def _implied_nodes(edges: Table, graph_of_edge: NDArray) -> tuple[NDArray, NDArray]:

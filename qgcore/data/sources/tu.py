@@ -95,20 +95,8 @@ def _edges(table: Table, graph_of_node: np.ndarray, numbers: np.ndarray) -> np.n
 
 
 def _check_length(table: Table, expected: int, things: str, indicator: Table) -> None:
-    if len(table) == expected:
-        return
-    counts = (
-        f"{len(table):,} rows{_after_title(table)}, but {Path(indicator.name).name} has "
-        f"{expected:,} {things}{_after_title(indicator)}. Give it one row for each."
-    )
-    if len(table) > expected:
-        raise table.error(expected, f"the file should have ended. It has {counts}")
-    if len(table):
-        raise table.error(len(table) - 1, f"the file ends early. It has {counts}")
-    raise InputError(f"{table.name} has {counts}")
-
-
-def _after_title(table: Table) -> str:
-    """A slip on the first line passes for a title, so say where the rows start."""
-    start = table.locate(0) if len(table) else "line 1"
-    return "" if start == "line 1" else f" (from {start}: no number stands above that)"
+    if len(table) != expected:
+        raise InputError(
+            f"{table.name} has {len(table):,} rows, but {Path(indicator.name).name} has "
+            f"{expected:,} {things}. Check that both files are whole, with one row for each."
+        )

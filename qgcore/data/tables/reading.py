@@ -1,20 +1,24 @@
 """Reading delimited text. Every table that qgcore reads comes through here."""
 
+import io
 import re
 from collections.abc import Collection
+from functools import cache
+from typing import Any
 
 import pandas as pd
 
 from qgcore.data.files import File, read_text
-from qgcore.data.tables.body import Body
-from qgcore.data.tables.layout import find_layout
-from qgcore.data.tables.table import Table, name_key
+from qgcore.data.tables.layout import COMMENT, TableLayout, find_layout
+from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
 
+_RESAVED_INDEX = "Unnamed: 0"  # what pandas calls an index column that it read back
+_STRAY = "there is a cell outside the table's columns. Remove it, name its column, or quote it."
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
@@ -39,38 +43,82 @@ def parse_table(
     >>> parse_table("Run 7\\n\\nx;y\\n1,5;2", "runs").numbers("x").tolist()
     [1.5]
     """
-    layout = find_layout(text, header, expect)
+    layout = find_layout(text, name, header, expect)
     if header and not layout.has_header:
         raise InputError(f"{name} is empty. It needs a header row that names its columns.")
-    _check_size(name, len(layout.names) - 1, text.count("\n", layout.start))
-    named = [index for index, column in enumerate(layout.names) if column]
-    position = {layout.names[index]: index for index in named}
-    keys = set(map(name_key, expect))
-    body = Body(name, text, layout, [i for i in named if name_key(layout.names[i]) in keys])
+    if layout.width > MAX_COLUMNS or layout.width * text.count("\n", layout.start) > MAX_CELLS:
+        raise InputError(
+            f"{name} is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. Split it."
+        )
+    first_line, data = text.count("\n", 0, layout.start) + 1, _encoded_rows(text, layout)
     del text  # Parsing needs the memory.
-    cells = body.parse()
+    cells = _parse(data, layout, name, first_line).dropna(how="all")
+    has_padding = re.search(rf'0(?<=[{layout.separator}\s"]0)\d'.encode(), data)
+    filled = cells.columns[cells.count() > 0]
+    names = layout.names
+    named = [index for index, column in enumerate(names) if column not in ("", _RESAVED_INDEX)]
+    position = {names[index]: index for index in named}
 
-    table = Table(
-        name,
-        cells[named].set_axis([layout.names[index] for index in named], axis="columns"),
-        locate=lambda row: f"line {body.line_of(cells.index[row])}",
-        as_written=lambda column: body.as_written(cells, position[column]),
-        has_header=layout.has_header,
-        decimal_marks=layout.decimal_marks,
-    )
-    stray = cells.drop(columns=named).loc[:, min(named, default=0) :].notna().any(axis="columns")
-    if stray.any():
-        raise body.stray_cell(body.line_of(cells.index[int(stray.argmax())]))
+    @cache
+    def as_text(column: int | None) -> pd.DataFrame:
+        only = None if column is None else [column]
+        return _parse(data, layout, name, first_line, usecols=only, dtype=object).loc[cells.index]
+
+    def as_written(column: str) -> pd.Series:
+        """Whole numbers spell themselves, unless some are padded like ``007``."""
+        index = position[column]
+        if cells[index].dtype == "str" or (cells[index].dtype == "int64" and not has_padding):
+            return cells[index]
+        return as_text(None if has_padding else index)[index]
+
+    def locate(row: int) -> str:
+        """A quoted cell may span several lines."""
+        texts = cells[:row].select_dtypes("str").to_numpy().flat
+        breaks = sum(cell.count("\n") for cell in texts if isinstance(cell, str))
+        return f"line {first_line + cells.index[row] + breaks}"
+
+    own = cells[named].set_axis([names[index] for index in named], axis="columns")
+    table = Table(name, own, locate, as_written, layout.has_header, layout.decimal_marks)
+    if stray := [index for index in filled if index not in named and index > min(named, default=0)]:
+        raise table.error(int(cells[stray].notna().any(axis="columns").argmax()), _STRAY)
     _refuse_totals(table)
     return table
 
 
-def _check_size(name: str, width: int, lines: int) -> None:
-    for count, most, things in (width, MAX_COLUMNS, "columns"), (width * lines, MAX_CELLS, "cells"):
-        if count > most:
-            raise InputError(
-                f"{name} has {count:,} {things}, which is over the limit of {most:,}. Split it."
-            )
+def _encoded_rows(text: str, layout: TableLayout) -> bytes:
+    rows = text[layout.start :].rstrip("\n")
+    rows = COMMENT.sub("", rows) if "#" in rows else rows
+    rows = rows.replace("\t", " ") if layout.separator == " " else rows
+    # pandas sizes its rows by the header. The spare column is for a trailing separator.
+    return f"{layout.separator.join(map(str, range(layout.width + 1)))}\n{rows}".encode()
+
+
+def _parse(data: bytes, layout: TableLayout, name: str, line: int, **options: Any) -> pd.DataFrame:
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(data),
+            sep=layout.separator,
+            decimal="," if layout.decimal_marks == {","} else ".",
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+            float_precision="round_trip",
+            **options,
+        )
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise InputError(f"{name}, line {line + int(found[1]) - 2}: {_STRAY}") from error
+        line += sum(int(row) - 1 for row in re.findall(r"at row (\d+)", str(error)))
+        raise InputError(
+            f"{name}, line {line}: a quotation mark is never closed. Close it or, if the file is "
+            "cut short, get a whole copy."
+        ) from error
+    # Beside an integer too long for int64, pandas leaves empty cells as text.
+    texts = cells.columns[cells.dtypes == "str"]
+    cells[texts] = cells[texts].replace("", None)
+    return cells.rename(columns=int)
 
 
 def _refuse_totals(table: Table) -> None:

@@ -166,9 +166,6 @@ class Table:
 
     def coded(self, column: str, default: str | None = None) -> Coded:
         """The cells as names, in order of appearance. Among whole numbers, ``1.0`` is ``1``."""
-        if self._holds_integers(column):
-            codes, numbers = pd.factorize(self.cells[column])
-            return Coded(codes, list(map(str, numbers.tolist())))
         codes, names = self.words(column, default)
         if not "".join(names).encode().isdigit() and all(map(_WHOLE.fullmatch, names)):
             names = list(map(_plain_whole, names))
@@ -177,7 +174,7 @@ class Table:
 
     def ids(self, column: str) -> pd.Index:
         """Each row's name as `coded` has it, but as an integer where the table holds those."""
-        if self._holds_integers(column):
+        if self.cells[column].dtype == np.int64 == self.as_written(column).dtype:
             return pd.Index(self.cells[column])
         codes, names = self.coded(column)
         return pd.Index(names, dtype=object).take(codes)
@@ -237,9 +234,6 @@ class Table:
             _QUANTITY.fullmatch(word) or readings(word) for word in words
         )
 
-    def _holds_integers(self, column: str) -> bool:
-        return self.cells[column].dtype == np.int64
-
     def _cell(self, row: int, column: str) -> str:
         return _spell(self.as_written(column).iloc[row])[:60]
 
@@ -257,11 +251,8 @@ class Table:
 
 
 def _plain_whole(name: str) -> str:
-    name = unicodedata.normalize("NFKC", name)
-    if "+" not in name:
-        return name.partition(".")[0].partition(",")[0]
-    value = Decimal(name)
-    return str(int(value)) if value == int(value) else name
+    value = Decimal(name.replace(",", "."))
+    return name if name.encode().isdigit() or value != int(value) else str(int(value))
 
 
 def _spell(value: Any) -> str:
