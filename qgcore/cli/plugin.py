@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from qgcore import registry
 from qgcore.cli.options import AsJson, Force, Seed, check_folder
 from qgcore.cli.output import print_json, progress_bars, say
-from qgcore.cli.running import BackendOptions, BudgetSeconds, Running
+from qgcore.cli.running import BackendOptions, BudgetSeconds, Running, ShotBudget
 from qgcore.errors import InputError, RunError
 
 app = Typer(help="Start a backend plugin, or check one.", no_args_is_help=True)
@@ -51,6 +51,7 @@ def check(
     ] = None,
     spend: Annotated[bool, Option("--spend", help="Allow a backend that costs money.")] = False,
     budget: BudgetSeconds = None,
+    shot_budget: ShotBudget = None,
     option: BackendOptions = None,
     seed: Seed = 0,
     as_json: AsJson = False,
@@ -64,9 +65,9 @@ def check(
                 f"No backend {name!r} is installed. Run `{_install_command(folder)}`, and give "
                 "the name that `qg backends` then lists."
             )
-    settings = Running(shots=shots, option=option, budget=budget, seed=seed).settings
+    running = Running(shots=shots, option=option, budget=budget, shot_budget=shot_budget, seed=seed)
     with progress_bars():
-        found = check_backend(name, tolerance=tolerance, spend=spend, **settings)
+        found = check_backend(name, tolerance=tolerance, spend=spend, **running.settings)
     if as_json:
         print_json(found.summary())
     else:

@@ -76,10 +76,10 @@ def check_backend(
 
     if able.costs_money and not spend:
         cost = sum((dry_run(examine, mode) for mode in modes), Cost())
+        time = f", about {cost.qpu_seconds:,.0f} QPU seconds" if cost.qpu_seconds else ""
         raise InputError(
-            f"Checking {first.name!r} costs money: {cost.circuits:,} circuits, and about "
-            f"{cost.qpu_seconds:,.0f} QPU seconds. Check a simulated twin, or allow it with "
-            "--spend (spend=True)."
+            f"Checking {first.name!r} costs money: {cost.circuits:,} circuits and {cost.shots:,} "
+            f"shots{time}. Check a simulated twin, or allow it with --spend (spend=True)."
         )
     check_worst_case(examine, *modes)
     findings, task = [], f"Checking {first.name}"

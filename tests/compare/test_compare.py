@@ -50,10 +50,10 @@ class Crashes(ReferenceBackend):
         raise RunError("<b>out of order</b>")
 
 
-def paid(base, budget):
+def paid(base, budget=10**6):
     backend = base(shots=1000, seed=0)
     backend.capabilities = replace(backend.capabilities, costs_money=True)
-    backend.budget = Budget(budget)
+    backend.budget = Budget(shots=budget)
     return backend
 
 
@@ -145,33 +145,33 @@ def test_backends_that_cannot_run_get_rows_that_say_why():
 
 
 def test_work_past_the_budget_starts_on_no_backend():
-    free, dear = ReferenceBackend(), paid(ReferenceBackend, budget=10)
-    with pytest.raises(InputError, match="--budget"):
+    free, dear = ReferenceBackend(), paid(ReferenceBackend, budget=20_000)
+    with pytest.raises(InputError, match="--shot-budget"):
         compare_backends(CIRCUIT, [free, dear])
     assert free.usage.jobs == dear.usage.jobs == 0
 
 
 def test_a_paid_backend_runs_once_for_what_the_dry_run_said():
-    backend, workload = paid(ReferenceBackend, budget=90), make_workload(CIRCUIT)
+    backend, workload = paid(ReferenceBackend), make_workload(CIRCUIT)
     cost = qgcore.dry_run(workload.worst_case, backend)
     assert compare_backends(workload, [backend]).passed
-    assert backend.budget.spent == pytest.approx(cost.qpu_seconds)
+    assert backend.budget.shots_spent == cost.shots > 0
 
 
 def test_an_error_on_a_paid_backend_ends_the_run():
     with pytest.raises(RunError, match="out of order"):
-        compare_backends(CIRCUIT, [paid(Crashes, budget=90)])
+        compare_backends(CIRCUIT, [paid(Crashes)])
 
 
 def test_qgrnn_learns_from_snapshots_when_exact_and_from_counts_when_sampled():
-    sampled, workload = paid(ReferenceBackend, budget=90), make_workload("qgrnn")
+    sampled, workload = paid(ReferenceBackend), make_workload("qgrnn")
     cost = qgcore.dry_run(workload.worst_case, sampled)
     snapshots, counts = (r.summary() for r in compare_backends(workload, ["native", sampled]).rows)
     assert (snapshots["agrees"], snapshots["learned_from"]) == (True, "snapshots")
     assert max(snapshots["max_error"], snapshots["gradient_error"]) < 1e-5
     assert (counts["agrees"], counts["learned_from"], counts["jobs"]) == (True, "counts", 1)
     assert 1e-3 < counts["max_error"] < 0.1
-    assert counts["qpu_seconds"] == pytest.approx(cost.qpu_seconds)
+    assert counts["shots"] == cost.shots
 
 
 def test_counts_of_pure_noise_do_not_agree_by_their_wide_error_bars():
@@ -206,7 +206,7 @@ def test_a_models_predictions_come_from_the_backends_values(model, graphs, monke
         def run(self, requests):
             return [-50 * answer for answer in super().run(requests)]
 
-    accuracy, own = model.predict(graphs).accuracy, paid(ReferenceBackend, budget=90)
+    accuracy, own = model.predict(graphs).accuracy, paid(ReferenceBackend)
     monkeypatch.setattr(model, "backend", own)
     workload = make_workload(model, data=graphs, rows=10**4)
     right, wrong = (

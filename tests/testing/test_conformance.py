@@ -375,9 +375,9 @@ def test_an_instance_is_checked_as_it_is_in_four_jobs():
 class Paid(Device):
     capabilities = replace(Device.capabilities, costs_money=True)
 
-    def __init__(self, *, shots=None, seed=None, budget=100):
+    def __init__(self, *, shots=None, seed=None, budget=10**7):
         super().__init__(shots=shots, seed=seed)
-        self.budget = Budget(budget)
+        self.budget = Budget(shots=budget)
 
 
 def test_nothing_is_spent_unasked():
@@ -389,8 +389,8 @@ def test_nothing_is_spent_unasked():
 
 
 def test_a_check_that_would_pass_the_budget_submits_nothing():
-    device = Paid(budget=40)
-    with pytest.raises(InputError, match="--budget"):
+    device = Paid(budget=50_000)
+    with pytest.raises(InputError, match="--shot-budget"):
         check_backend(device, spend=True)
     assert device.usage.jobs == 0
 
