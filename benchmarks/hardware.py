@@ -41,7 +41,7 @@ def prediction() -> None:
             once = partial(subprocess.run, command, check=True, capture_output=True)
             seconds = median_seconds(once, least=1, warm_ups=0)
         sizes = cost.jobs, cost.circuits, cost.two_qubit_depth
-        prices = f"{cost.qpu_seconds:.1f}", f"{naive.qpu_seconds:,.0f}"
+        prices = f"{cost.qpu_seconds:.0f}", f"{naive.qpu_seconds:,.0f}"
         rows.append((name, *sizes, *prices, duration(seconds)))
     header = "Jobs", "Circuits", "Two-qubit depth", "QPU seconds", "With a circuit a node"
     print_table(["Data", *header, "`qg predict` on the twin"], rows)

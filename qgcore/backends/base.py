@@ -17,6 +17,7 @@ from qgcore.spending.budget import PROGRAM_BUDGET
 from qgcore.spending.cost import Cost, two_qubit_depth
 from qgcore.spending.job import Job
 from qgcore.spending.journal import Journal
+from qgcore.spending.rehearsal import Rehearsal
 
 MAX_SHOTS = 10**9
 AMPLITUDES_PER_CALL = 2**22
@@ -100,8 +101,8 @@ class Backend(ABC):
     """Whose arithmetic gives its answers, in a few words, for the table of a comparison."""
     counterpart: str | None = None
     """If it runs qgcore's arithmetic on an SDK: the backend that is the SDK's own simulator."""
-    rehearsal: list[Cost] | None = None
-    """During a dry run, the cost of each submission that was not made."""
+    rehearsal: Rehearsal | None = None
+    """Set during a dry run."""
 
     def __init__(
         self, *, shots: int | None = None, seed: int | None = None, reuse: bool | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from threading import Lock
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from qgcore.execution.submission import IN_DRY_RUN, refusal
 from qgcore.ir import Circuit, Counts
 from qgcore.progress import watching
 from qgcore.spending import Cost
+from qgcore.spending.rehearsal import Rehearsal
 
 Work = Callable[[Backend], object]
+
+_STARTING = Lock()
 
 
 def dry_run(work: Work, backend: str | Backend) -> Cost:
@@ -28,9 +32,12 @@ def dry_run(work: Work, backend: str | Backend) -> Cost:
     100
     """
     backend = get_backend(backend)
-    before = backend.rehearsal, backend.usage, backend.rng
-    costs: list[Cost] = []
-    backend.rehearsal, backend.usage, backend.rng = costs, Usage(), deepcopy(backend.rng)
+    rehearsal = Rehearsal()
+    with _STARTING:
+        if backend.rehearsal:
+            backend.rehearsal.check_thread(backend.name)
+        before = backend.rehearsal, backend.usage, backend.rng
+        backend.rehearsal, backend.usage, backend.rng = rehearsal, Usage(), deepcopy(backend.rng)
     token = IN_DRY_RUN.set(True)
     try:
         with watching(lambda task, done, total, detail: None):
@@ -38,7 +45,7 @@ def dry_run(work: Work, backend: str | Backend) -> Cost:
     finally:
         IN_DRY_RUN.reset(token)
         backend.rehearsal, backend.usage, backend.rng = before
-    return stated if isinstance(stated, Cost) else sum(costs, Cost())
+    return stated if isinstance(stated, Cost) else sum(rehearsal.costs, Cost())
 
 
 def check_worst_case(work: Work, *backends: Backend) -> None:
@@ -46,7 +53,9 @@ def check_worst_case(work: Work, *backends: Backend) -> None:
 
     On a free backend it does nothing, and ``work`` is not called.
     """
-    paid = [b for b in backends if b.capabilities.costs_money and b.rehearsal is None]
+    if IN_DRY_RUN.get():
+        return
+    paid = [backend for backend in backends if backend.capabilities.costs_money]
     if reason := refusal({backend: dry_run(work, backend) for backend in paid}):
         raise InputError(reason)
 

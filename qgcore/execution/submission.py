@@ -162,7 +162,8 @@ def _estimate(requests: Sequence[Request], backend: Backend) -> Cost:
 def _rehearse(requests: Sequence[Request], backend: Backend) -> list[Any]:
     """Note the cost, and answer with placeholders of the right kind."""
     assert backend.rehearsal is not None
-    backend.rehearsal.append(_estimate(requests, backend))
+    backend.rehearsal.check_thread(backend.name)
+    backend.rehearsal.costs.append(_estimate(requests, backend))
     return [_placeholder(request, backend) for request in requests]
 
 

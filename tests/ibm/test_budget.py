@@ -3,7 +3,7 @@
 import json
 import multiprocessing
 import pickle
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -164,6 +164,20 @@ def test_a_dry_run_leaves_no_trace():
     assert dry_run(work, backend) == Cost(100, 100_000, 1, SECONDS, two_qubit_depth=2)
     assert (Paid.calls, backend.budget.spent, backend.usage) == (0, 0, untouched.usage)
     assert (work(backend) == work(untouched)).all()
+
+
+def test_another_threads_work_never_gets_a_dry_runs_placeholders():
+    backend = get_backend("paid", shots=1000)
+
+    def in_a_new_thread(backend):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(work, backend).result()
+
+    assert dry_run(in_a_new_thread, backend).qpu_seconds == SECONDS
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        with pytest.raises(InputError, match="Another thread"):
+            dry_run(lambda _: pool.submit(work, backend).result(), backend)
 
 
 def test_a_dry_run_cannot_spend_through_another_backend():

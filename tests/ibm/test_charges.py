@@ -88,6 +88,18 @@ def test_a_run_resumes_under_any_name_of_its_device(ibm, first, second, posts):
     assert ibm.posts == posts
 
 
+def test_resuming_never_moves_bare_ibm_to_a_paid_plan(ibm, monkeypatch):
+    monkeypatch.delenv("QISKIT_IBM_INSTANCE")
+    ibm.paid_queues = {"ibm_oslo": 0}
+    with suppress(KeyboardInterrupt), device("ibm_oslo") as backend:
+        sample(backend)
+        raise KeyboardInterrupt
+    with pytest.raises(InputError, match="on ibm_oslo, which is on a paid plan"):
+        sample(backend := device("ibm"))
+    sample(backend, seed=1)
+    assert [job.device for job in ibm.jobs] == ["ibm_oslo", "ibm_perth"]
+
+
 def test_a_run_of_version_1_that_named_its_device_resumes(ibm):
     with suppress(KeyboardInterrupt), device() as backend:
         before = sample(backend)

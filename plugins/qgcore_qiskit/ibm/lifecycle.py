@@ -173,9 +173,9 @@ def _seconds(usage: dict[str, Any], most: float) -> float:
     """Resource units have no fixed rate to seconds, but their details name the metered time."""
     if (seconds := usage.get("qpu_charge_time_seconds")) is not None:
         return float(seconds)
-    metered = [(part.get("metric") or {}).get("value") for part in usage.get("details") or ()]
-    if metered and None not in metered:
-        return float(sum(metered))
+    metrics = [part.get("metric") or {} for part in usage.get("details") or ()]
+    if metrics and all("value" in metric for metric in metrics):
+        return float(sum(metric["value"] for metric in metrics))
     return 0.0 if usage.get("value") == 0 else float(most)
 
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
 
 from qgcore.backends import Request
-from qgcore.errors import RunError
+from qgcore.errors import InputError, RunError
 from qgcore.ir import to_dict
 from qgcore.progress import report
 from qgcore.spending import Call, Job
@@ -109,8 +109,7 @@ class Hardware(Device):
     def _reattach(self, job: Job, call: Call) -> bool:
         """Whether an interrupted run's job can stand for its rows."""
         if job.device != self.name:
-            # Another device was the least busy then.
-            self._use(self._open(job.device.removeprefix("ibm_")))
+            self._move_to(job)
         if job.id is None and not lifecycle.search(job, self._account):
             call.drop(job)
             return False
@@ -122,6 +121,18 @@ class Hardware(Device):
         report(task := f"Reattached to job {job.id} of {job.created[:16].replace('T', ' ')} UTC")
         report(task, 1, 1)
         return True
+
+    def _move_to(self, job: Job) -> None:
+        """Carry on where an interrupted run was, as another device was the least busy then."""
+        was_free = self.on_free_plan
+        chip = self._open(job.device.removeprefix("ibm_"))
+        if was_free and not self.on_free_plan:
+            self._open(self.name.removeprefix("ibm_"))
+            raise InputError(
+                f"An interrupted run has these circuits on {job.device}, which is on a paid plan. "
+                f"Name that device to resume it, or give it up with `qg jobs --forget {job.name}`."
+            )
+        self._use(chip)
 
     def _make_room(self, jobs: Sequence[Job], call: Call) -> None:
         """Enter the jobs in the journal and the budget, once earlier jobs have left room."""
