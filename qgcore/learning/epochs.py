@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from itertools import islice
 from math import inf, isfinite
 
@@ -50,7 +51,7 @@ class EpochLoop:
         embedded: bool = False,
     ) -> None:
         recipe = model.recipe
-        self.model, self.recipe, self.graphs, self.embedded = model, recipe, graphs, embedded
+        self.model, self.recipe, self.embedded = model, recipe, embedded
         self.epochs = recipe.epochs_for(len(graphs))
         self.batch_ends = recipe.batch_ends(len(graphs))
         nodes = graphs.n_nodes * self.batch_ends[0] // len(graphs)
@@ -61,9 +62,12 @@ class EpochLoop:
         )
         self.threading = one_thread if suits_one_thread(recipe, graphs) else nullcontext
 
-        self.truth = self._truth(graphs)
-        self.whole = model.batch(graphs) if len(self.batch_ends) == 1 else None
-        self.validation = (model.batch(validation), self._truth(validation)) if validation else None
+        self.graphs, self.truth = self._prepare(graphs)
+        self.whole = model.batch(self.graphs) if len(self.batch_ends) == 1 else None
+        self.validation = None
+        if validation:
+            validation, truth = self._prepare(validation)
+            self.validation = model.batch(validation), truth
         self.optimiser = recipe.make_optimiser(w for w in model.parameters() if w.requires_grad)
         self.steps_taken = 0
 
@@ -141,7 +145,8 @@ class EpochLoop:
         return predicted.detach()
 
     def _predict(self, batch: Batch) -> Tensor:
-        return self.model.classify(batch.features, batch) if self.embedded else self.model(batch)
+        x = batch.features if self.embedded else self.model.embed_nodes(batch.features)
+        return self.model.classify(x, batch)
 
     def _batches(self) -> Iterator[tuple[Batch, Tensor]]:
         if self.whole:
@@ -154,10 +159,13 @@ class EpochLoop:
         accuracy = (predicted.argmax(dim=1) == truth).float().mean()
         return [self.model.task.loss(predicted, truth).item(), accuracy.item()]
 
-    def _truth(self, graphs: GraphSet) -> Tensor:
+    def _prepare(self, graphs: GraphSet) -> tuple[GraphSet, Tensor]:
+        """The graphs, preprocessed once for all epochs, and their truth."""
         if graphs.labels is None:
             raise InputError(f"The graphs of {graphs.name} have no labels. Give each one a class.")
         if (truth := self.model.task.truth(graphs)).min() < 0:
             unknown = graphs.class_names[graphs.labels[truth.argmin()]]
             raise unknown_name("class", unknown, self.model.class_names)
-        return torch.tensor(truth, device=self.model.preprocessing.axes.device)
+        if not self.embedded:
+            graphs = replace(graphs, features=self.model.preprocessing.transform(graphs.features))
+        return graphs, torch.tensor(truth, device=self.model.preprocessing.axes.device)

@@ -118,15 +118,14 @@ class GraphClassifier(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Log-probabilities, (graphs, classes)."""
-        return self.classify(self.embed_nodes(batch.features), batch)
+        return self.classify(self.embed_nodes(self.preprocessing(batch.features)), batch)
 
-    def embed_nodes(self, features: Tensor) -> Tensor:
-        """The embeddings of raw node features, inside autograd."""
-        x = self.preprocessing(features)
+    def embed_nodes(self, x: Tensor) -> Tensor:
+        """The embeddings of preprocessed node features, inside autograd."""
         if self.training and self.recipe.feature_noise:
             x = x.add(torch.randn_like(x), alpha=self.recipe.feature_noise)
         embeddings = self.embedder(self.projection(x))
-        if embeddings.shape != (expected := (len(features), self.embedder.out_features)):
+        if embeddings.shape != (expected := (len(x), self.embedder.out_features)):
             raise RunError(
                 f"The embedder {type(self.embedder).__name__} returned shape "
                 f"{tuple(embeddings.shape)}, not {expected}. Correct its forward or out_features."
@@ -156,14 +155,16 @@ class GraphClassifier(nn.Module):
 
         A ``backend`` stands in for the model's own during this call.
         """
-        features = self.batch(self.read(data)).features
+        x = self.preprocessing.axes.new_tensor(
+            self.preprocessing.transform(self.read(data).features)
+        )
         own = [(layer, layer.backend) for layer in self.circuits]
         stand_in = None if backend is None else get_backend(backend)
         try:
             for layer, usual in own:
                 layer.backend = stand_in or usual
             with self.evaluating():
-                return _finite(self.embed_nodes(features).numpy(force=True), "embeddings")
+                return _finite(self.embed_nodes(x).numpy(force=True), "embeddings")
         finally:
             for layer, usual in own:
                 layer.backend = usual

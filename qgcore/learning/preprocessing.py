@@ -1,5 +1,6 @@
 """From raw node features to an embedder's inputs, fitted on training graphs alone."""
 
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -44,15 +45,16 @@ class Preprocessing(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self._standardise(features) @ self.axes
 
+    def transform(self, features: np.ndarray) -> np.ndarray:
+        """`forward` for any number of nodes."""
+        return self._in_parts(self, features)
+
     def fit(self, features: np.ndarray) -> None:
         """Standardise, damp outliers, and even out the variances of the principal components."""
         low, high, mean, scale = np.transpose([_usual_values(column) for column in features.T])
         self._set(low=features.min(axis=0), high=features.max(axis=0), mean=mean, scale=scale)
         self._set(usual_low=(low - mean) / scale, usual_high=(high - mean) / scale)
-        standard = np.empty_like(features)
-        for start in range(0, len(features), NODES_AT_ONCE):
-            rows = slice(start, start + NODES_AT_ONCE)
-            standard[rows] = self._standardise(torch.tensor(features[rows])).numpy()
+        standard = self._in_parts(self._standardise, features)
         axes, variances = _principal_axes(standard, self.axes.shape[1])
         self._set(axes=axes / np.sqrt(variances + WHITENING_FLOOR))
 
@@ -61,6 +63,10 @@ class Preprocessing(nn.Module):
         usual = x.clamp(self.usual_low, self.usual_high)
         excess = x - usual
         return usual + excess.abs().log1p().clamp(max=FARTHEST_OUTLIER).copysign(excess)
+
+    def _in_parts(self, step: Callable[[Tensor], Tensor], features: np.ndarray) -> np.ndarray:
+        parts = np.array_split(features, 1 + len(features) // NODES_AT_ONCE)
+        return np.concatenate([step(self.axes.new_tensor(p)).numpy(force=True) for p in parts])
 
     def _set(self, **buffers: np.ndarray) -> None:
         for name, values in buffers.items():
