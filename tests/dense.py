@@ -9,6 +9,7 @@ from qgcore.ir import (
     GATES,
     Circuit,
     Expectation,
+    Expression,
     Fidelity,
     Gate,
     Parameter,
@@ -58,28 +59,50 @@ def apply(operator, qubits, state):
     return np.moveaxis(result, range(len(qubits)), qubits)
 
 
+def value(angle, values):
+    if isinstance(angle, Parameter):
+        return angle.scale * values[angle.name] + angle.offset
+    if isinstance(angle, Expression):
+        arguments = [value(argument, values) for argument in angle.arguments]
+        if angle.function in ("sum", "product"):
+            result = {"sum": np.sum, "product": np.prod}[angle.function](arguments)
+        else:
+            result = getattr(np, angle.function)(*arguments)
+        return angle.scale * result + angle.offset
+    return angle
+
+
+def expectation(observable, state):
+    if isinstance(observable, str):
+        observable = [(observable, range(len(observable)), 1)]
+    total = 0
+    for letters, qubits, coefficient in observable:
+        image = state
+        for qubit, letter in zip(qubits, letters, strict=True):
+            image = apply(PAULI[letter], [qubit], image)
+        total += coefficient * np.vdot(state, image).real
+    return total
+
+
 def final_state(circuit, values, states):
     state = np.zeros([2] * circuit.n_qubits, complex)
     state.flat[0] = 1
     for preparation in circuit.preparations:
         vector = states.get(preparation.state, preparation.state)
+        if preparation.is_embedding:
+            vector = np.zeros(2 ** len(preparation.qubits))
+            vector[: len(preparation.state)] = [value(a, values) for a in preparation.state]
+            vector /= np.linalg.norm(vector)
         state = apply(np.outer(vector, np.eye(1, len(vector))), preparation.qubits, state)
     for gate in circuit.gates():
-        angle = gate.angle
-        if isinstance(angle, Parameter):
-            angle = angle.scale * values[angle.name] + angle.offset
-        state = apply(matrix(gate.name, angle), gate.qubits, state)
+        state = apply(matrix(gate.name, value(gate.angle, values)), gate.qubits, state)
     return state
 
 
 def measure(measurement, state, states):
     match measurement:
-        case Expectation(paulis):
-            images = [state] * len(paulis)
-            for column, pauli in enumerate(paulis):
-                for qubit, letter in enumerate(pauli):
-                    images[column] = apply(PAULI[letter], [qubit], images[column])
-            return [np.vdot(state, image).real for image in images]
+        case Expectation(observables=observables):
+            return [expectation(observable, state) for observable in observables]
         case Probabilities(qubits):
             moved = np.moveaxis(abs(state) ** 2, qubits, range(len(qubits)))
             return moved.reshape(2 ** len(qubits), -1).sum(axis=1)

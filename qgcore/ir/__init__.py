@@ -1,19 +1,30 @@
 """The circuit IR. Qubit 0 is the leftmost, most significant bit; rotations are exp(−iθP/2)."""
 
-from qgcore.ir.angles import Angle, Parameter, parameters
+from qgcore.ir.angles import (
+    Angle,
+    Expression,
+    Parameter,
+    apply_function,
+    fold,
+    parameter_names,
+    parameters,
+)
 from qgcore.ir.ansatz import Ansatz, get_ansatz
 from qgcore.ir.circuit import Circuit
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
+from qgcore.ir.functions import FUNCTIONS
 from qgcore.ir.gates import GATES, Gate, gate_matrix, linear_rotation
 from qgcore.ir.importing import CircuitBuilder, split_parameters
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
+from qgcore.ir.paulis import PauliString, PauliSum, PauliTerm, pauli_rotation
 from qgcore.ir.qasm import to_qasm
 from qgcore.ir.serialization import from_dict, to_dict
 from qgcore.ir.synthesis import MAX_MATRIX_QUBITS, Unitary
 
 __all__ = [
+    "FUNCTIONS",
     "GATES",
     "MAX_MATRIX_QUBITS",
     "NORM_TOLERANCE",
@@ -23,23 +34,31 @@ __all__ = [
     "CircuitBuilder",
     "Counts",
     "Expectation",
+    "Expression",
     "Fidelity",
     "Gate",
     "Measurement",
     "Operation",
     "Parameter",
+    "PauliString",
+    "PauliSum",
+    "PauliTerm",
     "Prepare",
     "Probabilities",
     "Repeat",
     "State",
     "Unitary",
+    "apply_function",
     "decompose",
     "draw",
+    "fold",
     "from_dict",
     "gate_matrix",
     "get_ansatz",
     "linear_rotation",
+    "parameter_names",
     "parameters",
+    "pauli_rotation",
     "rewrite_gates",
     "split_parameters",
     "to_dict",

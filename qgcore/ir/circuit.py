@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from qgcore.errors import InputError, check_count
-from qgcore.ir.angles import Parameter
+from qgcore.ir.angles import Angle, Expression, Parameter, parameter_names
 from qgcore.ir.drawing import draw
 from qgcore.ir.gates import Gate
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
@@ -72,6 +72,22 @@ class Circuit:
         return tuple(step for step in self.operations if isinstance(step, Prepare))
 
     @cached_property
+    def embeddings(self) -> tuple[Prepare, ...]:
+        """The preparations whose amplitudes hold parameters."""
+        return tuple(step for step in self.preparations if step.is_embedding)
+
+    @property
+    def angles(self) -> list[Angle]:
+        """Those of the distinct gates, and then the amplitudes of the embeddings."""
+        of_gates = [gate.angle for gate in self.gate_counts if gate.angle is not None]
+        return of_gates + [cast(Angle, value) for step in self.embeddings for value in step.state]
+
+    @cached_property
+    def has_expressions(self) -> bool:
+        """Whether `qgcore.execution` has an angle or an embedding to compute for the backend."""
+        return bool(self.embeddings) or any(isinstance(a, Expression) for a in self.angles)
+
+    @cached_property
     def state_widths(self) -> dict[str, int]:
         """The states that a run must supply, each with its number of qubits."""
         needs = [(p.state, len(p.qubits)) for p in self.preparations if isinstance(p.state, str)]
@@ -121,21 +137,27 @@ class Circuit:
         declared = Counter(self.inputs + self.weights)
         if repeated := [name for name, count in declared.items() if count > 1]:
             raise InputError(f"Parameter {repeated[0]!r} is declared twice. List it once.")
-        for gate in self.gate_counts:
-            if isinstance(gate.angle, Parameter) and gate.angle.name not in declared:
+        for angle in self.angles:
+            if unknown := [name for name in parameter_names(angle) if name not in declared]:
                 raise InputError(
-                    f"Parameter {gate.angle.name!r} is not declared. "
+                    f"Parameter {unknown[0]!r} is not declared. "
                     "List it in the circuit's inputs or weights."
                 )
 
     def _check_measurement(self) -> None:
         match self.measurement:
-            case Expectation(paulis):
-                if wrong := [pauli for pauli in paulis if len(pauli) != self.n_qubits]:
-                    raise InputError(
-                        f"Pauli string {wrong[0]!r} needs a letter for each of the "
-                        f"{self.n_qubits} qubits. Fill the gaps with I."
-                    )
+            case Expectation(observables=observables):
+                for each in observables:
+                    if isinstance(each, str) and len(each) != self.n_qubits:
+                        raise InputError(
+                            f"Pauli string {each!r} needs a letter for each of the "
+                            f"{self.n_qubits} qubits. Fill the gaps with I."
+                        )
+                    if not isinstance(each, str) and each.n_qubits > self.n_qubits:
+                        raise InputError(
+                            f"An observable on {each.n_qubits} qubits does not fit a circuit of "
+                            f"{self.n_qubits}. Give both the same n_qubits."
+                        )
             case Probabilities(qubits) | Counts(qubits):
                 self._check_qubits(qubits)
             case other if not isinstance(other, Measurement | None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
+from itertools import chain, pairwise
 from math import inf, pi
 
 from qgcore.errors import InputError
@@ -13,6 +14,7 @@ from qgcore.ir.operations import Operation, Repeat
 # A rule is a list of gates on qubits 0, 1, 2, which stand for the replaced gate's qubits.
 Rule = tuple[Gate, ...]
 _THETA = Parameter("θ")
+_TO_Z_BASIS = {"x": "h", "y": "sx"}
 _COST_BY_WIDTH = {1: 1, 2: 10, 3: 60}
 
 
@@ -25,11 +27,14 @@ def decompose(circuit: Circuit, gate_set: Set[str]) -> Circuit:
     """
     if all(gate.name in gate_set for gate in circuit.gate_counts):
         return circuit
-    rules = _cheapest_rules(frozenset(gate_set))
+    rules = _cheapest_rules(frozenset(GATES.keys() & gate_set))
 
     def expand(gate: Gate) -> Iterator[Gate]:
         if gate.name in gate_set:
             yield gate
+            return
+        if gate.name not in GATES:
+            yield from chain.from_iterable(map(expand, _rotation_by_ladder(gate)))
             return
         if gate.name not in rules:
             raise InputError(
@@ -106,6 +111,14 @@ def _rules() -> Iterator[tuple[str, Rule]]:
         for step in (Gate("cx", (control, 2)), Gate(phase, 2))
     ]
     yield "ccx", (*_conjugate([Gate("h", 2)], *ccz), Gate("cp", pair, pi / 2))
+
+
+def _rotation_by_ladder(gate: Gate) -> Rule:
+    """A rotation about any Pauli string: RZ on the parity of its qubits, each in its own basis."""
+    letters = zip(gate.name[1:], gate.qubits, strict=True)
+    bases = [Gate(_TO_Z_BASIS[letter], qubit) for letter, qubit in letters if letter != "z"]
+    ladder = [Gate("cx", pair) for pair in pairwise(gate.qubits)]
+    return _conjugate(bases + ladder, Gate("rz", gate.qubits[-1], gate.angle))
 
 
 def _conjugate(change: list[Gate], *inner: Gate) -> Rule:

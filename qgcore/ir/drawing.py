@@ -65,8 +65,8 @@ def _labels(operations: Iterable[Operation]) -> Iterator[Labels]:
 
 def _describe(measurement: Measurement) -> str:
     match measurement:
-        case Expectation(paulis):
-            return " ".join(f"⟨{pauli}⟩" for pauli in paulis)
+        case Expectation(observables=observables):
+            return " ".join(f"⟨{observable}⟩" for observable in observables)
         case Probabilities(qubits) | Counts(qubits):
             return f"{type(measurement).__name__.lower()} of {', '.join(map(str, qubits))}"
         case Fidelity(target):

@@ -1,18 +1,18 @@
 """The gate set. Each gate is defined once, exactly, as a product of Pauli rotations."""
 
-import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import pi
-from numbers import Integral, Real
+from numbers import Integral
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
-from qgcore.errors import InputError, check_choice
-from qgcore.ir.angles import Angle, Parameter
+from qgcore.errors import InputError, unknown_name
+from qgcore.ir.angles import Angle, Parameter, as_angle
 
 
 class Factor(NamedTuple):
@@ -57,14 +57,25 @@ def _phase(pauli: str, fixed: float = 0.0, slope: float = 0.0) -> GateKind:
     return GateKind((Factor("I", -fixed, -slope), Factor(pauli, fixed, slope)))
 
 
-def _define_gates() -> dict[str, GateKind]:
-    gates = {pauli.lower(): _phase(pauli, pi) for pauli in "XYZ"}
+class _Kinds(dict[str, GateKind]):
+    def __missing__(self, name: str) -> GateKind:
+        if not is_rotation_name(name):
+            raise KeyError(name)
+        return GateKind((Factor(name[1:].upper(), slope=1),))
+
+
+def is_rotation_name(name: str) -> bool:
+    """Whether it names the rotation about a Pauli string, as ``rx`` and ``rxyz`` do."""
+    return isinstance(name, str) and re.fullmatch("r[xyz]+", name) is not None
+
+
+def _define_gates() -> _Kinds:
+    gates = _Kinds({pauli.lower(): _phase(pauli, pi) for pauli in "XYZ"})
     gates["h"] = GateKind((*gates["z"].factors, Factor("Y", pi / 2)))
     for name, pauli, angle in (("s", "Z", pi / 2), ("t", "Z", pi / 4), ("sx", "X", pi / 2)):
         gates[name], gates[f"{name}dg"] = _phase(pauli, angle), _phase(pauli, -angle)
     gates["p"] = _phase("Z", slope=1)
-    for pauli in ("X", "Y", "Z", "XX", "YY", "ZZ"):
-        gates[f"r{pauli.lower()}"] = GateKind((Factor(pauli, slope=1),))
+    gates |= {name: gates[name] for name in ("rx", "ry", "rz", "rxx", "ryy", "rzz")}
     gates["swap"] = GateKind((Factor("II", -pi / 2), *(Factor(2 * p, pi / 2) for p in "XYZ")))
     for name in ("x", "y", "z", "p", "rx", "ry", "rz", "swap", "cx"):
         gates[f"c{name}"] = gates[name].controlled()
@@ -72,7 +83,10 @@ def _define_gates() -> dict[str, GateKind]:
 
 
 GATES: Mapping[str, GateKind] = MappingProxyType(_define_gates())
-"""Every gate, under its OpenQASM name. Controls come first among a gate's qubits."""
+"""Every gate, under its OpenQASM name. Controls come first among a gate's qubits.
+
+A rotation about any other Pauli string, such as ``rxyz``, can be looked up too, but is not listed.
+"""
 
 _PAULIS = {
     "I": np.eye(2),
@@ -94,20 +108,16 @@ class Gate:
     angle: Angle | None
 
     def __init__(self, name: str, qubits: int | Iterable[int], angle: Angle | None = None) -> None:
-        check_choice("gate", name, GATES)
+        if name not in GATES and not is_rotation_name(name):
+            raise unknown_name("gate", name, GATES)
         kind, qubits = GATES[name], as_qubits(qubits)
         if len(qubits) != kind.n_qubits:
             raise InputError(f"Gate {name!r} acts on {kind.n_qubits} qubit(s), not on {qubits}.")
         if kind.takes_angle != (angle is not None):
             raise InputError(f"Gate {name!r} takes {'an' if kind.takes_angle else 'no'} angle.")
-        if angle is not None:
-            numbers = (angle.scale, angle.offset) if isinstance(angle, Parameter) else (angle,)
-            if not all(isinstance(number, Real) and math.isfinite(number) for number in numbers):
-                raise InputError(f"Gate {name!r} needs a finite angle or a Parameter: {angle!r}.")
-            angle = angle if isinstance(angle, Parameter) else float(angle)
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "qubits", qubits)
-        object.__setattr__(self, "angle", angle)
+        object.__setattr__(self, "angle", None if angle is None else as_angle(angle))
 
     def inverse(self) -> "Gate":
         if self.angle is not None:

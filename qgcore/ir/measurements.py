@@ -2,25 +2,53 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from functools import cached_property
+from typing import Literal, cast, get_args
 
 from qgcore.errors import InputError, check_choice
 from qgcore.ir.gates import as_qubits
+from qgcore.ir.paulis import PauliSum
 
 FidelityMethod = Literal["auto", "overlap", "uncompute", "swap"]
 
 
 @dataclass(frozen=True, init=False)
 class Expectation:
-    """⟨P⟩ for Pauli strings as wide as the circuit, such as ``"ZIX"``. Shape (rows, strings)."""
+    """⟨O⟩ for each observable. Shape (rows, observables).
 
-    paulis: tuple[str, ...]
+    An observable is a `PauliSum`, or a string with a letter for every qubit, such as ``"ZIX"``.
+    """
 
-    def __init__(self, paulis: str | Iterable[str]) -> None:
-        paulis = (paulis,) if isinstance(paulis, str) else tuple(paulis)
-        if not paulis or any(not isinstance(p, str) or set(p) - set("IXYZ") for p in paulis):
-            raise InputError(f"Pauli strings are written in I, X, Y and Z, unlike {paulis}.")
-        object.__setattr__(self, "paulis", paulis)
+    observables: tuple[str | PauliSum, ...]
+    __match_args__ = ("paulis",)
+
+    def __init__(self, paulis: str | PauliSum | Iterable[str | PauliSum]) -> None:
+        observables = (paulis,) if isinstance(paulis, str | PauliSum) else tuple(paulis)
+        strings = [each for each in observables if not isinstance(each, PauliSum)]
+        if not observables or any(not isinstance(p, str) or p.strip("IXYZ") for p in strings):
+            raise InputError(
+                f"Observables are PauliSums, or strings in I, X, Y and Z, unlike {observables}."
+            )
+        object.__setattr__(self, "observables", observables)
+
+    @cached_property
+    def has_sums(self) -> bool:
+        return any(isinstance(each, PauliSum) for each in self.observables)
+
+    @property
+    def paulis(self) -> tuple[str, ...]:
+        """The observables, where all are strings, as they are in whatever a backend receives."""
+        if self.has_sums:
+            raise InputError("This takes single Pauli strings as observables, not a PauliSum.")
+        return cast("tuple[str, ...]", self.observables)
+
+    @property
+    def sums(self) -> list[PauliSum]:
+        """The observables, each as a `PauliSum`."""
+        return [
+            PauliSum.from_strings({each: 1}) if isinstance(each, str) else each
+            for each in self.observables
+        ]
 
     @classmethod
     def each_qubit(cls, letter: str, n_qubits: int) -> "Expectation":

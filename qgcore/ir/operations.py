@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from qgcore.errors import InputError, check_count
+from qgcore.ir.angles import Angle, Expression, Parameter, as_angle
 from qgcore.ir.gates import Gate, as_qubits
 
 MAX_GATES = 2_000_000
@@ -19,19 +21,28 @@ NORM_TOLERANCE = 1e-5
 class Prepare:
     """Puts qubits that nothing has touched yet into a state; the first is most significant.
 
-    ``state`` is either the amplitudes, or the name of a state given at run time, which may differ
-    from row to row.
+    ``state`` is the amplitudes, or the name of a state given at run time, which may differ from
+    row to row. Amplitudes that hold parameters are an amplitude embedding: they are real, are
+    padded with zeros to 2**k, and are normalised in each row.
     """
 
     qubits: tuple[int, ...]
-    state: str | tuple[complex, ...]
+    state: str | tuple[Any, ...]
 
     def __init__(
-        self, qubits: int | Iterable[int], state: str | Iterable[complex] = "initial"
+        self, qubits: int | Iterable[int], state: str | Iterable[complex | Angle] = "initial"
     ) -> None:
         qubits = as_qubits(qubits)
-        if not isinstance(state, str):
-            amplitudes = np.array(list(state), dtype=complex)
+        state = state if isinstance(state, str) else tuple(state)
+        if _holds_parameters(state):
+            if len(state) > 2 ** len(qubits):
+                raise InputError(
+                    f"{len(qubits)} qubit(s) hold {2 ** len(qubits)} amplitudes, not {len(state)}. "
+                    "Use more qubits."
+                )
+            state = tuple(map(as_angle, state))
+        elif not isinstance(state, str):
+            amplitudes = np.array(state, dtype=complex)
             norm = np.linalg.norm(amplitudes)
             if amplitudes.shape != (2 ** len(qubits),) or not abs(norm - 1) < NORM_TOLERANCE:
                 raise InputError(
@@ -42,11 +53,16 @@ class Prepare:
         object.__setattr__(self, "qubits", qubits)
         object.__setattr__(self, "state", state)
 
+    @property
+    def is_embedding(self) -> bool:
+        return _holds_parameters(self.state)
+
     def amplitudes(self) -> np.ndarray:
         """The state, for exporting it to a format that has no states given at run time."""
-        if isinstance(self.state, str):
+        if isinstance(self.state, str) or self.is_embedding:
+            named = repr(self.state) if isinstance(self.state, str) else "an amplitude embedding"
             raise InputError(
-                f"An exported circuit has no run-time states, such as {self.state!r}. "
+                f"An exported circuit has no run-time states, such as {named}. "
                 "Give that Prepare its amplitudes."
             )
         return np.array(self.state)
@@ -83,3 +99,7 @@ def unroll(operations: Iterable[Operation]) -> Iterator[Gate]:
             body = tuple(unroll(operation.body))
             for _ in range(operation.times):
                 yield from body
+
+
+def _holds_parameters(state: Iterable[object]) -> bool:
+    return any(isinstance(amplitude, Parameter | Expression) for amplitude in state)

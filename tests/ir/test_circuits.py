@@ -65,13 +65,12 @@ def test_drawing_shows_preparations_controls_and_the_measurement():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Gate("rxz", 0, 1.0), "Did you mean"),
+        (lambda: Gate("rxq", 0, 1.0), "Did you mean"),
         (lambda: Gate("cx", 0), "acts on 2"),
         (lambda: Gate("cx", (1, 1)), "distinct"),
         (lambda: Gate("rx", 0), "takes an angle"),
         (lambda: Gate("h", 0, 1.0), "takes no angle"),
         (lambda: Gate("rx", 0, float("nan")), "finite"),
-        (lambda: x * x, "affine"),
         (lambda: Prepare(0, [1, 1]), "norm 1.41"),
         (lambda: Circuit(2, [Gate("h", 2)]), "outside"),
         (lambda: Circuit(1, [Gate("rx", 0, x)]), "not declared"),
