@@ -18,6 +18,7 @@ from .execution import run as run
 from .execution import surviving_signal as surviving_signal
 from .ir import Ansatz as Ansatz
 from .ir import Circuit as Circuit
+from .ir import PauliSum as PauliSum
 from .learning.cross_validation import train as train
 from .learning.fitting import fit as fit
 from .learning.fitting import refit as refit
@@ -27,6 +28,7 @@ from .learning.recipe import Recipe as Recipe
 from .learning.recipe import make_recipe as make_recipe
 from .qfe.embedders import Embedder as Embedder
 from .qfe.layer import QFE as QFE
+from .qfe.layer import QuantumLayer as QuantumLayer
 from .qgrnn import Experiment as Experiment
 from .qgrnn import IsingGraph as IsingGraph
 from .qgrnn import Snapshots as Snapshots

@@ -1,12 +1,15 @@
 """The `native` backend: cuts a request into chunks of rows, and shares them among threads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from threading import get_ident
+from typing import Any
 
 import numpy as np
 
 from qgcore.backends import Backend, Capabilities, Gradient, Pullback, Request, check_memory
 from qgcore.errors import check_count
 from qgcore.ir import Circuit, Expectation, Probabilities, State
+from qgcore.progress import report
 from qgcore_native.layout import choose_layout
 from qgcore_native.program import Program, compile_circuit
 from qgcore_native.simulation import SHARED_STATE_BYTES, Simulation
@@ -28,6 +31,7 @@ class NativeBackend(Backend):
         measurements={Expectation, Probabilities, State},
         repeats=True,
         preparations=True,
+        pauli_rotations=True,
         splits_rows=True,
         copyable=True,
     )
@@ -56,7 +60,7 @@ class NativeBackend(Backend):
         return batch.answer(), batch.pull_back
 
     def seconds_per_row(self, circuit: Circuit) -> float:
-        return 2e-8 + 1e-10 * circuit.n_gates * 2.0 ** min(circuit.n_qubits, 60)
+        return _seconds_per_row(circuit)
 
 
 class _Batch:
@@ -90,7 +94,7 @@ class _Batch:
             if self._keeps:
                 self._kept[rows.start] = simulation
 
-        parallel_map(measure, self._chunks, self._across_chunks)
+        self._map(measure, "Simulating")
         return out
 
     def pull_back(self, cotangent: np.ndarray) -> Gradient:
@@ -98,11 +102,32 @@ class _Batch:
             simulation = self._kept.pop(rows.start, None) or self._simulate(rows)
             return simulation.pull_back(cotangent[rows])
 
-        return Gradient.of_chunks(parallel_map(sweep, self._chunks, self._across_chunks))
+        return Gradient.of_chunks(self._map(sweep, "Simulating backwards"))
+
+    def _map(self, function: Callable[[slice], Any], task: str) -> list[Any]:
+        """The function of each chunk. Only the caller's own thread reports how far it has come."""
+        total = self._request.rows
+        if len(self._chunks) == 1 or total * _seconds_per_row(self._request.circuit) < 1:
+            return parallel_map(function, self._chunks, self._across_chunks)
+        caller = get_ident()
+
+        def reporting(rows: slice) -> Any:
+            if get_ident() == caller:
+                report(task, rows.start, total)
+            return function(rows)
+
+        try:
+            return parallel_map(reporting, self._chunks, self._across_chunks)
+        finally:
+            report(task, total, total)
 
     def _simulate(self, rows: slice) -> Simulation:
         request = self._request.take(rows) if len(self._chunks) > 1 else self._request
         return Simulation(self._program, request, self._within_chunk)
+
+
+def _seconds_per_row(circuit: Circuit) -> float:
+    return 2e-8 + 1e-10 * circuit.n_gates * 2.0 ** min(circuit.n_qubits, 60)
 
 
 def _cut(program: Program, rows: int) -> list[slice]:

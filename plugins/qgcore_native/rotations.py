@@ -10,7 +10,7 @@ from itertools import groupby
 from math import pi, remainder
 from typing import NamedTuple
 
-from qgcore.ir import GATES, Angle, Circuit, Expectation, Parameter, State
+from qgcore.ir import GATES, Angle, Circuit, Expectation, State
 
 # A table costs as much memory as the state, and pays only in place of several passes.
 MAX_TABLES = 2
@@ -121,7 +121,7 @@ def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rot
             if pauli.flips:
                 due = [other for other in held if (other.signs & pauli.flips).bit_count() % 2]
                 yield from (Rotation(other, held.pop(other)) for other in due)
-            elif not isinstance(angle, Parameter):
+            elif isinstance(angle, int | float):
                 held[pauli] += angle
                 continue
         yield operation

@@ -1,6 +1,6 @@
 """What a backend is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,11 +31,6 @@ class Request:
         """The same request for some of its rows."""
         states = {name: state[rows] for name, state in self.states.items()}
         return Request(self.circuit, self.inputs[rows], self.weights, states, self.wrt)
-
-    def chunks(self, rows: int) -> Iterator["Request"]:
-        """The request in consecutive pieces of at most so many rows, and at least one."""
-        size = max(1, rows)
-        return (self.take(slice(start, start + size)) for start in range(0, self.rows, size))
 
     def angle(self, angle: Angle) -> np.ndarray:
         """A gate's angle in float64: of shape (rows,) if it depends on an input, else a scalar."""

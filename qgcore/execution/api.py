@@ -22,6 +22,7 @@ def run(
     states: Mapping[str, ArrayLike] | None = None,
     backend: str | Backend = "native",
     reuse: bool | None = None,
+    narrow: bool | None = None,
 ) -> Any:
     """The circuit's measurement for each row: an array or, for `Counts`, a list of dicts.
 
@@ -31,6 +32,8 @@ def run(
         states: Amplitudes for each state that the circuit names: one vector, or one for each row.
         backend: A name, or what `get_backend` returned. Its ``usage`` counts what ran.
         reuse: Overrides the backend's own ``reuse`` for this call.
+        narrow: Whether to run the circuit as its light cones. By default it does on an exact
+            simulator, where that is quicker or the whole circuit would not fit.
 
     >>> from qgcore.ir import Expectation, Gate, Parameter
     >>> circuit = Circuit(1, [Gate("ry", 0, Parameter("x"))], Expectation("Z"), inputs=["x"])
@@ -38,17 +41,21 @@ def run(
     [[1.0], [-1.0]]
     """
     request = make_request(circuit, inputs, weights, states, wrt=())
-    return run_all([request], backend, reuse=reuse)[0]
+    return run_all([request], backend, reuse=reuse, narrow=narrow)[0]
 
 
 def run_all(
-    requests: Sequence[Request], backend: str | Backend = "native", *, reuse: bool | None = None
+    requests: Sequence[Request],
+    backend: str | Backend = "native",
+    *,
+    reuse: bool | None = None,
+    narrow: bool | None = None,
 ) -> list[Any]:
     """`run` for several requests from `make_request`, which hardware receives as one job."""
     backend = get_backend(backend)
     for request in requests:
         check_runnable(request, backend)
-    return pipeline.answer(requests, backend, reuse)
+    return pipeline.answer(requests, backend, pipeline.Shortcuts(reuse, narrow))
 
 
 def differentiate(
@@ -59,6 +66,7 @@ def differentiate(
     states: Mapping[str, ArrayLike] | None = None,
     backend: str | Backend = "native",
     reuse: bool | None = None,
+    narrow: bool | None = None,
     gradient: GradientMethod = "auto",
     wrt: Collection[str] = ("inputs", "weights"),
 ) -> tuple[np.ndarray, Pullback]:
@@ -83,7 +91,9 @@ def differentiate(
     if isinstance(circuit.measurement, Counts):
         raise InputError("Counts have no gradient. Measure Probabilities instead.")
     check_runnable(request, backend)
-    values, inner = pipeline.answer_with_pullback(request, backend, reuse, gradient)
+    values, inner = pipeline.answer_with_pullback(
+        request, backend, pipeline.Shortcuts(reuse, narrow), gradient
+    )
     if isinstance(circuit.measurement, State):
         values = values.copy()  # A simulator may keep these very states for its way back.
 

@@ -1,88 +1,160 @@
-"""Circuits inside torch's autograd."""
+"""Circuits inside torch's autograd, and under the transforms of ``torch.func``."""
 
-from collections.abc import Callable
-from functools import partial
+import inspect
+from collections.abc import Mapping
 from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
-from qgcore.backends import Backend, Gradient
+from qgcore.backends import Backend, Gradient, Pullback
 from qgcore.errors import InputError
 from qgcore.execution.api import differentiate, run
 from qgcore.execution.gradients import GradientMethod
 from qgcore.ir import Circuit
 
-_ONLY_FIRST_DERIVATIVES = (
-    "A circuit has only first derivatives, in reverse mode. For a second derivative, take "
-    "differences of the gradient; for a Jacobian, use reverse mode."
-)
 
+class CircuitCall:
+    """One call of `qgcore.run` on tensors, differentiable once in the inputs and the weights."""
 
-def apply_circuit(
-    circuit: Circuit,
-    inputs: Tensor,
-    weights: Tensor,
-    backend: Backend,
-    gradient: GradientMethod = "auto",
-) -> Tensor:
-    """`qgcore.run` on tensors, differentiable once in both. The result is on the inputs' device."""
-    if inputs.dtype != weights.dtype or inputs.dtype not in (torch.float32, torch.float64):
-        dtype = torch.promote_types(inputs.dtype, weights.dtype)
-        working = torch.promote_types(dtype, torch.float32)
-        if working.is_floating_point:
-            promoted = inputs.to(working), weights.to(working)
-            values = apply_circuit(circuit, *promoted, backend, gradient)
-            return values if values.is_complex() else values.to(dtype)
-    if unpack_dual(inputs).tangent is not None or unpack_dual(weights).tangent is not None:
-        raise InputError(_ONLY_FIRST_DERIVATIVES)
-    needs = inputs.requires_grad, weights.requires_grad
-    if torch.is_grad_enabled() and any(needs):
-        wrt = compress(Gradient._fields, needs)
-        evaluate = partial(differentiate, circuit, backend=backend, gradient=gradient, wrt=[*wrt])
-        return _CircuitFunction.apply(inputs, weights, evaluate)
-    values = run(circuit, inputs.numpy(force=True), weights.numpy(force=True), backend=backend)
-    return _beside(inputs, values)
+    def __init__(
+        self,
+        circuit: Circuit,
+        backend: Backend,
+        gradient: GradientMethod = "auto",
+        states: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        if states and any(getattr(state, "requires_grad", False) for state in states.values()):
+            raise InputError("Named states have no gradient. Prepare that state from inputs.")
+        self.circuit, self.backend, self.gradient, self.states = circuit, backend, gradient, states
+        self.wrt: list[str] = []
+        self._last: tuple[np.ndarray, np.ndarray, Pullback] | None = None
 
-
-class _CircuitFunction(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weights: Tensor, evaluate: Callable[..., Any]) -> Tensor:
-        values, ctx.pullback = evaluate(inputs.numpy(force=True), weights.numpy(force=True))
-        ctx.save_for_backward(inputs, weights)
-        return _beside(inputs, values)
-
-    @staticmethod
-    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        """The result is on the inputs' device."""
+        if inputs.dtype != weights.dtype or inputs.dtype not in (torch.float32, torch.float64):
+            dtype = torch.promote_types(inputs.dtype, weights.dtype)
+            working = torch.promote_types(dtype, torch.float32)
+            if working.is_floating_point:
+                values = self(inputs.to(working), weights.to(working))
+                return values if values.is_complex() else values.to(dtype)
         if torch.is_grad_enabled():
-            return *_GradientFunction.apply(ctx, cotangent, *ctx.saved_tensors), None
-        return *_pull_back(ctx, cotangent), None
+            self.wrt = [*compress(Gradient._fields, (inputs.requires_grad, weights.requires_grad))]
+        return _Forwards.apply(self, inputs, weights)
+
+    def fresh(self) -> "CircuitCall":
+        return CircuitCall(self.circuit, self.backend, self.gradient, self.states)
+
+    def forwards(self, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if not self.wrt:
+            return run(self.circuit, inputs, weights, states=self.states, backend=self.backend)
+        values, pullback = differentiate(
+            self.circuit,
+            inputs,
+            weights,
+            states=self.states,
+            backend=self.backend,
+            gradient=self.gradient,
+            wrt=self.wrt,
+        )
+        self._last = inputs, weights, pullback
+        return values
+
+    def backwards(self, cotangent: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> Gradient:
+        # Under vmap, the way forward ran for the whole batch, and this is one of its members.
+        if not self._last or not all(map(np.array_equal, self._last[:2], (inputs, weights))):
+            self.forwards(inputs, weights)
+        assert self._last is not None
+        return self._last[2](cotangent)
 
 
-class _GradientFunction(torch.autograd.Function):
+class _FirstOrder(torch.autograd.Function):
+    @staticmethod
+    def setup_context(ctx: Any, arguments: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *_: Any) -> Any:
+        _refuse()
+
+    @staticmethod
+    def jvp(ctx: Any, *_: Any) -> Any:
+        _refuse()
+
+
+class _Forwards(_FirstOrder):
+    @staticmethod
+    def forward(*arguments: Any) -> Tensor:
+        call, inputs, weights = arguments
+        return _beside(inputs, call.forwards(inputs.numpy(force=True), weights.numpy(force=True)))
+
+    @staticmethod
+    def setup_context(ctx: Any, arguments: Any, output: Any) -> None:
+        ctx.call, *tensors = arguments
+        ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        call, needs = ctx.call, ctx.needs_input_grad[1:]
+        if not set(wrt := [*compress(Gradient._fields, needs)]).issubset(call.wrt):
+            call = call.fresh()  # A transform hid from the way forward what needs a gradient.
+            call.wrt = wrt
+        # Reading the saved tensors lets torch object if they have changed in place.
+        slopes = _Backwards.apply(call, *cotangents, *ctx.saved_tensors)
+        return None, *(own if needed else None for own, needed in zip(slopes, needs, strict=True))
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *arguments: Any) -> tuple[Tensor, int]:
+        call, inputs, weights = arguments
+        if axes[2] is None and not call.states:  # The batch is only more rows.
+            rows = inputs.movedim(axes[1], 0)
+            return call.fresh()(rows.flatten(0, 1), weights).unflatten(0, rows.shape[:2]), 0
+        members = _members(info.batch_size, axes[1:], (inputs, weights))
+        return torch.stack([call.fresh()(*member) for member in members]), 0
+
+
+class _Backwards(_FirstOrder):
     """Ties a gradient to all that it depends on. Left loose, torch would take it for a constant."""
 
     @staticmethod
-    def forward(ctx: Any, first: Any, cotangent: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
-        return _pull_back(first, cotangent)
+    def forward(*arguments: Any) -> tuple[Tensor, ...]:
+        call, _, inputs, weights = arguments
+        by_inputs, by_weights = call.backwards(*(t.numpy(force=True) for t in arguments[1:]))
+        if len(by_inputs) != len(inputs):  # One row of inputs served each of several states.
+            by_inputs = by_inputs.sum(axis=0, keepdims=True)
+        by_weights = by_weights.reshape(weights.shape) if "weights" in call.wrt else by_weights
+        return _beside(inputs, by_inputs), _beside(weights, by_weights)
 
     @staticmethod
-    def backward(ctx: Any, *_: Any) -> NoReturn:
-        raise InputError(_ONLY_FIRST_DERIVATIVES)
+    def vmap(info: Any, axes: Any, *arguments: Any) -> tuple[tuple[Tensor, ...], tuple[int, int]]:
+        call, *tensors = arguments
+        slopes = [_Backwards.apply(call, *m) for m in _members(info.batch_size, axes[1:], tensors)]
+        return tuple(map(torch.stack, zip(*slopes, strict=True))), (0, 0)
 
 
-def _pull_back(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
-    # Reading the saved tensors first lets torch object if they have changed in place.
-    tensors = ctx.saved_tensors
-    slopes = ctx.pullback(cotangent.numpy(force=True))
-    gradients = [
-        _beside(tensor, slope.reshape(tensor.shape)) if needed else None
-        for tensor, slope, needed in zip(tensors, slopes, ctx.needs_input_grad, strict=False)
+# torch asks for these signatures at each call, and working them out is a tenth of a small one.
+for _forward in (_Forwards.forward, _Backwards.forward):
+    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[union-attr]
+
+
+def _members(size: int, axes: Any, tensors: Any) -> list[list[Tensor]]:
+    return [
+        [
+            t if axis is None else t.select(axis, member)
+            for t, axis in zip(tensors, axes, strict=True)
+        ]
+        for member in range(size)
     ]
-    return tuple(gradients)
+
+
+def _refuse() -> NoReturn:
+    raise InputError(
+        "A circuit has only first derivatives, in reverse mode. For a second derivative, take "
+        "differences of the gradient; for a Jacobian, use reverse mode."
+    )
 
 
 def _beside(tensor: Tensor, values: np.ndarray) -> Tensor:

@@ -19,12 +19,7 @@ def make_request(
     wrt: Collection[str] = Gradient._fields,
 ) -> Request:
     """Check values against a circuit, and bring them to one precision and one number of rows."""
-    if not isinstance(circuit, Circuit):
-        raise InputError(
-            f"Only a qgcore.Circuit runs, not a {type(circuit).__module__}."
-            f"{type(circuit).__name__}. Convert an SDK's with its plugin's from_qiskit, "
-            "from_pennylane or from_cirq."
-        )
+    check_circuit(circuit)
     if circuit.measurement is None:
         raise InputError("The circuit has no measurement. Add one: circuit.replace(measurement=…).")
     wanted = frozenset([wrt] if isinstance(wrt, str) else wrt)
@@ -66,6 +61,15 @@ def make_request(
     return Request(circuit, rows, shared, amplitudes, wanted)
 
 
+def check_circuit(circuit: object) -> None:
+    if not isinstance(circuit, Circuit):
+        raise InputError(
+            f"Only a qgcore.Circuit runs, not a {type(circuit).__module__}."
+            f"{type(circuit).__name__}. Convert an SDK's with its plugin's from_qiskit, "
+            "from_pennylane or from_cirq."
+        )
+
+
 def check_runnable(request: Request, backend: Backend) -> None:
     """Refuse a measurement that the backend cannot make, or an answer too large to hold."""
     measurement, offered = request.circuit.measurement, backend.capabilities.measurements
@@ -90,14 +94,19 @@ def check_runnable(request: Request, backend: Backend) -> None:
 
 
 def answer_shape(request: Request) -> tuple[int, ...]:
-    match request.circuit.measurement:
-        case Expectation(paulis):
-            return request.rows, len(paulis)
+    return request.rows, *row_shape(request.circuit)
+
+
+def row_shape(circuit: Circuit) -> tuple[int, ...]:
+    """The shape of one row's answer."""
+    match circuit.measurement:
+        case Expectation(observables=observables):
+            return (len(observables),)
         case Probabilities(qubits):
-            return request.rows, 2 ** len(qubits)
+            return (2 ** len(qubits),)
         case State():
-            return request.rows, 2**request.circuit.n_qubits
-    return (request.rows,)
+            return (2**circuit.n_qubits,)
+    return ()
 
 
 def answer_dtype(request: Request) -> np.dtype:

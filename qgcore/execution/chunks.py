@@ -24,11 +24,10 @@ def rows_at_once(request: Request, backend: Backend) -> int:
     return max(1, rows)
 
 
-def split(request: Request, size: int, backend: Backend) -> Iterator[Request]:
-    if request.rows == size:
+def split(request: Request, size: int, task: str) -> Iterator[Request]:
+    if 0 < request.rows <= size:
         yield request
         return
-    task = f"Circuits on {backend.name}"
     try:
         for start in range(0, request.rows, size):
             report(task, start, request.rows)

@@ -8,14 +8,16 @@ from qgcore.backends import Backend, Request, check_memory
 from qgcore.errors import InputError
 from qgcore.execution.plan import Plan
 from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
-from qgcore.ir import Circuit, Operation, Parameter, Prepare, decompose, unroll
+from qgcore.ir import GATES, Circuit, Operation, Parameter, Prepare, decompose, unroll
 from qgcore.ir.preparation import preparation_angles, preparation_gates
 
 
 def plan_lowering(request: Request, backend: Backend) -> Plan:
     circuit, able = request.circuit, backend.capabilities
     _check_width(request, backend)
-    lowered = _lower(circuit, frozenset(able.gates), able.repeats, able.preparations)
+    lowered = _lower(
+        circuit, frozenset(able.gates), able.repeats, able.preparations, able.pauli_rotations
+    )
     if lowered is None:
         return Plan([request])
     named = [] if able.preparations else [p.state for p in circuit.preparations]
@@ -26,7 +28,7 @@ def plan_lowering(request: Request, backend: Backend) -> Plan:
 
 @lru_cache(maxsize=64)
 def _lower(
-    circuit: Circuit, gates: frozenset[str], repeats: bool, preparations: bool
+    circuit: Circuit, gates: frozenset[str], repeats: bool, preparations: bool, rotations: bool
 ) -> Circuit | None:
     """The circuit that the backend takes, or None if that is the circuit itself."""
     operations: list[Operation] = []
@@ -43,6 +45,8 @@ def _lower(
         else:
             constants = preparation_angles(np.array([operation.state]))[0]
             operations += preparation_gates(operation.qubits, constants)
+    if rotations:
+        gates |= {gate.name for gate in circuit.gate_counts} - GATES.keys()
     lowered = decompose(circuit.replace(operations=operations, inputs=inputs), gates)
     return None if lowered == circuit else lowered
 

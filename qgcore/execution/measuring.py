@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import pairwise
+from math import inf
 
 import numpy as np
 
 from qgcore.backends import Backend, Request
 from qgcore.execution import counts
+from qgcore.execution.observables import as_strings
 from qgcore.execution.plan import Plan, side_by_side
 from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
 from qgcore.ir import (
@@ -24,6 +27,9 @@ from qgcore.ir import (
 MAX_OWN_SAMPLES = 2**20
 """How many shots, over all rows, a ``plain_sampler`` draws itself for an estimate."""
 
+MAX_TABLED_QUBITS = 12
+"""How many qubits' probabilities a backend that holds no dense state is asked for at once."""
+
 _TO_Z_BASIS = {"X": "h", "Y": "sx"}
 
 
@@ -40,8 +46,15 @@ def plan_measurement(request: Request, backend: Backend) -> Plan:
         case Probabilities():
             exact = Plan([request])
             return exact.then(lambda values: _sample(values, backend) / backend.shots)
+        case Expectation(has_sums=True):
+            circuit, shares = as_strings(request.circuit)
+            plan = plan_measurement(replace(request, circuit=circuit), backend)
+            return plan.then(lambda values: values @ shares, lambda _, slopes: slopes @ shares.T)
         case Expectation():
-            circuits, columns, masks = zip(*_commuting_groups(request.circuit), strict=True)
+            able = backend.capabilities
+            is_tabled = not able.dense and not (backend.shots and Counts in able.measurements)
+            groups = _commuting_groups(request.circuit, MAX_TABLED_QUBITS if is_tabled else inf)
+            circuits, columns, masks = zip(*groups, strict=True)
             plans = [
                 _plan_parities(replace(request, circuit=circuit), mask, backend)
                 for circuit, mask in zip(circuits, masks, strict=True)
@@ -56,6 +69,8 @@ def is_direct(circuit: Circuit, backend: Backend) -> bool:
     """Whether the backend's own answer to the measurement is the one that the caller wants."""
     measurement = circuit.measurement
     if isinstance(measurement, Fidelity) and measurement.method in ("uncompute", "swap"):
+        return False
+    if isinstance(measurement, Expectation) and measurement.has_sums:
         return False
     is_offered = type(measurement) in backend.capabilities.measurements
     return is_offered and isinstance(measurement, Counts) == bool(backend.shots)
@@ -98,7 +113,9 @@ def _with_measurement(circuit: Circuit, measurement: Measurement) -> Circuit:
 
 
 @lru_cache(maxsize=64)
-def _commuting_groups(circuit: Circuit) -> list[tuple[Circuit, list[int], np.ndarray]]:
+def _commuting_groups(
+    circuit: Circuit, most_read: float
+) -> list[tuple[Circuit, list[int], np.ndarray]]:
     """For each basis: its circuit, the strings that it serves, and which read bits each uses."""
     assert isinstance(circuit.measurement, Expectation)
     paulis = circuit.measurement.paulis
@@ -106,7 +123,8 @@ def _commuting_groups(circuit: Circuit) -> list[tuple[Circuit, list[int], np.nda
     for column, pauli in enumerate(paulis):
         letters = {qubit: letter for qubit, letter in enumerate(pauli) if letter != "I"}
         for basis, columns in groups:
-            if all(basis.get(qubit, letter) == letter for qubit, letter in letters.items()):
+            agrees = all(basis.get(qubit, letter) == letter for qubit, letter in letters.items())
+            if agrees and len(basis) + sum(q not in basis for q in letters) <= most_read:
                 basis.update(letters)
                 columns.append(column)
                 break
@@ -117,6 +135,9 @@ def _commuting_groups(circuit: Circuit) -> list[tuple[Circuit, list[int], np.nda
     for basis, columns in groups:
         qubits = sorted(basis) or [0]
         turns = [Gate(_TO_Z_BASIS[basis[q]], q) for q in qubits if basis.get(q) in _TO_Z_BASIS]
+        if len(qubits) > most_read:  # One long string, whose parity gathers on its last qubit.
+            turns += [Gate("cx", pair) for pair in pairwise(qubits)]
+            qubits = qubits[-1:]
         turned = circuit.replace(
             operations=[*circuit.operations, *turns], measurement=Probabilities(qubits)
         )

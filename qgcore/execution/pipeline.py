@@ -1,41 +1,110 @@
-"""The way of a checked request: reuse → gradients → chunks → measuring → lowering → submission.
+"""The way of a checked request, step by step:
 
-Each step turns a request into a `Plan` of others, and runs nothing. This module alone calls them.
+    expressions → reuse → narrowing → gradients → measuring → lowering → submission
+
+Each step turns a request into others, and runs nothing. This module alone calls them, and cuts the
+rows into chunks where a step would otherwise take too much memory or time.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qgcore.backends import Backend, Gradient, Pullback, Request, join_pullbacks
 from qgcore.errors import InputError
 from qgcore.execution import chunks
+from qgcore.execution.amplitudes import slopes_by_amplitudes
+from qgcore.execution.expressions import Binding
 from qgcore.execution.gradients import Estimator, GradientMethod, Probes
 from qgcore.execution.lowering import plan_lowering
 from qgcore.execution.measuring import plan_measurement
+from qgcore.execution.narrowing import Narrowing, choose_narrowing
 from qgcore.execution.plan import Evaluation, Plan, no_pullback, requests_of
 from qgcore.execution.reuse import plan_reuse
 from qgcore.execution.submission import submit, submit_for_gradient
 
 
-def answer(requests: Sequence[Request], backend: Backend, reuse: bool | None) -> list[Any]:
-    plans = [plan_reuse(request, backend, reuse, for_gradient=False) for request in requests]
-    evaluations = ((values, no_pullback) for values in _run(requests_of(plans), backend))
-    return [plan.finish(evaluations)[0] for plan in plans]
+class Shortcuts(NamedTuple):
+    """Whether rows share circuits, and whether circuits are narrowed. None leaves it open."""
+
+    reuse: bool | None
+    narrow: bool | None
+
+
+def answer(requests: Sequence[Request], backend: Backend, shortcuts: Shortcuts) -> list[Any]:
+    plain = [Binding(r).request if r.circuit.has_expressions else r for r in requests]
+    plans = [plan_reuse(each, backend, shortcuts.reuse, for_gradient=False) for each in plain]
+    return _finish(plans, _run_narrowed(requests_of(plans), backend, shortcuts.narrow))
 
 
 def answer_with_pullback(
-    request: Request, backend: Backend, reuse: bool | None, method: GradientMethod
+    request: Request, backend: Backend, shortcuts: Shortcuts, method: GradientMethod
 ) -> Evaluation:
-    plan = plan_reuse(request, backend, reuse, for_gradient=True)
-    return plan.finish(_differentiate(part, backend, method) for part in plan.requests)
+    binding = Binding(request) if request.circuit.has_expressions else None
+    plain = binding.request if binding else request
+    plan = plan_reuse(plain, backend, shortcuts.reuse, for_gradient=True)
+    values, inner = plan.finish(
+        _differentiate_narrowed(part, backend, shortcuts.narrow, method) for part in plan.requests
+    )
+    if binding is None:
+        return values, inner
+
+    def run(further: Request) -> np.ndarray:
+        return _run_narrowed([further], backend, shortcuts.narrow)[0]
+
+    def pullback(cotangent: np.ndarray) -> Gradient:
+        by_states = {
+            name: slopes_by_amplitudes(plain, name, moving, cotangent, backend, run)
+            for name, moving in binding.moving.items()
+        }
+        return binding.pull_back(inner(cotangent) if plain.wrt else None, by_states)
+
+    return values, pullback
 
 
 def translate(request: Request, backend: Backend) -> Plan:
     """The request in the measurements and operations that the backend offers."""
     return plan_measurement(request, backend).through(plan_lowering, backend)
+
+
+def _run_narrowed(requests: Sequence[Request], backend: Backend, narrow: bool | None) -> list[Any]:
+    narrowings = [choose_narrowing(request, backend, narrow) for request in requests]
+    if not any(narrowings):
+        return _run(requests, backend)
+    return [
+        _run_cones(request, narrowing, backend) if narrowing else _run([request], backend)[0]
+        for request, narrowing in zip(requests, narrowings, strict=True)
+    ]
+
+
+def _run_cones(request: Request, narrowing: Narrowing, backend: Backend) -> Any:
+    plans = map(narrowing.plan, chunks.split(request, narrowing.rows_at_once, "Light cones"))
+    return chunks.join([_finish([p], _run(p.requests, backend))[0] for p in plans], request)
+
+
+def _differentiate_narrowed(
+    request: Request, backend: Backend, narrow: bool | None, method: GradientMethod
+) -> Evaluation:
+    narrowing = choose_narrowing(request, backend, narrow)
+    if narrowing is None:
+        return _differentiate(request, backend, method)
+
+    def evaluate(chunk: Request) -> Evaluation:
+        plan = narrowing.plan(chunk)
+        return plan.finish(_differentiate(part, backend, method) for part in plan.requests)
+
+    if request.rows <= (size := narrowing.rows_at_once):
+        values, pullback = evaluate(request)
+        return chunks.join([values], request), pullback
+
+    def pullback_by_chunks(cotangent: np.ndarray) -> Gradient:
+        # Each chunk runs again, so that only one chunk's cones are ever held.
+        parts = enumerate(chunks.split(request, size, "Light cones, backwards"))
+        return Gradient.of_chunks([evaluate(c)[1](cotangent[k * size :][:size]) for k, c in parts])
+
+    return _run_cones(request, narrowing, backend), pullback_by_chunks
 
 
 def _differentiate(request: Request, backend: Backend, method: GradientMethod) -> Evaluation:
@@ -52,7 +121,7 @@ def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
     if backend.shots or not request.rows:
         return None
     evaluations = []
-    for chunk in chunks.split(request, chunks.rows_at_once(request, backend), backend):
+    for chunk in chunks.split(request, chunks.rows_at_once(request, backend), _task(backend)):
         plan = translate(chunk, backend)
         if not all(backend.can_differentiate(part.circuit) for part in plan.requests):
             return None
@@ -95,14 +164,25 @@ def _run(requests: Sequence[Request], backend: Backend) -> list[Any]:
         chunks.join(
             [next(together)]
             if request.rows == size
-            else [_run_job([part], backend)[0] for part in chunks.split(request, size, backend)],
+            else [
+                _run_job([part], backend)[0] for part in chunks.split(request, size, _task(backend))
+            ],
             request,
         )
         for request, size in zip(requests, sizes, strict=True)
     ]
 
 
+def _finish(plans: Sequence[Plan], answers: Sequence[Any]) -> list[Any]:
+    evaluations = ((values, no_pullback) for values in answers)
+    return [plan.finish(evaluations)[0] for plan in plans]
+
+
 def _run_job(requests: Sequence[Request], backend: Backend) -> list[Any]:
     plans = [translate(request, backend) for request in requests]
     evaluations = iter(submit(requests_of(plans), backend))
     return [plan.finish(evaluations)[0] for plan in plans]
+
+
+def _task(backend: Backend) -> str:
+    return f"Circuits on {backend.name}"

@@ -1,13 +1,16 @@
-"""The quantum feature embedding as a torch module."""
+"""Circuits as torch modules: any circuit, and the quantum feature embedding."""
 
-from math import pi
+from collections.abc import Mapping
+from math import pi, prod
 from typing import Literal, get_args
 
 import torch
+from numpy.typing import ArrayLike
 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice, check_count
-from qgcore.execution.bridge import apply_circuit
+from qgcore.execution.bridge import CircuitCall
+from qgcore.execution.checks import check_circuit, row_shape
 from qgcore.execution.gradients import GRADIENT_METHODS, GradientMethod
 from qgcore.ir import (
     Ansatz,
@@ -15,6 +18,7 @@ from qgcore.ir import (
     Counts,
     Expectation,
     Gate,
+    Measurement,
     Parameter,
     Probabilities,
     get_ansatz,
@@ -27,7 +31,95 @@ MAX_QUBITS = 1_000
 MAX_LAYERS = 1_000
 
 
-class QFE(torch.nn.Module):
+class QuantumLayer(torch.nn.Module):
+    """Any circuit as a torch module. ``layer(x)`` runs it with each row of ``x`` as its inputs.
+
+    Args:
+        circuit: A `Circuit`, with its own encoding. If it has no measurement, the layer gives ⟨Z⟩
+            on each qubit. In place of `Counts`, it gives their frequencies, which have a gradient.
+        backend: A name, or what `get_backend` returned. It can be reassigned at any time.
+        measurement: Replaces the circuit's own.
+        gradient: See `qgcore.differentiate`.
+
+    Attributes:
+        weights: (len(circuit.weights),), uniform on [0, 2π) at first.
+
+    >>> x, w = Parameter("x"), Parameter("w")
+    >>> layer = QuantumLayer(Circuit(2, [Gate("ry", 0, w * x)], inputs=[x], weights=[w]))
+    >>> layer(torch.zeros(5, 1)).shape
+    torch.Size([5, 2])
+    """
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        backend: str | Backend = "native",
+        *,
+        measurement: Measurement | None = None,
+        gradient: GradientMethod = "auto",
+    ) -> None:
+        super().__init__()
+        check_circuit(circuit)
+        check_choice("gradient method", gradient, GRADIENT_METHODS)
+        measurement = measurement or circuit.measurement
+        if isinstance(measurement, Counts):
+            measurement = Probabilities(measurement.qubits)
+        measurement = measurement or Expectation.each_qubit("Z", circuit.n_qubits)
+        if measurement != circuit.measurement:
+            circuit = circuit.replace(measurement=measurement)
+        self.circuit, self.n_qubits = circuit, circuit.n_qubits
+        self.in_features, self.out_features = len(circuit.inputs), prod(row_shape(circuit))
+        self.backend = backend
+        self.gradient = gradient
+        self.weights = torch.nn.Parameter(torch.empty(len(circuit.weights)))
+        self.reset_parameters()
+
+    @property
+    def backend(self) -> Backend:
+        return self._backend
+
+    @backend.setter
+    def backend(self, backend: str | Backend) -> None:
+        self._backend = get_backend(backend)
+
+    def reset_parameters(self) -> None:
+        torch.nn.init.uniform_(self.weights, 0, 2 * pi)
+
+    def forward(
+        self, x: torch.Tensor | None = None, states: Mapping[str, ArrayLike] | None = None
+    ) -> torch.Tensor:
+        """From inputs, (…, in_features), to the measurement, (…, out_features).
+
+        A circuit without inputs needs no ``x``. ``states`` are those that the circuit names, as
+        for `qgcore.run`. They have no gradient: for that, prepare a state from inputs.
+        """
+        if x is None and not self.in_features:
+            x = self.weights.new_empty(0)
+        if not isinstance(x, torch.Tensor):
+            raise InputError(
+                f"The layer takes a tensor, not {type(x).__name__}. Use torch.as_tensor(x)."
+            )
+        if x.shape[-1:] != (self.in_features,):
+            raise InputError(
+                f"This layer takes {self.in_features} inputs for each row, not shape "
+                f"{tuple(x.shape)}. Map the features to {self.in_features} columns, or use a "
+                "circuit with another number of inputs."
+            )
+        call = CircuitCall(self.circuit, self.backend, self.gradient, states)
+        if x.ndim == 2:
+            values = call(x, self.weights)
+            return values if values.ndim == 2 else values[:, None]
+        values = call(x.reshape(prod(x.shape[:-1]), self.in_features), self.weights)
+        has_own_rows = x.ndim == 1 and len(values) != 1  # The states may bring several.
+        return values.reshape(*((-1,) if has_own_rows else x.shape[:-1]), self.out_features)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_features} → {self.out_features} on {self.n_qubits} qubits, {self.backend!r}"
+        )
+
+
+class QFE(QuantumLayer):
     """Embeds each node's angles: RY(x_i) on qubit i, a trainable ansatz, and a measurement.
 
     Args:
@@ -55,49 +147,16 @@ class QFE(torch.nn.Module):
         ansatz: str | Ansatz | Circuit = "entangler",
         gradient: GradientMethod = "auto",
     ) -> None:
-        super().__init__()
         check_count("n_qubits", n_qubits, most=MAX_QUBITS)
         check_count("layers", layers, most=MAX_LAYERS)
         check_choice("measure", measure, get_args(Measure))
-        check_choice("gradient method", gradient, GRADIENT_METHODS)
-        self.n_qubits, self.layers, self.measure = n_qubits, layers, measure
-        self.out_features = n_qubits if measure == "exp" else 2**n_qubits
-        self.backend = backend
-        self.gradient = gradient
-
-        is_finished = isinstance(ansatz, Circuit)
-        self.ansatz = (
+        built = (
             ansatz if isinstance(ansatz, Circuit) else get_ansatz(ansatz).build(n_qubits, layers)
         )
-        self.circuit = _embedding_circuit(self.ansatz, n_qubits, measure)
-        count = len(self.circuit.weights)
-        shape = (count,) if is_finished or count % layers else (layers, count // layers)
-        self.weights = torch.nn.Parameter(torch.empty(shape))
-        self.reset_parameters()
-
-    @property
-    def backend(self) -> Backend:
-        return self._backend
-
-    @backend.setter
-    def backend(self, backend: str | Backend) -> None:
-        self._backend = get_backend(backend)
-
-    def reset_parameters(self) -> None:
-        torch.nn.init.uniform_(self.weights, 0, 2 * pi)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """From angles in radians, (…, n_qubits), to embeddings, (…, out_features)."""
-        if not isinstance(x, torch.Tensor):
-            raise InputError(f"QFE takes a tensor, not {type(x).__name__}. Use torch.as_tensor(x).")
-        if x.shape[-1:] != (self.n_qubits,):
-            raise InputError(
-                f"This QFE takes {self.n_qubits} angles for each node, not shape {tuple(x.shape)}. "
-                f"Reduce the features to {self.n_qubits} columns, or change n_qubits."
-            )
-        if x.ndim != 2:
-            return self.forward(x.reshape(-1, self.n_qubits)).view(*x.shape[:-1], self.out_features)
-        return apply_circuit(self.circuit, x, self.weights, self.backend, self.gradient)
+        super().__init__(_embedding_circuit(built, n_qubits, measure), backend, gradient=gradient)
+        self.ansatz, self.layers, self.measure = built, layers, measure
+        if built is not ansatz and (count := len(self.weights)) % layers == 0:
+            self.weights = torch.nn.Parameter(self.weights.detach().view(layers, count // layers))
 
     def extra_repr(self) -> str:
         return f"{self.n_qubits}, layers={self.layers}, measure={self.measure!r}, {self.backend!r}"
@@ -117,8 +176,8 @@ def _embedding_circuit(ansatz: Circuit, n_qubits: int, measure: Measure) -> Circ
     if ansatz.measurement is not None and (ansatz.inputs or not is_plain):
         raise InputError(
             "This circuit has its own measurement, so it is a whole model, and QFE would encode "
-            "and measure it in its own way. To use only its gates as an ansatz, pass "
-            "circuit.replace(measurement=None)."
+            "and measure it in its own way. Use qgcore.QuantumLayer(circuit). To use only its "
+            "gates as an ansatz, pass circuit.replace(measurement=None)."
         )
     if ansatz.preparations:
         raise InputError("QFE's ansatz cannot prepare a state: the node's angles do that.")

@@ -103,7 +103,7 @@ def test_no_rows_run_nothing():
         (lambda: run(Circuit(1, [], State()), backend=get_backend(shots=5)), "no state vectors"),
         (lambda: run(Circuit(1, [Prepare(0)], State())), r"needs the states \['initial'\]"),
         (lambda: run(Circuit(1, [Prepare(0)], State()), states={"initial": [1, 1]}), "norm 1.41"),
-        (lambda: run(Circuit(45, [], Expectation("Z" * 45))), "Simulating 45 qubits would need"),
+        (lambda: run(Circuit(45, [], Expectation("Z" * 45)), narrow=False), "45 qubits would need"),
         (lambda: run(Circuit(900, [], State())), "would need over a billion GiB"),
         (lambda: run(TURN, [[1.0]], backend="nativ"), "Did you mean 'native'"),
         (lambda: get_backend("native:gpu"), "device"),

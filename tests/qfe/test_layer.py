@@ -98,9 +98,9 @@ def test_the_backend_can_be_swapped_for_a_sampled_one():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: QFE(4)(torch.zeros(2, 5)), r"takes 4 angles.*\(2, 5\)"),
+        (lambda: QFE(4)(torch.zeros(2, 5)), r"takes 4 inputs.*\(2, 5\)"),
         (lambda: QFE(2)(torch.tensor([[0, float("nan")]])), "nan at index"),
-        (lambda: QFE(40)(torch.zeros(1, 40)), "would need"),
+        (lambda: QFE(40)(torch.zeros(1, 40)), "cannot be narrowed"),
         (lambda: QFE(0), "n_qubits must be"),
         (lambda: QFE(2, measure="prob"), "Did you mean 'probs'"),
         (lambda: QFE(2, ansatz=Circuit(3)), "needs 2 qubits"),
