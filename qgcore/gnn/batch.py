@@ -25,6 +25,11 @@ class Batch:
         self.sizes = self._reals(graphs.sizes)
 
     @cached_property
+    def labels(self) -> Tensor:
+        assert self.graphs.labels is not None
+        return self._indices(self.graphs.labels)
+
+    @cached_property
     def graph_of_node(self) -> Tensor:
         return self._indices(self.graphs.graph_of_node)
 
