@@ -34,7 +34,6 @@ app = Typer(
     help="Quantum machine learning on graphs, on any backend.",
     no_args_is_help=True,
     add_completion=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
     # A traceback that shows local variables could show a token.
     pretty_exceptions_enable=False,
 )

@@ -92,14 +92,7 @@ class Running:
     def backend_options(self) -> dict[str, Any]:
         """What --option and --min-signal say, as keywords for `get_backend`."""
         own = dict(map(_parse_option, self.option or ()))
-        if clashes := own.keys() & {
-            "shots",
-            "seed",
-            "reuse",
-            "budget",
-            "shot_budget",
-            "min_signal",
-        }:
+        if clashes := own.keys() & {field.name for field in fields(self)}:
             name = min(clashes)
             raise InputError(f"{name} is not set by --option. Use --{name.replace('_', '-')}.")
         return own if self.min_signal is None else own | {"min_signal": self.min_signal}
@@ -205,7 +198,6 @@ def _parse_option(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not name:
         raise InputError("--option takes NAME=VALUE, as in --option twirling=true.")
-    name = name.replace("-", "_")
     try:
         return name, literal_eval(value.capitalize() if value.isalpha() else value)
     except (ValueError, SyntaxError):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
@@ -34,7 +33,8 @@ class Twin(Device):
         return _chip(f"fake_{device}")
 
     def _measure(self, requests: Sequence[Request]) -> list[Measured]:
-        task, total, done = f"Simulating {self.name}", sum(r.rows for r in requests), 0
+        plan = self._plan(requests, self.chip)
+        task, total, done = f"Simulating {self.name}", sum(cost.circuits for _, cost in plan), 0
 
         def sample(pub: Pub) -> Rows:
             nonlocal done
@@ -47,13 +47,11 @@ class Twin(Device):
             done += len(rows)
             return rows
 
-        jobs = [job for job, _ in self._plan(requests, self.chip)]
-        total += len(jobs) * self.sampling.calibration_rows
         try:
-            counts = [list(map(sample, self._pubs(job, requests, self.chip))) for job in jobs]
-            return [
-                piece for pair in zip(jobs, counts, strict=True) for piece in self._decode(*pair)
-            ]
+            pieces = []
+            for job, _ in plan:
+                pieces += self._decode(job, list(map(sample, self._pubs(job, requests, self.chip))))
+            return pieces
         finally:
             report(task, total, total)
 
@@ -64,9 +62,8 @@ class Twin(Device):
         seed = int(self.rng.integers(2**31))
         if self.sampling.twirling or self.dynamical_decoupling:
             options = self._sampler_options() | {"simulator": {"seed_simulator": seed}}
-            return read_counts(
-                SamplerV2(simulator, options).run([pub]).result(), self.sampling.shots
-            )[0]
+            result = SamplerV2(simulator, options).run([pub]).result()
+            return read_counts(result, self.sampling.shots)[0]
         result = simulator.run(
             circuit,
             parameter_binds=[dict(zip(circuit.parameters, values.T.tolist(), strict=True))],
@@ -79,19 +76,14 @@ class Twin(Device):
 
 
 @cache
-def _snapshot(name: str) -> Any:
-    return SNAPSHOTS[name]()
-
-
-@cache
 def _chip(name: str) -> Chip:
-    return Chip(name, _snapshot(name))
+    return Chip(name, SNAPSHOTS[name]())
 
 
 @cache
 def _readout_errors(name: str) -> dict[int, object]:
     """From the snapshot's properties, which unlike its target tell 0 → 1 from 1 → 0."""
-    errors = basic_device_readout_errors(_snapshot(name).properties())
+    errors = basic_device_readout_errors(_chip(name).device.properties())
     return {qubits[0]: error for qubits, error in errors}
 
 
