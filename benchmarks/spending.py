@@ -18,8 +18,8 @@ def main(schedules: int = 200, first_seed: int = 0) -> None:
             del os.environ[name]
         os.environ |= {"HOME": home, "USAGE_DATA_OPT_OUT": "True", "QISKIT_IN_PARALLEL": "TRUE"}
         os.chdir(home)
-        from ibm.schedules import play, prepare
-        from ibm.stand_in import StandIn
+        from plugins.ibm.schedules import play, prepare
+        from plugins.ibm.stand_in import StandIn
 
         outcomes = []
         with StandIn() as ibm:

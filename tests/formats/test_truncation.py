@@ -46,7 +46,7 @@ def samples(tmp_path, monkeypatch):
     ):
         shutil.copytree(TESTS / folder, tmp_path / copy, dirs_exist_ok=True)
     (tmp_path / JOB).parent.mkdir(parents=True)
-    (tmp_path / JOB).write_text((TESTS / "ibm/job-v1.json").read_text().strip())
+    (tmp_path / JOB).write_text((TESTS / "spending/job-v1.json").read_text().strip())
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 

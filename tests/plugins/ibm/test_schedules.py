@@ -3,7 +3,7 @@ import pytest
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_schedule_overspends_pays_twice_or_loses_a_result(ibm, monkeypatch, seed):
-    from ibm.schedules import play, prepare
+    from plugins.ibm.schedules import play, prepare
 
     # Qiskit's thread pool does not survive a fork.
     monkeypatch.setenv("QISKIT_IN_PARALLEL", "TRUE")

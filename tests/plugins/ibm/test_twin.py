@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ibm.circuits import deep, embedding, flips, sample, values_for
+from plugins.ibm.circuits import deep, embedding, flips, sample, values_for
 from qgcore import InputError, get_backend, run
 from qgcore.execution import dry_run, surviving_signal
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Probabilities

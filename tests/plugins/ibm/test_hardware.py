@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 
-from ibm.circuits import deep, device, embedding, flips, sample, values_for
+from plugins.ibm.circuits import deep, device, embedding, flips, sample, values_for
 from qgcore import InputError, RunError, differentiate, get_backend, run
 from qgcore.execution import dry_run, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Probabilities

@@ -30,7 +30,7 @@ def isolated(tmp_path, monkeypatch):
 def ibm(isolated, tmp_path, monkeypatch):
     """The stand-in service, with the client's standard credentials pointed at it."""
     pytest.importorskip("qiskit_ibm_runtime")
-    from ibm.stand_in import API_KEY, StandIn
+    from plugins.ibm.stand_in import API_KEY, StandIn
 
     # The client fixes this path when it is imported, before HOME is set.
     monkeypatch.setattr(

@@ -19,7 +19,7 @@ from urllib.request import urlopen
 
 import numpy as np
 
-from ibm.circuits import flips
+from plugins.ibm.circuits import flips
 from qgcore import Budget, QGError, get_backend, list_jobs, run
 from qgcore.ir import Counts
 from qgcore.spending import Job

@@ -7,7 +7,7 @@ from threading import Barrier
 
 import pytest
 
-from ibm.circuits import device, sample
+from plugins.ibm.circuits import device, sample
 from qgcore import InputError, RunError, dry_run, get_backend, list_jobs, reopen_jobs
 
 

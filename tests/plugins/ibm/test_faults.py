@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from ibm.circuits import device, sample
+from plugins.ibm.circuits import device, sample
 from qgcore import InputError, QGError, RunError, get_backend
 from qgcore.execution import list_jobs
 from qgcore.progress import watching

@@ -12,7 +12,7 @@ import pytest
 from typer import Typer
 from typer.testing import CliRunner
 
-from ibm.circuits import embedding, values_for
+from plugins.ibm.circuits import embedding, values_for
 from qgcore import InputError, RunError, differentiate, get_backend, list_jobs, registry, run
 from qgcore.backends import Backend, Capabilities, Provider
 from qgcore.cli.options import AsJson, Seed
@@ -42,8 +42,7 @@ class Paid(Backend):
 
 
 @pytest.fixture(autouse=True)
-def paid(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+def paid(monkeypatch):
     names, load = registry.installed("backend") | {"paid": ["tests"]}, registry.load
     monkeypatch.setattr(registry, "installed", lambda kind: names)
     provider = Provider(f"{__name__}:Paid", "")
