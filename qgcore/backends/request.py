@@ -104,4 +104,4 @@ def join_pullbacks(chunks: Iterable[tuple[int, Pullback]]) -> Pullback:
         parts = np.split(cotangent, np.cumsum(rows[:-1]))
         return Gradient.of_chunks([back(own) for back, own in zip(pullbacks, parts, strict=True)])
 
-    return pullback if len(pullbacks) > 1 else pullbacks[0]
+    return pullback

@@ -31,7 +31,8 @@ class CircuitCall:
             raise InputError("Named states have no gradient. Prepare that state from inputs.")
         self.circuit, self.backend, self.gradient, self.states = circuit, backend, gradient, states
         self.wrt: list[str] = []
-        self._last: tuple[np.ndarray, np.ndarray, Pullback] | None = None
+        self.pullback: Pullback | None = None
+        self._values: tuple[np.ndarray, ...] = ()
 
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
         """The result is on the inputs' device."""
@@ -51,7 +52,7 @@ class CircuitCall:
     def forwards(self, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if not self.wrt:
             return run(self.circuit, inputs, weights, states=self.states, backend=self.backend)
-        values, pullback = differentiate(
+        values, self.pullback = differentiate(
             self.circuit,
             inputs,
             weights,
@@ -60,15 +61,15 @@ class CircuitCall:
             gradient=self.gradient,
             wrt=self.wrt,
         )
-        self._last = inputs, weights, pullback
+        self._values = inputs, weights
         return values
 
     def backwards(self, cotangent: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> Gradient:
         # Under vmap, the way forward ran for the whole batch, and this is one of its members.
-        if not self._last or not all(map(np.array_equal, self._last[:2], (inputs, weights))):
+        if not self.pullback or not all(map(np.array_equal, self._values, (inputs, weights))):
             self.forwards(inputs, weights)
-        assert self._last is not None
-        return self._last[2](cotangent)
+        assert self.pullback is not None
+        return self.pullback(cotangent)
 
 
 class _FirstOrder(torch.autograd.Function):
@@ -99,11 +100,15 @@ class _Forwards(_FirstOrder):
     @staticmethod
     def backward(ctx: Any, *cotangents: Any) -> Any:
         call, needs = ctx.call, ctx.needs_input_grad[1:]
-        if not set(wrt := [*compress(Gradient._fields, needs)]).issubset(call.wrt):
-            call = call.fresh()  # A transform hid from the way forward what needs a gradient.
-            call.wrt = wrt
         # Reading the saved tensors lets torch object if they have changed in place.
-        slopes = _Backwards.apply(call, *cotangents, *ctx.saved_tensors)
+        tensors = *cotangents, *ctx.saved_tensors
+        if call.pullback and not torch.is_grad_enabled() and all(map(_is_plain, tensors)):
+            slopes = _as_tensors(call.pullback(tensors[0].numpy(force=True)), *tensors[1:])
+        else:
+            if not set(wrt := [*compress(Gradient._fields, needs)]).issubset(call.wrt):
+                call = call.fresh()  # A transform hid from the way forward what needs a gradient.
+                call.wrt = wrt
+            slopes = _Backwards.apply(call, *tensors)
         return None, *(own if needed else None for own, needed in zip(slopes, needs, strict=True))
 
     @staticmethod
@@ -122,11 +127,8 @@ class _Backwards(_FirstOrder):
     @staticmethod
     def forward(*arguments: Any) -> tuple[Tensor, ...]:
         call, _, inputs, weights = arguments
-        by_inputs, by_weights = call.backwards(*(t.numpy(force=True) for t in arguments[1:]))
-        if len(by_inputs) != len(inputs):  # One row of inputs served each of several states.
-            by_inputs = by_inputs.sum(axis=0, keepdims=True)
-        by_weights = by_weights.reshape(weights.shape) if "weights" in call.wrt else by_weights
-        return _beside(inputs, by_inputs), _beside(weights, by_weights)
+        gradient = call.backwards(*(tensor.numpy(force=True) for tensor in arguments[1:]))
+        return _as_tensors(gradient, inputs, weights)
 
     @staticmethod
     def vmap(info: Any, axes: Any, *arguments: Any) -> tuple[tuple[Tensor, ...], tuple[int, int]]:
@@ -135,9 +137,8 @@ class _Backwards(_FirstOrder):
         return tuple(map(torch.stack, zip(*slopes, strict=True))), (0, 0)
 
 
-# torch asks for these signatures at each call, and working them out is a tenth of a small one.
-for _forward in (_Forwards.forward, _Backwards.forward):
-    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[union-attr]
+# torch asks for this signature at each call, and working it out takes a tenth of a small one.
+_Forwards.forward.__signature__ = inspect.signature(_Forwards.forward)  # type: ignore[attr-defined]
 
 
 def _members(size: int, axes: Any, tensors: Any) -> list[list[Tensor]]:
@@ -148,6 +149,18 @@ def _members(size: int, axes: Any, tensors: Any) -> list[list[Tensor]]:
         ]
         for member in range(size)
     ]
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return torch.func.debug_unwrap(tensor, recurse=False) is tensor
+
+
+def _as_tensors(gradient: Gradient, inputs: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    by_inputs, by_weights = gradient
+    if len(by_inputs) != inputs.shape[0]:  # One row of inputs served each of several states.
+        by_inputs = by_inputs.sum(axis=0, keepdims=True)
+    by_weights = by_weights.reshape(weights.shape) if by_weights.size else by_weights
+    return _beside(inputs, by_inputs), _beside(weights, by_weights)
 
 
 def _refuse() -> NoReturn:

@@ -23,7 +23,7 @@ def make_request(
     if circuit.measurement is None:
         raise InputError("The circuit has no measurement. Add one: circuit.replace(measurement=…).")
     wanted = frozenset([wrt] if isinstance(wrt, str) else wrt)
-    for name in wanted:
+    for name in wanted.difference(Gradient._fields):
         check_choice("kind of parameter", name, Gradient._fields)
     rows = np.empty((1, 0), np.float32) if inputs is None else _real("inputs", inputs)
     shared = _real("weights", np.empty(0, np.float32) if weights is None else weights).ravel()

@@ -16,8 +16,8 @@ CHUNK_AMPLITUDES = 2**22
 
 
 def rows_at_once(request: Request, backend: Backend) -> int:
-    circuit, able = widest_circuit(request.circuit), backend.capabilities
-    rows = min(request.rows, backend.rows_per_call(circuit) or request.rows)
+    circuit, able, rows = widest_circuit(request.circuit), backend.capabilities, request.rows
+    rows = min(rows, backend.rows_per_call(circuit) or rows)
     if able.dense and not able.costs_money and not is_direct(request.circuit, backend):
         # The measurement is built from the backend's states or probabilities, which must fit too.
         rows = min(rows, CHUNK_AMPLITUDES >> circuit.n_qubits)

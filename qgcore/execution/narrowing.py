@@ -89,9 +89,11 @@ class Narrowing:
                     by_angles[start : start + len(own)] = own
                     by_weights[shape.weights] += gradient.weights
                 through_angles = angles_back(by_angles)
-                return Gradient(through_angles.inputs, by_weights + through_angles.weights)
+                return Gradient(
+                    through_angles.inputs.astype(dtype), by_weights + through_angles.weights
+                )
 
-            return (terms if shares is None else shares.T @ terms).T, pullback
+            return (terms if shares is None else shares.T @ terms).T.astype(dtype, "C"), pullback
 
         return Plan(requests, finish)
 
@@ -121,7 +123,8 @@ class Narrowing:
 def choose_narrowing(request: Request, backend: Backend, narrow: bool | None) -> Narrowing | None:
     """How to narrow the request, or None to run it whole."""
     circuit, able = request.circuit, backend.capabilities
-    if narrow is False or not request.rows:
+    is_small = circuit.n_qubits <= WHOLE_QUBITS and able.max_qubits is None
+    if narrow is False or not request.rows or (is_small and not narrow):
         return None
     is_exact_simulator = able.dense and not able.noisy and not able.costs_money
     if not is_exact_simulator or not isinstance(

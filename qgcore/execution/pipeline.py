@@ -129,6 +129,8 @@ def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
             plan.finish(submit_for_gradient(part, backend) for part in plan.requests)
         )
     answers, pullbacks = zip(*evaluations, strict=True)
+    if len(answers) == 1:
+        return chunks.join(answers, request), pullbacks[0]
     return chunks.join(answers, request), join_pullbacks(
         zip(map(len, answers), pullbacks, strict=True)
     )
