@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Any
 from qgcore.backends.base import Backend, Capabilities, Usage
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
-from qgcore.backends.request import (
-    Answer,
-    CalibratedCounts,
-    Gradient,
-    Pullback,
-    Request,
-    join_pullbacks,
-)
+from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
 
 __all__ = [
     "Answer",
@@ -28,7 +21,6 @@ __all__ = [
     "Usage",
     "check_memory",
     "get_backend",
-    "join_pullbacks",
     "list_backends",
 ]
 

@@ -1,6 +1,6 @@
 """What a backend is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -94,14 +94,3 @@ class Gradient(NamedTuple):
 
 Pullback = Callable[[np.ndarray], Gradient]
 """Takes ∂loss/∂values to the loss's gradient. For a state, it takes ∂loss/∂re + i·∂loss/∂im."""
-
-
-def join_pullbacks(chunks: Iterable[tuple[int, Pullback]]) -> Pullback:
-    """A whole request's pullback, from the row count and pullback of each consecutive chunk."""
-    rows, pullbacks = zip(*chunks, strict=True)
-
-    def pullback(cotangent: np.ndarray) -> Gradient:
-        parts = np.split(cotangent, np.cumsum(rows[:-1]))
-        return Gradient.of_chunks([back(own) for back, own in zip(pullbacks, parts, strict=True)])
-
-    return pullback

@@ -10,6 +10,9 @@ from qgcore.backends import Backend, Gradient, Request, check_memory
 from qgcore.errors import InputError, check_choice
 from qgcore.ir import NORM_TOLERANCE, Circuit, Counts, Expectation, Fidelity, Probabilities, State
 
+ALWAYS_FITS = 2**24
+"""Bytes. Small calls are spared the wording of a refusal that cannot come."""
+
 
 def make_request(
     circuit: Circuit,
@@ -85,9 +88,12 @@ def check_runnable(request: Request, backend: Backend) -> None:
             f"{backend!r} gives no state vectors. Use 'native' with no shots, or measure "
             "something that a device can: probabilities, or fidelity by 'uncompute' or 'swap'."
         )
-    if not isinstance(measurement, Counts):
+    if (
+        not isinstance(measurement, Counts)
+        and (size := prod(answer_shape(request))) > ALWAYS_FITS // 16
+    ):
         check_memory(
-            prod(answer_shape(request)) * answer_dtype(request).itemsize,
+            size * answer_dtype(request).itemsize,
             f"The answer for {request.rows:,} row(s) on {request.circuit.n_qubits} qubits",
             "Use fewer qubits or rows, or measure expectations.",
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from qgcore.backends import Backend, Request, check_memory
 from qgcore.errors import InputError
+from qgcore.execution.checks import ALWAYS_FITS
 from qgcore.execution.plan import Plan
 from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
 from qgcore.ir import GATES, Circuit, Operation, Parameter, Prepare, decompose, unroll
@@ -58,7 +59,6 @@ def _check_width(request: Request, backend: Backend) -> None:
             f"The circuit needs {n_qubits} qubits, and {backend.name!r} has {able.max_qubits}. "
             "Use fewer qubits, or a wider backend."
         )
-    if able.dense:
-        # A simulator needs the state and about one working copy.
-        state_bytes = 2 * request.inputs.itemsize << n_qubits
-        check_memory(2 * state_bytes, f"Simulating {n_qubits} qubits", "Use fewer qubits.")
+    # A simulator needs the state and about one working copy.
+    if able.dense and (n_bytes := 4 * request.inputs.itemsize << n_qubits) > ALWAYS_FITS:
+        check_memory(n_bytes, f"Simulating {n_qubits} qubits", "Use fewer qubits.")

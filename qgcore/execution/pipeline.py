@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qgcore.backends import Backend, Gradient, Pullback, Request, join_pullbacks
+from qgcore.backends import Backend, Gradient, Pullback, Request
 from qgcore.errors import InputError
 from qgcore.execution import chunks
 from qgcore.execution.amplitudes import slopes_by_amplitudes
@@ -131,9 +131,12 @@ def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
     answers, pullbacks = zip(*evaluations, strict=True)
     if len(answers) == 1:
         return chunks.join(answers, request), pullbacks[0]
-    return chunks.join(answers, request), join_pullbacks(
-        zip(map(len, answers), pullbacks, strict=True)
-    )
+
+    def pullback(cotangent: np.ndarray) -> Gradient:
+        parts = np.split(cotangent, np.cumsum([len(answer) for answer in answers[:-1]]))
+        return Gradient.of_chunks([back(own) for back, own in zip(pullbacks, parts, strict=True)])
+
+    return chunks.join(answers, request), pullback
 
 
 def _estimated_pullback(request: Request, estimator: Estimator, backend: Backend) -> Pullback:

@@ -125,9 +125,12 @@ def plan_reuse(
     circuit = request.circuit
     reuse = backend.reuse if reuse is None else reuse
     is_allowed = not backend.shots if reuse is None else reuse
-    if not is_allowed or request.rows < 2 or request.states:
-        return Plan([request])
-    if isinstance(circuit.measurement, Counts | State):
+    if (
+        not is_allowed
+        or request.rows < 2
+        or request.states
+        or type(circuit.measurement) in (Counts, State)
+    ):
         return Plan([request])
 
     per_row = 1e6 if reuse else backend.seconds_per_row(circuit)
