@@ -1,2 +1,2 @@
 from .conversion import from_cirq as from_cirq
-from .translation import to_cirq as to_cirq
+from .export import to_cirq as to_cirq

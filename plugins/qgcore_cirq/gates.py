@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from qgcore.errors import InputError
-from qgcore.ir import MAX_MATRIX_QUBITS, Angle, Parameter, Unitary
+from qgcore.ir import MAX_MATRIX_QUBITS, Angle, Gate, Unitary, from_sympy
 from qgcore_cirq.translation import FIXED_GATES
 
 # Each is this rotation by π·exponent, times a phase of π·exponent·(global_shift + the number).
@@ -77,22 +77,20 @@ def _known(gate: Any, qubits: Sequence[int]) -> Unitary | None:
                 return Unitary.gate(name, qubits)
     for kind, (name, shift) in _POWERS.items():
         if isinstance(gate, kind):
-            angles, shift = _half_turns(gate.exponent), shift + gate.global_shift
-            phases = Unitary(phases=tuple(shift * angle for angle in angles if shift))
-            return Unitary.join([*(Unitary.gate(name, qubits, a) for a in angles), phases])
+            angle, shift = _radians(gate.exponent), shift + gate.global_shift
+            return Unitary((Gate(name, qubits, angle),), (shift * angle,) if shift else ())
     if isinstance(gate, cirq.CXPowGate | cirq.CCXPowGate | cirq.CCZPowGate):
         power = cirq.Z if isinstance(gate, cirq.CCZPowGate) else cirq.X
         target = _known(power**gate.exponent, qubits[-1:])
         assert target is not None
-        phases = tuple(gate.global_shift * a for a in _half_turns(gate.exponent))
-        return Unitary.join([target.controlled(qubits[:-1]), Unitary(phases=phases)])
+        phase = _radians(gate.global_shift * gate.exponent)
+        return Unitary.join([target.controlled(qubits[:-1]), Unitary(phases=(phase,))])
+    # Cirq runs an I in such a gate as a Z, which its decomposition shows.
     if isinstance(gate, cirq.PauliStringPhasorGate) and all(gate.dense_pauli_string.pauli_mask):
         pauli = "".join("IXYZ"[code] for code in gate.dense_pauli_string.pauli_mask)
-        turns = _half_turns(gate.exponent_neg - gate.exponent_pos)
-        phases = tuple(_half_turns((gate.exponent_neg + gate.exponent_pos) / 2))
-        return Unitary.join(
-            [*(Unitary.rotation(pauli, qubits, a) for a in turns), Unitary((), phases)]
-        )
+        rotation = Unitary.rotation(pauli, qubits, _radians(gate.exponent_neg - gate.exponent_pos))
+        phase = _radians((gate.exponent_neg + gate.exponent_pos) / 2)
+        return Unitary.join([rotation, Unitary(phases=(phase,))])
     return None
 
 
@@ -109,8 +107,7 @@ def _controlled(
 def _eigen_gate(gate: cirq.EigenGate, qubits: Sequence[int]) -> Unitary:
     components = gate._eigen_components()  # The method by which every EigenGate defines itself.
     generator = sum((turns + gate.global_shift) * projector for turns, projector in components)
-    times = _half_turns(gate.exponent)
-    return Unitary.join(Unitary.exponential(-generator, qubits, time) for time in times)
+    return Unitary.exponential(-generator, qubits, _radians(gate.exponent))
 
 
 def _phases(coefficient: Any) -> list[Angle]:
@@ -127,20 +124,8 @@ def _phases(coefficient: Any) -> list[Angle]:
     )
     if base.free_symbols or any(abs(size) > 1e-12 for size in real.evalf().atoms(sympy.Number)):
         raise InputError(f"The global phase {coefficient} must be written as exp(1j * angle).")
-    return _half_turns(imaginary / sympy.pi)
+    return [from_sympy(imaginary)]
 
 
-def _half_turns(exponent: Any) -> list[Angle]:
-    """Angles that add up to π times the exponent, each in at most one parameter."""
-    if not cirq.is_parameterized(exponent) or not exponent.free_symbols:
-        return [pi * float(exponent)]
-    angle = exponent * sympy.pi
-    symbols = sorted(angle.free_symbols, key=str)
-    slopes = {symbol.name: angle.diff(symbol) for symbol in symbols}
-    if any(slope.free_symbols for slope in slopes.values()):
-        raise InputError(
-            f"The angle {angle} is not linear in its symbols. Give the gate a symbol of its own, "
-            "and compute that value outside the circuit."
-        )
-    first, *rest = [Parameter(name, float(slope)) for name, slope in slopes.items()]
-    return [first + float(angle.subs(dict.fromkeys(symbols, 0))), *rest]
+def _radians(half_turns: Any) -> Angle:
+    return from_sympy(half_turns * (sympy.pi if isinstance(half_turns, sympy.Expr) else pi))

@@ -1,52 +1,50 @@
-"""From PennyLane to the IR.
-
-A quantum function has no symbols. It is called at several values of its arguments, which shows
-how each gate's angle depends on them.
-"""
+"""From PennyLane to the IR."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from math import prod
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, overload
 
 import numpy as np
 import pennylane as qml
-from pennylane.measurements import CountsMP, ExpectationMP, ProbabilityMP, SampleMP, StateMP
+from pennylane.measurements import MeasurementProcess, StateMP
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
-from qgcore.errors import InputError
-from qgcore.ir import (
-    Circuit,
-    Expectation,
-    Gate,
-    Measurement,
-    Operation,
-    Prepare,
-    Probabilities,
-    State,
-    linear_rotation,
-)
+from qgcore.errors import InputError, QGError
+from qgcore.ir import Circuit, CircuitBuilder, PauliSum, Prepare, State, element_names
+from qgcore_pennylane import tracing
+from qgcore_pennylane.gates import check_single, defining_class, to_unitary
+from qgcore_pennylane.observables import qubits_of, to_measurement, to_pauli_sum
 from qgcore_pennylane.qnodes import check_settings, transformed
-from qgcore_pennylane.translation import OPERATIONS
-
-_NAMES = {kind.__name__: name for name, kind in OPERATIONS.items()}
-_NAMES |= {f"Adjoint({OPERATIONS[name].__name__})": f"{name}dg" for name in ("s", "t", "sx")}
-_IDLE = (qml.Identity, qml.GlobalPhase, qml.Barrier, qml.Snapshot, qml.WireCut)
 
 Shape = int | Sequence[int]
+Wires = Sequence[Hashable]
+
+_STATES = (qml.StatePrep, qml.AmplitudeEmbedding, qml.MottonenStatePreparation)
 
 
+@overload
+def from_pennylane(circuit: Operator, *, wires: Wires | None = None) -> PauliSum: ...
+@overload
 def from_pennylane(
     circuit: Callable[..., Any] | QuantumScript,
     weight_shapes: Mapping[str, Shape] | None = None,
     *,
     n_inputs: int = 0,
-    wires: Sequence[Hashable] | None = None,
-) -> Circuit:
-    """A quantum function, `QNode` or tape in the IR, up to a global phase.
+    wires: Wires | None = None,
+) -> Circuit: ...
+def from_pennylane(
+    circuit: Any,
+    weight_shapes: Mapping[str, Shape] | None = None,
+    *,
+    n_inputs: int = 0,
+    wires: Wires | None = None,
+) -> Circuit | PauliSum:
+    """A quantum function, `QNode` or tape as a circuit, or an observable as a `PauliSum`.
 
-    Templates are decomposed, and angles must be linear in the arguments. Expectations of Pauli
-    words, or one measurement of probabilities, samples or the state, are kept; others are refused.
+    The function is called with arguments that record its arithmetic, so its angles are exact.
+    Expectations, or one measurement of probabilities, samples or the state, are kept. The global
+    phase is kept only where the state is measured.
 
     Args:
         weight_shapes: The shape of each trainable argument, as for `TorchLayer`. The weights are
@@ -55,46 +53,30 @@ def from_pennylane(
         wires: Which wires are qubits 0, 1 and so on. By default they are the device's; else, whole
             numbers stand for themselves, and other labels come in the order of first use.
     """
-    check_settings(circuit)
-    if isinstance(circuit, qml.QNode) and wires is None:
-        wires = circuit.device.wires
     given = ({"inputs": n_inputs} if n_inputs else {}) | dict(weight_shapes or {})
+    if isinstance(circuit, Operator | qml.pauli.PauliSentence | qml.pauli.PauliWord) and not given:
+        return to_pauli_sum(circuit, _indices(_default_order(circuit.wires), wires))
     shapes = {name: tuple(np.atleast_1d(shape).astype(int)) for name, shape in given.items()}
-    names = [
-        name + (f"[{','.join(map(str, index))}]" if index else "")
-        for name, shape in shapes.items()
-        for index in np.ndindex(shape)
-    ]
-    record = _recorder(circuit, shapes)
-    tape, slopes, offsets = _fit_angles(record, len(names))
-
-    index_of = {wire: index for index, wire in enumerate(_wire_order(tape, wires))}
-    rotations = zip(slopes, offsets.tolist(), strict=True)
-    operations: list[Operation] = []
-    for step in tape.operations:
-        qubits = [index_of[wire] for wire in step.wires]
-        if isinstance(step, _IDLE):
-            continue
-        if isinstance(step, qml.StatePrep):
-            operations.append(Prepare(qubits, np.ravel(step.state_vector())))
-        elif step.num_params:
-            row, offset = next(rotations)
-            used = {names[column]: float(row[column]) for column in np.flatnonzero(row)}
-            operations += linear_rotation(_NAMES[step.name], qubits, used, offset)
-        else:
-            operations.append(Gate(_NAMES[step.name], qubits))
-    measurement = _measurement(tape.measurements, index_of)
-    return Circuit(
-        len(index_of), operations, measurement, inputs=names[:n_inputs], weights=names[n_inputs:]
-    )
+    _check_signature(circuit, shapes)
+    check_settings(circuit)
+    try:
+        first, second = (_convert(circuit, shapes, n_inputs, wires) for _ in range(2))
+    except QGError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"from_pennylane cannot follow the function: {error}. Its gates may not change with "
+            "its arguments, and its angles may use arithmetic and the usual functions of NumPy, "
+            "qml.math or torch. Compute anything else outside the circuit, and pass it as an input."
+        ) from error
+    if first != second:
+        raise InputError("The function gives another circuit on each call. Fix its random seed.")
+    return first
 
 
-def _recorder(
-    circuit: Any, shapes: Mapping[str, tuple[int, ...]]
-) -> Callable[[np.ndarray], QuantumScript]:
-    """A function from all the arguments' values, as one vector, to a tape of the IR's gates."""
+def _check_signature(circuit: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
     if isinstance(circuit, QuantumScript) and not shapes:
-        return lambda _: _decomposed(circuit)
+        return
     try:
         inspect.signature(circuit).bind(**shapes)
     except TypeError as error:
@@ -102,102 +84,85 @@ def _recorder(
             f"from_pennylane cannot call {circuit!r} with the arguments {list(shapes)}: {error}. "
             "Pass a quantum function, and its arguments' shapes as weight_shapes and n_inputs."
         ) from error
-    ends = np.cumsum([prod(shape) for shape in shapes.values()], dtype=int)
-
-    def record(values: np.ndarray) -> QuantumScript:
-        parts = zip(shapes.items(), np.split(values, ends), strict=False)
-        arguments = {name: part.reshape(shape) for (name, shape), part in parts}
-        if not isinstance(circuit, qml.QNode):
-            return _decomposed(qml.tape.make_qscript(circuit)(**arguments))
-        return _decomposed(transformed(qml.tape.make_qscript(circuit.func)(**arguments), circuit))
-
-    return record
 
 
-def _decomposed(tape: QuantumScript) -> QuantumScript:
-    def expand(step: Any) -> Iterator[Any]:
-        if step.name in _NAMES or isinstance(step, (*_IDLE, qml.StatePrep)):
-            yield step
-        elif step.has_decomposition and not isinstance(step, qml.ops.Conditional):
-            for part in _decomposition(step):
-                yield from expand(part)
-        else:
-            raise InputError(
-                f"{step.name} cannot be built from qgcore's gates. Remove channels and mid-circuit "
-                "measurements; for noise, set the backend's depolarizing and readout."
-            )
-
-    with qml.QueuingManager.stop_recording():
-        return tape.copy(operations=[part for step in tape.operations for part in expand(step)])
-
-
-def _decomposition(step: Any) -> Sequence[Any]:
-    if not (isinstance(step, qml.ops.Controlled) and step.base.name in ("RX", "RY", "RZ")):
-        return step.decomposition()
-    # PennyLane builds these from the rotation's matrix, whose Euler angles are not linear.
-    rotation, half, target = type(step.base), step.base.data[0] / 2, step.base.wires
-    pauli = qml.Z(target) if rotation is qml.RX else qml.X(target)
-    reverse = qml.ctrl(pauli, step.control_wires, step.control_values)
-    return [rotation(half, target), reverse, rotation(-half, target), reverse]
-
-
-def _fit_angles(
-    record: Callable[[np.ndarray], QuantumScript], count: int
-) -> tuple[QuantumScript, np.ndarray, np.ndarray]:
-    """A tape, and for its rotations the slopes (rotations, count) and offsets (rotations,)."""
-    # Generic values avoid the shortcuts that decompositions take at special angles.
-    rng = np.random.default_rng(0)
-    base, *trials = rng.uniform(0.1, 1, count), *rng.uniform(-10, 10, (3, count))
-    tape = record(base)
-    layout, at_base = _layout_and_angles(tape)
-    refusal = InputError(
-        "The function's gates change with its arguments, or its angles are not linear in them. "
-        "Give each such gate an argument of its own, and compute that value outside the circuit."
+def _convert(
+    source: Any, shapes: Mapping[str, tuple[int, ...]], n_inputs: int, wires: Wires | None
+) -> Circuit:
+    names = {name: element_names(name, shape) for name, shape in shapes.items()}
+    arguments = {name: tracing.arguments(names[name], shape) for name, shape in shapes.items()}
+    tape = source if isinstance(source, QuantumScript) else _record(source, arguments)
+    own_wires = source.device.wires if isinstance(source, qml.QNode) else None
+    every_wire = own_wires or wires or _simulated_order(tape)
+    gives_state = any(isinstance(each, StateMP) for each in tape.measurements)
+    index_of = _indices(
+        every_wire if own_wires or gives_state else _default_order(tape.wires), wires
     )
 
-    def angles(values: np.ndarray) -> np.ndarray:
-        own_layout, found = _layout_and_angles(record(values))
-        if own_layout != layout:
-            raise refusal
-        return found
-
-    slopes = np.zeros((len(at_base), count))
-    for column in range(count):
-        slopes[:, column] = (angles(base + np.eye(1, count, column)[0]) - at_base).round(13)
-    offsets = np.where(slopes.any(axis=1), (at_base - slopes @ base).round(12) + 0.0, at_base)
-    for values in trials:
-        if not np.allclose(angles(values), slopes @ values + offsets, rtol=0, atol=1e-9):
-            raise refusal
-    return tape, slopes, offsets
+    builder = CircuitBuilder()
+    with qml.QueuingManager.stop_recording():
+        change_of_basis, measurement = to_measurement(tape.measurements, index_of, every_wire)
+        for step in [*tape.operations, *change_of_basis]:
+            if defining_class(step) in _STATES and _prepares(step, builder, index_of):
+                builder.prepare(Prepare(qubits_of(step.wires, index_of), _state(step)), step.name)
+            else:
+                builder.apply(to_unitary(step, index_of), step.name)
+    if isinstance(measurement, State):
+        builder.keep_phase()
+    flat = [element for elements in names.values() for element in elements]
+    return builder.build(len(index_of), flat[:n_inputs], flat[n_inputs:], measurement)
 
 
-def _layout_and_angles(tape: QuantumScript) -> tuple[list[Any], np.ndarray]:
-    steps = [step for step in tape.operations if not isinstance(step, _IDLE)]
-    if any(step.batch_size for step in steps):
-        raise InputError("The circuit is broadcast. Convert one row of it, and declare inputs.")
-    layout = [s.hash if isinstance(s, qml.StatePrep) else (s.name, s.wires) for s in steps]
-    angles = [float(s.data[0]) for s in steps if s.name in _NAMES and s.num_params]
-    return layout, np.array(angles)
+def _record(source: Any, arguments: Mapping[str, Any]) -> QuantumScript:
+    is_node = isinstance(source, qml.QNode)
+    with qml.queuing.AnnotatedQueue() as queue, tracing.assuming_unit_norms() as checks:
+        returned = (source.func if is_node else source)(**arguments)
+    tape = QuantumScript.from_queue(queue)
+    states = [s for s in tape.operations if isinstance(s, _STATES) and tracing.is_traced(s.data[0])]
+    if len(checks) > sum(map(_checks_norm, states)):
+        raise tracing.UntraceableError("it asks whether an argument, or its norm, is close to 1")
+    leaves = np.ravel(np.array(list(returned.values()) if isinstance(returned, dict) else returned))
+    if measured := [leaf for leaf in leaves if isinstance(leaf, MeasurementProcess)]:
+        tape = tape.copy(measurements=measured)
+    return transformed(tape, source) if is_node else tape
 
 
-def _wire_order(tape: QuantumScript, wires: Sequence[Hashable] | None) -> Sequence[Hashable]:
-    if wires is None:
-        are_indices = all(isinstance(wire, int | np.integer) and wire >= 0 for wire in tape.wires)
-        return range(max(tape.wires, default=0) + 1) if are_indices else tape.wires
-    if missing := [wire for wire in tape.wires if wire not in wires]:
-        raise InputError(f"The circuit uses wire {missing[0]!r}. Add it to wires={list(wires)}.")
-    return wires
+def _checks_norm(state: Any) -> bool:
+    settings = state.hyperparameters
+    asks = settings.get("normalize") or settings.get("pad_with") is not None
+    return bool(asks or settings.get("validate_norm", True))
 
 
-def _measurement(taken: Sequence[Any], index_of: Mapping[Hashable, int]) -> Measurement | None:
-    match taken:
-        case [StateMP() as only] if not only.wires:
-            return State()
-        case [ProbabilityMP() | CountsMP() | SampleMP() as only] if only.obs is None:
-            return Probabilities(index_of[wire] for wire in only.wires or index_of)
-    words: list[Any] = [m.obs.pauli_rep if isinstance(m, ExpectationMP) else None for m in taken]
-    if not words:
-        return None
-    if not all(word and list(word.values()) == [1] for word in words):
-        raise InputError(f"qgcore cannot measure {list(taken)}. Return expectations, or probs.")
-    return Expectation("".join(word[wire] for wire in index_of) for (word,) in words)
+def _prepares(step: Any, builder: CircuitBuilder, index_of: Mapping[Hashable, int]) -> bool:
+    """Whether a state is loaded. On wires in use, PennyLane runs the gates that would build it."""
+    check_single(step)
+    if tracing.is_traced(step.data[0]):
+        return True
+    is_gates = isinstance(step, qml.MottonenStatePreparation)
+    return not is_gates and builder.is_fresh(qubits_of(step.wires, index_of))
+
+
+def _state(step: Any) -> Any:
+    (state,) = step.data
+    if tracing.is_traced(state):
+        return [tracing.traced(amplitude).angle for amplitude in state]
+    return np.ravel(state.toarray() if hasattr(state, "toarray") else qml.math.toarray(state))
+
+
+def _default_order(wires: Wires) -> Wires:
+    are_indices = all(isinstance(wire, int | np.integer) and wire >= 0 for wire in wires)
+    return range(max(wires, default=0) + 1) if are_indices else wires  # type: ignore[type-var,operator]
+
+
+def _simulated_order(tape: QuantumScript) -> Wires:
+    """The order in which a device without wires of its own holds the tape's."""
+    used = [wire for step in tape.operations for wire in step.wires]
+    is_standard = set(used) == set(range(len(set(used))))
+    return list(dict.fromkeys([*(sorted(used) if is_standard else used), *tape.wires]))
+
+
+def _indices(default: Wires, wires: Wires | None) -> dict[Hashable, int]:
+    order = list(default if wires is None else wires)
+    if len(set(order)) < len(order):
+        raise InputError(f"A wire is listed twice in {order}. List each once.")
+    return {wire: index for index, wire in enumerate(order)}

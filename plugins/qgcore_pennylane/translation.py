@@ -1,11 +1,10 @@
 """From the IR to PennyLane."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import pennylane as qml
 
-from qgcore.errors import InputError
 from qgcore.ir import Angle, Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
 from qgcore.simulation import Channel
 
@@ -38,34 +37,6 @@ OPERATIONS: dict[str, type[qml.operation.Operation]] = {
 """Each gate but ``sdg``, ``tdg`` and ``sxdg``, which are adjoints of these."""
 
 _CHANNELS = {"depolarizing": qml.DepolarizingChannel, "readout": qml.BitFlip}
-
-
-def to_pennylane(circuit: Circuit) -> Callable[..., Any]:
-    """The circuit as a quantum function of ``inputs`` and ``weights``, on wires 0 to n − 1.
-
-    It suits a `QNode` or `TorchLayer`, broadcasts over rows of inputs, and returns the circuit's
-    measurement. A fidelity is left off.
-    """
-    states = {step.qubits: step.amplitudes() for step in circuit.preparations}
-    wires = range(circuit.n_qubits)
-
-    def quantum_function(inputs: Any = (), weights: Any = ()) -> Any:
-        for qubits, state in states.items():
-            qml.StatePrep(state, wires=qubits)
-        columns = qml.math.T(inputs) if circuit.inputs else ()
-        flat = qml.math.reshape(weights, (-1,)) if circuit.weights else ()
-        if (len(columns), len(flat)) != (len(circuit.inputs), len(circuit.weights)):
-            raise InputError(
-                f"The circuit takes {len(circuit.inputs)} inputs and {len(circuit.weights)} "
-                f"weights, not {len(columns)} and {len(flat)}."
-            )
-        value_of = dict(zip(circuit.inputs + circuit.weights, [*columns, *flat], strict=True))
-        for gate in circuit.gates():
-            to_operation(gate, value_of, wires)
-        taken = measurements(circuit, wires)
-        return taken if isinstance(circuit.measurement, Expectation) else next(iter(taken), None)
-
-    return quantum_function
 
 
 def to_operation(

@@ -1,36 +1,82 @@
 """From Qiskit to the IR."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Measure, Reset
 from qiskit.circuit.library import Initialize
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, Statevector
 
 from qgcore.errors import InputError
-from qgcore.ir import Circuit, CircuitBuilder, Prepare, split_parameters
-from qgcore_qiskit.gates import bodies, is_sub_circuit, operation_of, to_unitary
+from qgcore.ir import (
+    Circuit,
+    CircuitBuilder,
+    Expectation,
+    PauliSum,
+    Prepare,
+    expectation_of,
+    split_parameters,
+)
+from qgcore_qiskit.export import AmplitudeEmbedding
+from qgcore_qiskit.gates import (
+    bodies,
+    is_sub_circuit,
+    operation_of,
+    to_angle,
+    to_pauli_sum,
+    to_unitary,
+)
+
+_RAW_FEATURES = "qiskit_machine_learning.circuit.library.raw_feature_vector.ParameterizedInitialize"
+
+Observable = SparsePauliOp | SparseObservable | Pauli
 
 
-def from_qiskit(circuit: QuantumCircuit, inputs: Any = (), *, weights: Any = None) -> Circuit:
-    """A Qiskit circuit in the IR, with the same qubit numbers, up to a global phase.
+@overload
+def from_qiskit(
+    circuit: QuantumCircuit, inputs: Any = (), *, weights: Any = None, observables: Any = None
+) -> Circuit: ...
+@overload
+def from_qiskit(circuit: Observable) -> PauliSum: ...
+def from_qiskit(
+    circuit: Any, inputs: Any = (), *, weights: Any = None, observables: Any = None
+) -> Circuit | PauliSum:
+    """A circuit, up to a global phase, or an observable in the IR, on the same qubit numbers.
 
-    Library and custom gates are decomposed, and angles must be linear in the parameters. Final
-    measurements become `Probabilities`, whose outcomes read as Qiskit's bit strings do.
+    Library and custom gates are decomposed. Final measurements become `Probabilities`, whose
+    outcomes read as Qiskit's bit strings do.
 
     Args:
         inputs: The parameters that take a value for each row: parameters, vectors or their names.
         weights: The others, in order. By default that is the order of ``circuit.parameters``.
+        observables: What to measure, as for Qiskit's estimators: one or a list, each an operator
+            or a label with qubit 0 last.
     """
+    if isinstance(circuit, Observable):
+        return to_pauli_sum(circuit)
     if not isinstance(circuit, QuantumCircuit):
-        raise InputError(f"from_qiskit takes a QuantumCircuit, not {type(circuit).__name__}.")
+        raise InputError(
+            f"from_qiskit takes a QuantumCircuit or a SparsePauliOp, not {type(circuit).__name__}."
+        )
     names = [parameter.name for parameter in circuit.parameters]
     inputs, weights = split_parameters(names, inputs, weights)
+    measurement = None if observables is None else _expectation(observables, circuit.num_qubits)
     builder = CircuitBuilder()
     _add(builder, circuit, range(circuit.num_qubits), range(circuit.num_clbits))
-    return builder.build(circuit.num_qubits, inputs, weights)
+    return builder.build(circuit.num_qubits, inputs, weights, measurement)
+
+
+def _expectation(observables: Any, n_qubits: int) -> Expectation:
+    several = [observables] if isinstance(observables, Observable | PauliSum | str) else observables
+    sums = [each if isinstance(each, PauliSum) else to_pauli_sum(each) for each in several]
+    if widths := {each.n_qubits for each in sums} - {n_qubits}:
+        raise InputError(
+            f"An observable on {widths.pop()} qubit(s) does not fit a circuit of {n_qubits}. For a "
+            "transpiled circuit, pass observable.apply_layout(circuit.layout)."
+        )
+    return expectation_of(sums)
 
 
 def _add(
@@ -46,11 +92,20 @@ def _add(
         elif isinstance(operation, Initialize):
             for preparation in _preparations(operation.params, targets):
                 builder.prepare(preparation, operation.name)
+        elif _is_embedding(operation):
+            builder.prepare(Prepare(targets[::-1], map(to_angle, operation.params)), operation.name)
         elif is_sub_circuit(operation):
             for body in bodies(operation):
                 _add(builder, body, targets, [index_of[bit] for bit in step.clbits])
         else:
             builder.apply(to_unitary(operation, targets), operation.name)
+
+
+def _is_embedding(operation: Any) -> bool:
+    """Whether it is our amplitude embedding, or ``raw_feature_vector``'s, and still unbound."""
+    kind = type(operation)
+    is_theirs = f"{kind.__module__}.{kind.__name__}" == _RAW_FEATURES
+    return (kind is AmplitudeEmbedding or is_theirs) and operation.is_parameterized()
 
 
 def _preparations(state: Sequence[Any], qubits: Sequence[int]) -> list[Prepare]:

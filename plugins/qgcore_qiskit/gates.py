@@ -23,7 +23,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, SparseObservable, SparsePauliOp
 
 from qgcore.errors import InputError
-from qgcore.ir import GATES, MAX_MATRIX_QUBITS, Angle, Parameter, Unitary
+from qgcore.ir import GATES, MAX_MATRIX_QUBITS, Angle, Parameter, PauliSum, Unitary, from_sympy
 from qgcore_qiskit.translation import GATE_CLASSES
 
 _NAMES = {GATE_CLASSES[name]: name for name in GATES if name in GATE_CLASSES}
@@ -36,16 +36,13 @@ def to_unitary(operation: Any, qubits: Sequence[int]) -> Unitary:
     if isinstance(operation, Barrier | Delay) or kind is library.IGate:
         return Unitary()
     if kind in _NAMES and not _has_open_controls(operation):
-        if not operation.params:
-            return Unitary.gate(_NAMES[kind], qubits)
-        return Unitary.join(
-            Unitary.gate(_NAMES[kind], qubits, a) for a in _angles(*operation.params)
-        )
+        return Unitary.gate(_NAMES[kind], qubits, *map(to_angle, operation.params))
     if kind is library.UGate:
-        theta, phi, lam = map(_angles, operation.params)
-        turns = [("rz", lam), ("ry", theta), ("rz", phi)]
-        gates = (Unitary.gate(name, qubits, a) for name, angles in turns for a in angles if a != 0)
-        return Unitary.join([*gates, Unitary(phases=tuple(a / 2 for a in phi + lam))])
+        return Unitary.euler(qubits[0], *map(to_angle, operation.params))
+    if kind is library.PauliProductRotationGate:
+        return Unitary.rotation(
+            operation.pauli().to_label()[::-1], qubits, to_angle(*operation.params)
+        )
     if kind in _MANY_CONTROLS:
         target = to_unitary(operation.base_gate, qubits[-1:])
         return target.controlled(qubits[:-1], _control_values(operation))
@@ -60,6 +57,25 @@ def to_unitary(operation: Any, qubits: Sequence[int]) -> Unitary:
     if (matrix := _defining_matrix(operation)) is not None:
         return Unitary.from_matrix(matrix, qubits[::-1])
     return Unitary.join(_circuit(body, qubits) for body in bodies(operation))
+
+
+def to_angle(angle: float | ParameterExpression) -> Angle:
+    if not isinstance(angle, ParameterExpression):
+        return from_sympy(angle)
+    return Parameter(angle.name) if hasattr(angle, "name") else from_sympy(angle.sympify())
+
+
+def to_pauli_sum(observable: Any) -> PauliSum:
+    if isinstance(observable, SparseObservable):
+        observable = observable.as_paulis()
+    else:
+        try:
+            observable = SparsePauliOp(observable)
+        except QiskitError as error:
+            raise InputError(f"{observable!r} is no observable. Give a SparsePauliOp.") from error
+        if not observable.parameters:
+            observable = observable.simplify(atol=0, rtol=0)  # Imaginary parts may cancel.
+    return PauliSum(observable.to_sparse_list(), observable.num_qubits)
 
 
 def operation_of(step: CircuitInstruction) -> Any:
@@ -105,7 +121,7 @@ def _circuit(circuit: QuantumCircuit, qubits: Sequence[int]) -> Unitary:
     steps = (
         to_unitary(operation_of(step), [index_of[q] for q in step.qubits]) for step in circuit.data
     )
-    return Unitary.join([*steps, Unitary(phases=tuple(_angles(circuit.global_phase)))])
+    return Unitary.join([*steps, Unitary(phases=(to_angle(circuit.global_phase),))])
 
 
 def _defining_matrix(operation: Any) -> np.ndarray | None:
@@ -139,13 +155,12 @@ def _annotated(operation: AnnotatedOperation, qubits: Sequence[int]) -> Unitary:
 
 
 def _evolution(gate: library.PauliEvolutionGate, qubits: Sequence[int]) -> Unitary:
-    terms = []
-    for part in gate.operator if isinstance(gate.operator, list) else [gate.operator]:
-        if isinstance(part, SparseObservable):
-            part = SparsePauliOp.from_sparse_observable(part)
-        for pauli, places, size in part.to_sparse_list():
-            terms.append((pauli, [qubits[place] for place in places], float(size.real)))
-    return Unitary.join(Unitary.evolution(terms, time) for time in _angles(gate.time))
+    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+    terms = [
+        (pauli, [qubits[place] for place in places], size)
+        for pauli, places, size in sum(map(to_pauli_sum, parts), PauliSum([]))
+    ]
+    return Unitary.evolution(terms, to_angle(gate.time))
 
 
 def _swaps(pattern: Sequence[int], qubits: Sequence[int]) -> Iterator[Unitary]:
@@ -163,18 +178,3 @@ def _control_values(controlled: Any) -> list[int]:
 
 def _has_open_controls(gate: Any) -> bool:
     return hasattr(gate, "ctrl_state") and not all(_control_values(gate))
-
-
-def _angles(angle: float | ParameterExpression) -> list[Angle]:
-    """Angles that add up to this one, each in at most one parameter."""
-    if not isinstance(angle, ParameterExpression) or not angle.parameters:
-        return [float(angle)]
-    symbols = sorted(angle.parameters, key=lambda symbol: symbol.name)
-    try:
-        first, *rest = [Parameter(s.name, float(angle.gradient(s))) for s in symbols]
-    except (TypeError, RuntimeError) as error:
-        raise InputError(
-            f"The angle {angle} is not linear in its parameters. Give the gate a parameter of "
-            "its own, and compute that value outside the circuit."
-        ) from error
-    return [first + float(angle.bind(dict.fromkeys(symbols, 0.0))), *rest]

@@ -14,13 +14,14 @@ from qgcore.ir.circuit import Circuit
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
 from qgcore.ir.functions import FUNCTIONS
-from qgcore.ir.gates import GATES, Gate, gate_matrix, linear_rotation
-from qgcore.ir.importing import CircuitBuilder, split_parameters
+from qgcore.ir.gates import GATES, Gate, gate_matrix
+from qgcore.ir.importing import CircuitBuilder, element_names, expectation_of, split_parameters
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
 from qgcore.ir.paulis import PauliString, PauliSum, PauliTerm, pauli_rotation
-from qgcore.ir.qasm import to_qasm
+from qgcore.ir.qasm import from_qasm, to_qasm
 from qgcore.ir.serialization import from_dict, to_dict
+from qgcore.ir.symbolic import fold_elementary, from_sympy, to_sympy
 from qgcore.ir.synthesis import MAX_MATRIX_QUBITS, Unitary
 
 __all__ = [
@@ -51,11 +52,15 @@ __all__ = [
     "apply_function",
     "decompose",
     "draw",
+    "element_names",
+    "expectation_of",
     "fold",
+    "fold_elementary",
     "from_dict",
+    "from_qasm",
+    "from_sympy",
     "gate_matrix",
     "get_ansatz",
-    "linear_rotation",
     "parameter_names",
     "parameters",
     "pauli_rotation",
@@ -63,5 +68,6 @@ __all__ = [
     "split_parameters",
     "to_dict",
     "to_qasm",
+    "to_sympy",
     "unroll",
 ]

@@ -24,14 +24,14 @@ def control(gate: Gate, controls: Sequence[int]) -> list[Gate]:
     gates = []
     for pauli, fixed, slope in GATES[name].factors:
         angle = fixed if gate.angle is None else slope * gate.angle + fixed
-        gates += controlled_rotation(pauli, targets, angle, controls)
+        gates += _controlled_rotation(pauli, targets, angle, controls)
     return gates
 
 
-def controlled_rotation(
+def _controlled_rotation(
     pauli: str, qubits: Sequence[int], angle: Angle, controls: Sequence[int]
 ) -> list[Gate]:
-    """exp(−i·angle·P/2) where all of ``controls`` are 1. Without controls, P is not all ``I``."""
+    """exp(−i·angle·P/2) where all of ``controls`` are 1."""
     letters = {qubit: letter for qubit, letter in zip(qubits, pauli, strict=True) if letter != "I"}
     if not letters:
         return controlled_phase(-angle / 2, controls)
@@ -50,8 +50,8 @@ def controlled_phase(angle: Angle, qubits: Sequence[int]) -> list[Gate]:
 
 
 def _controlled_rz(angle: Angle, controls: Sequence[int], target: int) -> list[Gate]:
-    if len(controls) < 2:
-        return [Gate("crz" if controls else "rz", (*controls, target), angle)]
+    if len(controls) == 1:
+        return [Gate("crz", (*controls, target), angle)]
     # The four quarter turns add up if both halves flip the target, and cancel otherwise.
     first, second = controls[::2], controls[1::2]
     return 2 * [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qgcore.errors import InputError, unknown_name
-from qgcore.ir.angles import Angle, Parameter, as_angle
+from qgcore.ir.angles import Angle, as_angle
 
 
 class Factor(NamedTuple):
@@ -124,20 +124,6 @@ class Gate:
             return Gate(self.name, self.qubits, -self.angle)
         adjoint = f"{self.name}dg" if f"{self.name}dg" in GATES else self.name.removesuffix("dg")
         return Gate(adjoint, self.qubits)
-
-
-def linear_rotation(
-    name: str, qubits: Iterable[int], slopes: Mapping[str, float], offset: float = 0.0
-) -> list[Gate]:
-    """A rotation by ``offset + Σ slope · parameter``, as one gate for each parameter.
-
-    >>> [gate.angle.name for gate in linear_rotation("rz", [0], {"a": 1, "b": -1})]
-    ['a', 'b']
-    """
-    qubits = as_qubits(qubits)
-    terms = [Parameter(parameter, slope) for parameter, slope in slopes.items() if slope]
-    angles: list[Angle] = [terms[0] + offset, *terms[1:]] if terms else [offset]
-    return [Gate(name, qubits, angle) for angle in angles]
 
 
 def as_qubits(qubits: int | Iterable[int]) -> tuple[int, ...]:

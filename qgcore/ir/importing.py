@@ -1,22 +1,28 @@
 """What every reader of another toolkit's circuits shares: measurements, resets and parameters."""
 
+import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 from qgcore.errors import InputError, unknown_name
+from qgcore.ir.angles import Angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare
-from qgcore.ir.measurements import Measurement, Probabilities
+from qgcore.ir.gates import Gate
+from qgcore.ir.measurements import Expectation, Measurement, Probabilities
+from qgcore.ir.paulis import PauliSum
 from qgcore.ir.synthesis import Unitary, check_size
 
 
 class CircuitBuilder:
     """Collects a program's steps in order, and refuses any that is not gates, then a measurement.
 
-    The global phase is dropped.
+    The global phase is dropped, unless `keep_phase` is called.
     """
 
     def __init__(self) -> None:
         self._operations: list[Operation] = []
+        self._phases: list[Angle] = []
         self._touched: set[int] = set()
         self._measured: set[int] = set()
         self._qubit_in_bit: dict[int, int] = {}
@@ -29,6 +35,7 @@ class CircuitBuilder:
         """``name`` is what the program calls this step, for messages."""
         self._touch(unitary.qubits, name)
         self._operations += unitary.gates
+        self._phases += unitary.phases
         check_size(len(self._operations))
 
     def reset(self, qubits: Sequence[int], name: str = "reset") -> None:
@@ -53,6 +60,16 @@ class CircuitBuilder:
         self._touch([qubit], "measure")
         self._measured.add(qubit)
         self._qubit_in_bit[bit] = qubit
+
+    def keep_phase(self) -> None:
+        """Add gates that make up the global phase so far."""
+        for phase in Unitary.join([Unitary(phases=tuple(self._phases))]).phases:
+            self._operations += [Gate("p", 0, 2 * phase), Gate("rz", 0, -2 * phase)]
+        self._phases.clear()
+
+    def unitary(self) -> Unitary:
+        """The steps so far, which must all be gates."""
+        return Unitary(tuple(self._operations), tuple(self._phases))  # type: ignore[arg-type]
 
     def build(
         self,
@@ -80,6 +97,35 @@ class CircuitBuilder:
                 "remove it."
             )
         self._touched.update(qubits)
+
+
+def expectation_of(observables: Iterable[PauliSum]) -> Expectation:
+    """The measurement of these sums. One that is a bare Pauli string is written as one."""
+    return Expectation(
+        each.terms[0].string.dense(each.n_qubits)
+        if [term.coefficient for term in each] == [1]
+        else each
+        for each in observables
+    )
+
+
+def element_names(name: str, shape: Sequence[int]) -> list[str]:
+    """The parameters in an array, row by row.
+
+    >>> element_names("w", (2, 1)), element_names("w", ())
+    (['w[0,0]', 'w[1,0]'], ['w'])
+    """
+    indices = product(*(map(str, range(size)) for size in shape))
+    return [f"{name}[{','.join(index)}]" if index else name for index in indices]
+
+
+def is_input_name(name: str) -> bool:
+    """Whether a parameter is an input by its name, for where nobody can be asked.
+
+    >>> [is_input_name(name) for name in ("x", "x[0]", "_x_0_", "inputs", "in0_mass", "xi")]
+    [True, True, True, True, True, False]
+    """
+    return bool(re.fullmatch(r"_?(x|inputs?)(_?\d+_?|\[.*\])?|in\d+_.*", name))
 
 
 def split_parameters(

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
 from qgcore.errors import InputError
-from qgcore.ir.angles import Angle
-from qgcore.ir.circuit import MAX_GATES, Repeat, unroll
-from qgcore.ir.controls import control, controlled_phase, controlled_rotation
+from qgcore.ir.angles import Angle, Expression, Parameter, apply_function
+from qgcore.ir.controls import control, controlled_phase
 from qgcore.ir.decomposition import rewrite_gates
-from qgcore.ir.gates import GATES, Gate, gate_matrix
+from qgcore.ir.gates import Gate, gate_matrix
+from qgcore.ir.operations import MAX_GATES, Repeat, unroll
+from qgcore.ir.paulis import PauliSum, pauli_rotation
 from qgcore.ir.preparation import _along_gray_code
 
 MAX_MATRIX_QUBITS = 8
@@ -56,14 +56,16 @@ class Unitary:
     @classmethod
     def rotation(cls, pauli: str, qubits: Sequence[int], angle: Angle) -> "Unitary":
         """exp(−i·angle·P/2), where P has a letter for each of ``qubits``."""
-        name = "r" + pauli.replace("I", "").lower()
-        if name == "r":
+        if not pauli.strip("I"):
             return cls(phases=(-angle / 2,))
-        if name in GATES:
-            return cls.gate(
-                name, (q for q, p in zip(qubits, pauli, strict=True) if p != "I"), angle
-            )
-        return cls(tuple(controlled_rotation(pauli, qubits, angle, controls=())))
+        return cls((pauli_rotation(pauli, qubits, angle),))
+
+    @classmethod
+    def euler(cls, qubit: int, theta: Angle, phi: Angle, lam: Angle) -> "Unitary":
+        """The gate U(θ, φ, λ) of Qiskit and OpenQASM, whose first entry is real."""
+        turns = (("rz", lam), ("ry", theta), ("rz", phi))
+        gates = tuple(Gate(name, qubit, angle) for name, angle in turns if angle != 0)
+        return cls(gates, (phi / 2, lam / 2))
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray, qubits: Sequence[int]) -> "Unitary":
@@ -115,11 +117,12 @@ class Unitary:
                 f"coefficients on up to {MAX_MATRIX_QUBITS} qubits. Decompose it by a product "
                 "formula (Trotter steps) first."
             )
-        hermitian = np.zeros((2 ** len(support),) * 2, dtype=complex)
-        for word, (*_, size) in zip(words, terms, strict=True):
-            factors = (gate_matrix(word[q].lower()) if q in word else np.eye(2) for q in support)
-            hermitian += reduce(np.kron, factors) * size
-        return cls.exponential(hermitian, support, time)
+        place = {qubit: index for index, qubit in enumerate(support)}
+        compact = [
+            ("".join(word.values()), [place[qubit] for qubit in word], size)
+            for word, (*_, size) in zip(words, terms, strict=True)
+        ]
+        return cls.exponential(PauliSum(compact).matrix(), support, time)  # type: ignore[arg-type]
 
     @property
     def qubits(self) -> list[int]:
@@ -153,6 +156,12 @@ class Unitary:
                 return base if times else Unitary()
             gates = (Repeat(base.gates, times),) if base.gates else ()
             return Unitary(gates, tuple(times * phase for phase in base.phases))
+        match self:
+            case Unitary((Gate(name, qubits, Parameter() | Expression() as angle),), ()):
+                # The angle, brought within half of the gate's period from 0.
+                scale = 2 if name in ("p", "cp") else 4
+                wrapped = apply_function("arctan", apply_function("tan", angle / scale)) * scale
+                return Unitary.gate(name, qubits, wrapped * exponent)
         values, vectors = _diagonalise(self._matrix())
         phases = np.where(abs(values + 1) < 1e-12, np.pi, np.angle(values))
         return Unitary.exponential(-(vectors * phases) @ vectors.conj().T, self.qubits, exponent)
@@ -161,8 +170,8 @@ class Unitary:
         qubits, gates = self.qubits, list(unroll(self.gates))
         if not all(map(_is_fixed, [*self.phases, *(gate.angle or 0 for gate in gates)])):
             raise InputError(
-                "A fractional power of a gate with parameters jumps as they change. Multiply the "
-                "gate's angle by the exponent instead."
+                "A fractional power of several gates with parameters has no form in gates. "
+                "Multiply their angles by the exponent instead."
             )
         check_width(len(qubits))
         size = 2 ** len(qubits)

@@ -9,7 +9,7 @@ import cirq
 import sympy
 
 import qgcore
-from qgcore.ir import Circuit, Gate, Prepare, Probabilities, State
+from qgcore.ir import Circuit, Gate, Parameter, Prepare, Probabilities, State, parameters
 from qgcore_cirq import from_cirq, to_cirq
 
 S, T = sympy.symbols("s t")
@@ -170,3 +170,38 @@ def test_qubits_can_be_ordered_and_measurements_inverted():
 def test_what_the_ir_cannot_hold_is_refused(step, message):
     with pytest.raises(qgcore.InputError, match=message):
         from_cirq(cirq.Circuit(step, cirq.X(Q[0])))
+
+
+def test_expressions_convert():
+    angles = [S * T, sympy.sin(S) / (T**2 + 1), sympy.atan2(S, T), sympy.sqrt(abs(S)), 2**T]
+    angles += [sympy.tanh(S) - sympy.exp(T), sympy.acos(S / 4) * sympy.log(T**2)]
+    assert_acts_alike(cirq.Circuit([cirq.rx(a)(Q[0]), cirq.CX(*Q[:2]) ** a] for a in angles))
+    with pytest.raises(qgcore.InputError, match="no function floor"):
+        from_cirq(cirq.Circuit(cirq.rx(sympy.floor(S))(Q[0])))
+
+
+def test_embeddings_rotations_and_functions_are_exported_and_come_back():
+    x, w = parameters("x", 3), Parameter("w")
+    steps = [
+        Prepare((2, 0), [x[0], 2 * x[1], x[2] * w]),
+        Gate("rxyz", (1, 2, 0), 9 * np.tanh(w) * np.sqrt(abs(x[1]))),
+    ]
+    circuit, row = Circuit(3, steps, State(), inputs=x, weights=[w]), [0.3, -1.2, 0.8]
+    (expected,) = qgcore.run(circuit, [row], [0.6])
+    exported, values = to_cirq(circuit), dict(zip(circuit.inputs, row, strict=True), w=0.6)
+    found = cirq.Simulator(dtype=np.complex128).simulate(exported, values).final_state_vector
+    np.testing.assert_allclose(found, expected, atol=1e-10)
+    back = from_cirq(exported, inputs=circuit.inputs).replace(measurement=State())
+    np.testing.assert_allclose(qgcore.run(back, [row], [0.6])[0], expected, atol=1e-10)
+
+
+def test_observables_convert_both_ways_and_are_measured_as_in_cirq():
+    h = 0.5 * cirq.X(Q[3]) * cirq.Z(Q[0]) - 2 * cirq.Y(Q[1]) + 0.3
+    assert to_cirq(from_cirq(h)) == h
+    np.testing.assert_allclose(from_cirq(h).matrix(), h.matrix(Q[:4]))
+    original = cirq.testing.random_circuit(Q[:3], 8, 1, random_state=0)
+    expected = cirq.Simulator(dtype=np.complex128).simulate_expectation_values(
+        original, [h, cirq.Z(Q[2])], qubit_order=Q[:4]
+    )
+    found = qgcore.run(from_cirq(original, observables=[h, cirq.Z(Q[2])]))
+    np.testing.assert_allclose(found[0], np.real(expected), atol=1e-10)

@@ -19,6 +19,7 @@ from qiskit.circuit.random import random_circuit
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import (
     Operator,
+    Pauli,
     SparseObservable,
     SparsePauliOp,
     Statevector,
@@ -114,6 +115,8 @@ OPERATIONS = {
     "hamiltonian": library.HamiltonianGate(random_hermitian(4, seed=0), 0.7),
     "commuting": library.PauliEvolutionGate(SparsePauliOp(["XYZ", "YXI", "III"], [1, 2, 3]), A),
     "not commuting": library.PauliEvolutionGate(SparsePauliOp(["XIY", "ZIY"], [1, 2]), A),
+    "pauli rotation": library.PauliProductRotationGate(Pauli("XIYZ"), A * B),
+    "expressions": library.CUGate((A * B).sin(), 2 / (A**2 + 1), B.arctan() - A.abs(), 2**B),
     "projector": library.PauliEvolutionGate(SparseObservable("1+"), 0.4),
 }
 
@@ -253,3 +256,59 @@ def test_what_the_ir_cannot_hold_is_refused(write, message):
 def test_a_state_given_at_run_time_is_not_exported():
     with pytest.raises(qgcore.InputError, match="run-time states"):
         to_qiskit(Circuit(1, [Prepare(0)]))
+
+
+def random_expression(rng, depth):
+    """Written with Qiskit's own operators, and finite for any values."""
+    if not depth:
+        return [A, B][rng.integers(2)] * rng.normal()
+    x, y, k = random_expression(rng, depth - 1), random_expression(rng, depth - 1), rng.normal()
+    choices = [x + y, x - y, k - x, x * y, x / (y * y + 1), k / (x**2 + 1), x.sin() ** 3, -x]
+    choices += [1.5 ** x.cos(), (x.abs() + 1).log(), (x.sin() / 2).arccos(), x.sin().tan()]
+    choices += [(x.cos() / 2).arcsin(), x.arctan().exp(), (x * x + 1) ** y.sin()]
+    return choices[rng.integers(len(choices))]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_expressions_convert_both_ways(seed):
+    rng, original = np.random.default_rng(seed), QuantumCircuit(1)
+    for _ in range(3):
+        original.u(*(random_expression(rng, 3) for _ in range(3)), 0)
+    assert_acts_alike(original)
+    back = to_qiskit(from_qiskit(original))
+    assert Operator(back.assign_parameters([0.7, -1.3])).equiv(
+        original.assign_parameters([0.7, -1.3]), atol=1e-10, rtol=0
+    )
+
+
+def test_embeddings_rotations_and_functions_are_exported_and_come_back():
+    x, w = ir.parameters("x", 3), ir.Parameter("w")
+    steps = [
+        Prepare((2, 0), [x[0], 2 * x[1], x[2] * w]),
+        Gate("rxyz", (1, 2, 0), np.tanh(w) * np.sqrt(abs(x[1]))),
+        Gate("ry", 1, np.sinh(w) - np.cosh(x[0])),
+    ]
+    circuit, row = Circuit(3, steps, State(), inputs=x, weights=[w]), [0.3, -1.2, 0.8]
+    (expected,) = qgcore.run(circuit, [row], [0.6])
+    exported = to_qiskit(circuit)
+    found = Statevector(exported.assign_parameters([0.6, *row])).reverse_qargs().data
+    np.testing.assert_allclose(found, expected, atol=1e-10)
+    back = from_qiskit(exported, inputs=circuit.inputs).replace(measurement=State())
+    np.testing.assert_allclose(qgcore.run(back, [row], [0.6])[0], expected, atol=1e-10)
+
+
+def test_observables_convert_both_ways_and_are_measured_as_in_qiskit():
+    h = SparsePauliOp(["XIZ", "IYY", "III", "XIZ"], [0.5 + 1j, -2, 0.3, 1 - 1j])
+    assert to_qiskit(from_qiskit(h)).equiv(h)
+    np.testing.assert_allclose(from_qiskit(h).matrix(), Operator(h).reverse_qargs().data)
+    original, projector = random_circuit(3, 5, seed=0), SparseObservable("1I+")
+    converted = from_qiskit(original, observables=[h, "IXZ", Pauli("-YII"), projector])
+    theirs = [h, Pauli("IXZ"), Pauli("-YII"), SparsePauliOp.from_sparse_observable(projector)]
+    expected = [Statevector(original).expectation_value(each).real for each in theirs]
+    np.testing.assert_allclose(qgcore.run(converted)[0], expected, atol=1e-10)
+    with pytest.raises(qgcore.InputError, match="apply_layout"):
+        from_qiskit(original, observables="ZZ")
+    with pytest.raises(qgcore.InputError, match="real number"):
+        from_qiskit(SparsePauliOp("X", 1j))
+    with pytest.raises(qgcore.InputError, match="one or the other"):
+        from_qiskit(original.measure_all(inplace=False), observables=h)

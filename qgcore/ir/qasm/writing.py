@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from qgcore.errors import InputError
-from qgcore.ir.angles import Parameter, format_angle
+from qgcore.ir.angles import Angle, Parameter, apply_function, format_angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.decomposition import decompose
 from qgcore.ir.gates import GATES
 from qgcore.ir.measurements import Counts, Probabilities
 from qgcore.ir.preparation import preparation_angles, preparation_gates
+from qgcore.ir.symbolic import fold_elementary
+
+FUNCTIONS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "sqrt")
+"""Those that OpenQASM has."""
 
 _STANDARD_GATES = GATES.keys() - {"sxdg", "rxx", "ryy", "rzz"}
 
@@ -60,7 +62,7 @@ def _statements(
                         f"{operation.state!r} in `states`."
                     )
                 operation = Prepare(operation.qubits, states[operation.state])
-            angles = preparation_angles(np.array([operation.state]))[0]
+            angles = preparation_angles(operation.amplitudes()[None])[0]
             yield from _statements(preparation_gates(operation.qubits, angles), {}, {}, depth)
         elif isinstance(operation, Repeat):
             if operation.times:
@@ -69,8 +71,11 @@ def _statements(
                 yield f"{indent}}}"
         else:
             angle = operation.angle
-            if isinstance(angle, Parameter):
-                angle = replace(angle, name=variables[angle.name])
-            argument = "" if angle is None else f"({format_angle(angle)})"
+            argument = "" if angle is None else f"({_format(angle, variables)})"
             targets = ", ".join(f"q[{qubit}]" for qubit in operation.qubits)
             yield f"{indent}{operation.name}{argument} {targets};"
+
+
+def _format(angle: Angle, variables: Mapping[str, str]) -> str:
+    functions = {name: partial(apply_function, name) for name in FUNCTIONS}
+    return format_angle(fold_elementary(angle, lambda name: Parameter(variables[name]), functions))
