@@ -29,6 +29,7 @@ from .learning.recipe import make_recipe as make_recipe
 from .qfe.embedders import Embedder as Embedder
 from .qfe.layer import QFE as QFE
 from .qfe.layer import QuantumLayer as QuantumLayer
+from .qfe.loading import load_circuit as load_circuit
 from .qgrnn import Experiment as Experiment
 from .qgrnn import IsingGraph as IsingGraph
 from .qgrnn import Snapshots as Snapshots

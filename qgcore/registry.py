@@ -1,4 +1,4 @@
-"""Finds backends, ansatze and embedders by their entry points."""
+"""Finds backends, ansatze, embedders and converters by their entry points."""
 
 import sys
 from contextlib import redirect_stdout
@@ -8,12 +8,13 @@ from typing import Any, Literal
 
 from qgcore.errors import RunError, check_choice
 
-Kind = Literal["backend", "ansatz", "embedder"]
+Kind = Literal["backend", "ansatz", "embedder", "converter"]
 
 GROUPS: dict[Kind, str] = {
     "backend": "qgcore.backends",
     "ansatz": "qgcore.ansatze",
     "embedder": "qgcore.embedders",
+    "converter": "qgcore.converters",
 }
 BUILT_IN = "qgcore"
 

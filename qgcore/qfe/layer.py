@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import pi, prod
-from typing import Literal, get_args
+from typing import get_args
 
 import torch
 from numpy.typing import ArrayLike
@@ -17,15 +17,11 @@ from qgcore.ir import (
     Circuit,
     Counts,
     Expectation,
-    Gate,
     Measurement,
-    Parameter,
     Probabilities,
     get_ansatz,
-    parameters,
 )
-
-Measure = Literal["exp", "probs"]
+from qgcore.qfe.own_circuits import Measure, with_encoding
 
 MAX_QUBITS = 1_000
 MAX_LAYERS = 1_000
@@ -44,6 +40,7 @@ class QuantumLayer(torch.nn.Module):
     Attributes:
         weights: (len(circuit.weights),), uniform on [0, 2π) at first.
 
+    >>> from qgcore.ir import Gate, Parameter
     >>> x, w = Parameter("x"), Parameter("w")
     >>> layer = QuantumLayer(Circuit(2, [Gate("ry", 0, w * x)], inputs=[x], weights=[w]))
     >>> layer(torch.zeros(5, 1)).shape
@@ -179,14 +176,4 @@ def _embedding_circuit(ansatz: Circuit, n_qubits: int, measure: Measure) -> Circ
             "and measure it in its own way. Use qgcore.QuantumLayer(circuit). To use only its "
             "gates as an ansatz, pass circuit.replace(measurement=None)."
         )
-    if ansatz.preparations:
-        raise InputError("QFE's ansatz cannot prepare a state: the node's angles do that.")
-    prefix = "x"
-    while any(name.startswith(prefix) for name in ansatz.weights):
-        prefix = f"_{prefix}"
-    angles = [Parameter(name) for name in ansatz.inputs] or parameters(prefix, n_qubits)
-    return ansatz.replace(
-        operations=[*(Gate("ry", q, angle) for q, angle in enumerate(angles)), *ansatz.operations],
-        inputs=angles,
-        measurement=measurement,
-    )
+    return with_encoding(ansatz).replace(measurement=measurement)
