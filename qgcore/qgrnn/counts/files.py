@@ -78,7 +78,6 @@ def read_counts(
     table.check(time, times >= 0, "is negative. Give the duration of the evolution.")
 
     n = len(table.words(prepare).names[0])
-    check_nodes(n)
     words = _bases(table, prepare, n), _bits(table, bits, n), _bases(table, measure, n)
     keys = pd.DataFrame(dict(enumerate([times, *words, *_trotter_steps(table)]))).take(rows)
     groups = keys.groupby(keys.columns.tolist())
@@ -123,6 +122,7 @@ def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
     table.check(column, is_spelt[codes], "has a letter other than X, Y and Z. Correct it.")
     is_whole = np.array([len(word) == n_nodes for word in words])
     table.check(column, is_whole[codes], f"needs {n_nodes} letters, as the first basis has.")
+    check_nodes(n_nodes)
     digits = str.maketrans(BASES, "012")
     return np.array([int(word.upper().translate(digits), 3) for word in words])[codes]
 
