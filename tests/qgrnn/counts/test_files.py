@@ -35,3 +35,10 @@ def test_a_bad_cell_names_its_line(tmp_path, row, message):
 def test_an_unused_column_is_named(lab):
     with pytest.warns(UserWarning, match="'layers'"):
         Experiment.load(lab.counts(TRIANGLE, [0.1]).assign(layers=2))
+
+
+def test_a_row_above_the_header_is_not_a_title(tmp_path):
+    row = "0.1,XYZ,010,ZZX,001,5\n"
+    (path := tmp_path / "counts.csv").write_text(f"{row}{HEADER}{row}")
+    with pytest.raises(InputError, match="line 1"):
+        Experiment.load(path)
