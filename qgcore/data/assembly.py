@@ -1,59 +1,23 @@
 """The last step for every source of graphs: from what it holds to a `GraphSet`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.encoding import Column, degree_features, encode, fit_encoding, left_out, titles
-from qgcore.data.graphs import Encoding, GraphSet
-from qgcore.data.leaks import find_leaks
-from qgcore.data.tables.table import Coded, Table, listing
-from qgcore.data.targets import read_classes, usual_targets
+from qgcore.data.encoding import degree_features
+from qgcore.data.graphs import Encoding, GraphSet, Skipped
+from qgcore.data.leaks import per_graph
+from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
+from qgcore.data.selection import select_features
+from qgcore.data.targets import Targets, read_targets
 from qgcore.errors import InputError
 from qgcore.summaries import counted
 
-MAX_NODES = 10_000_000
-MAX_EDGES = 50_000_000
 
-
-@dataclass(frozen=True)
-class RawGraphs:
-    """Graphs as a source gives them: nodes in any order, edges repeated or one way only.
-
-    ``properties`` has a row for each graph. ``targets`` are the columns of it that the format
-    means to be predicted, or None if their names must tell.
-    """
-
-    name: str
-    ids: Sequence[str]
-    graph_of_node: NDArray[np.int64]
-    edges: NDArray[np.int64]
-    columns: list[Column]
-    properties: Table
-    targets: Sequence[str] | None
-    named: bool = False
-    directed: bool = False
-    unused: Sequence[str] = ()
-
-
-def mention(kind: str, names: Sequence[str]) -> list[str]:
-    """One phrase for `GraphSet.unused`, or none if there are no ``names``."""
-    return [f"{kind}{'s' * (len(names) > 1)} {listing(names, 20)}"] if names else []
-
-
-def check_size(name: str, n_nodes: int = 0, n_edges: int = 0) -> None:
-    """Refuse too large a set. A source calls it as soon as it knows a count."""
-    for count, most, things in (n_nodes, MAX_NODES, "nodes"), (n_edges, MAX_EDGES, "edges"):
-        if count > most:
-            raise InputError(
-                f"{name} has {count:,} {things}, and the limit is {most:,}. Load it in parts."
-            )
-
-
-def assemble(raw: RawGraphs, encoding: Encoding | None, fresh_labels: bool = False) -> GraphSet:
-    """With ``fresh_labels``, the ``encoding`` is kept only if none of its columns repeats them."""
+def assemble(raw: RawGraphs, options: ReadOptions, earlier: Encoding | None = None) -> GraphSet:
+    """An ``earlier`` encoding of the same graphs is kept unless it holds their new targets."""
     if not (n_nodes := len(raw.graph_of_node)):
         raise InputError(f"There are no graphs in {raw.name}. Give at least one, with a node.")
     check_size(raw.name, n_nodes, raw.edges.shape[1])
@@ -62,61 +26,84 @@ def assemble(raw: RawGraphs, encoding: Encoding | None, fresh_labels: bool = Fal
         empty = raw.ids[int(sizes.argmin())]
         raise InputError(f"Graph {empty} of {raw.name} has no nodes. Remove it.")
 
-    table, predicting = raw.properties, encoding is not None and not fresh_labels
-    targets = usual_targets(table, predicting) if raw.targets is None else raw.targets
-    classes = read_classes(table, targets, predicting)
-    features, encoding, unused = _node_features(raw, encoding, classes, targets, predicting)
-    unused += mention("graph column", [name for name in table.columns if name not in targets])
-    if loops := int((raw.edges[0] == raw.edges[1]).sum()):
-        unused.append(counted(loops, "self-loop"))
+    targets = read_targets(raw, options)
+    features, edge_features, encoding, unused = select_features(raw, options, targets, earlier)
     edges = raw.edges
     if (np.diff(raw.graph_of_node) < 0).any():
         order = np.argsort(raw.graph_of_node, kind="stable")
         edges = np.argsort(order)[edges]
         features = None if features is None else features[order]
-    edges = _simple_edges(edges, raw.directed)
-    labels, class_names = classes or (None, [])
-    return GraphSet(
+    edges, edge_features = _simple_edges(edges, edge_features, raw.directed)
+
+    others = [name for name in raw.properties.columns if name not in targets.columns]
+    as_features = [column.name for column in raw.columns if column.table is raw.properties]
+    unused += mention("graph column", [name for name in others if name not in as_features])
+    if loops := int((raw.edges[0] == raw.edges[1]).sum()):
+        unused.append(counted(loops, "self-loop"))
+    rows = np.arange(len(raw.ids)) if raw.rows is None else raw.rows
+    graphs = GraphSet(
         features=degree_features(edges, n_nodes) if features is None else features,
         edges=edges,
+        edge_features=edge_features,
         node_offsets=np.concatenate([[0], np.cumsum(sizes)]),
-        labels=labels,
-        class_names=tuple(class_names),
+        labels=targets.labels,
+        class_names=targets.class_names,
+        values=targets.values,
+        target_names=targets.names,
+        is_multilabel=targets.task == "multilabel",
         ids=tuple(raw.ids),
         encoding=encoding,
         name=raw.name,
-        unused=(*unused, *raw.unused),
+        unused=tuple(dict.fromkeys([*unused, *targets.unused, *raw.unused])),
+        skipped=tuple(raw.skipped),
+        rows=rows,
+        properties=_properties(raw, others).set_axis(rows),
+        all_smiles=None if raw.smiles is None else pd.Series(raw.smiles, rows, object),
     )
+    return graphs if options.encoding else _with_a_target(graphs, targets)
 
 
-def _node_features(
-    raw: RawGraphs,
-    encoding: Encoding | None,
-    classes: Coded | None,
-    targets: Sequence[str],
-    predicting: bool,
-) -> tuple[NDArray[np.float32] | None, Encoding, list[str]]:
-    """The features, their encoding, and a phrase for each column that is left out."""
-    names = titles(raw.columns, raw.named)
-    if encoding is not None and predicting:
-        leaks = dict.fromkeys(left_out(raw.columns, raw.named, encoding), "training left it out")
-    else:
-        known = {targets[0]: classes.codes.astype(float)} if classes else {}
-        leaks = find_leaks(raw.columns, raw.graph_of_node, known)
-    if encoding is None or (leaks and not predicting):
-        features, encoding = fit_encoding(raw.columns, raw.named, leaks)
-    else:
-        kept = [column for position, column in enumerate(raw.columns) if position not in leaks]
-        features = encode(kept, raw.named, encoding, raw.name)
-    return features, encoding, [f"node column {names[i]!r} ({why})" for i, why in leaks.items()]
+def _properties(raw: RawGraphs, names: list[str]) -> pd.DataFrame:
+    """What could put graphs into groups: their own columns, and those that their nodes repeat."""
+    lifted = (per_graph(column, raw.graph_of_node) for column in raw.columns if raw.named)
+    columns = {table.columns[0]: table.cells.iloc[:, 0] for table in lifted if table is not None}
+    columns |= {name: raw.properties.cells[name] for name in names}
+    return pd.DataFrame({n: c.to_numpy() for n, c in columns.items()}, range(len(raw.ids)))
 
 
-def _simple_edges(edges: NDArray[np.int64], directed: bool) -> NDArray[np.int64]:
+def _with_a_target(graphs: GraphSet, targets: Targets) -> GraphSet:
+    """A graph with gaps alone has nothing to teach."""
+    if graphs.targets is None or not (is_open := np.isnan(targets.matrix).all(axis=1)).any():
+        return graphs
+    skipped = [
+        Skipped(
+            int(graphs.rows[graph]), graphs.ids[graph], targets.locate(graph), "it has no target"
+        )
+        for graph in np.flatnonzero(is_open).tolist()
+    ]
+    return replace(graphs.subset(~is_open), skipped=tuple(sorted([*graphs.skipped, *skipped])))
+
+
+def _simple_edges(
+    edges: NDArray[np.int64], features: NDArray[np.float32] | None, directed: bool
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Sorted, without repeats or self-loops. Packing both ends in one integer makes that a sort."""
-    source, target = edges.compress(edges[0] != edges[1], axis=1)
+    is_link = edges[0] != edges[1]
+    source, target = edges.compress(is_link, axis=1)
     keys = source << 32 | target
-    if not directed:
-        keys = np.concatenate([keys, target << 32 | source])
-    keys.sort()
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return np.stack([keys >> 32, keys & 0xFFFFFFFF])
+    mirrored = keys[:0] if directed else target << 32 | source
+    if features is None:
+        keys = np.sort(np.concatenate([keys, mirrored]))
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        features = np.empty((len(keys), 0), np.float32)
+    else:
+        # A direction that is listed keeps its own features, and repeats are averaged.
+        rows, is_new = np.flatnonzero(is_link), ~pd.Index(mirrored).isin(keys)
+        rows = np.concatenate([rows, rows[: len(mirrored)][is_new]])
+        keys = np.concatenate([keys, mirrored[is_new]])
+        order = np.argsort(keys, kind="stable")
+        keys, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        features = features.take(rows[order], axis=0)
+        if len(keys) < len(order):
+            features = np.add.reduceat(features, starts) / counts[:, None].astype(np.float32)
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF]), features

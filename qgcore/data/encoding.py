@@ -1,4 +1,4 @@
-"""Turning a source's node columns into features, the same way for training and for new graphs."""
+"""Turning a source's columns into features, the same way for training and for new graphs."""
 
 import warnings
 from collections.abc import Collection
@@ -20,11 +20,18 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 class Column(NamedTuple):
-    """One column of node data. ``categorical`` is None where only its cells can tell."""
+    """One column of node or edge data. ``categorical`` is None where only its cells can tell."""
 
     table: Table
     name: str
     categorical: bool | None = None
+    rows: NDArray[np.int64] | None = None  # each node's row of the table, if they are not in step
+    is_vouched: bool = False  # computed here or named by the user, so not searched for leaks
+    title: str | None = None  # in the encoding, where ``name`` could clash
+
+    def spread(self, values: NDArray) -> NDArray:
+        """From a value for each row of the table to one for each node or edge."""
+        return values if self.rows is None else values[self.rows]
 
     def is_text(self) -> bool:
         return self.table.holds_words(self.name)
@@ -49,7 +56,7 @@ class Column(NamedTuple):
 def titles(columns: list[Column], named: bool) -> list[str]:
     """What the encoding calls each column."""
     if named:
-        return [column.name for column in columns]
+        return [column.title or column.name for column in columns]
     kinds = ["label" if column.is_categorical() else "attribute" for column in columns]
     counts = {kind: count(1) for kind in kinds}
     return [f"{kind}_{next(counts[kind])}" for kind in kinds]
@@ -109,7 +116,7 @@ def fit_encoding(
             encoding.setdefault("ignored", []).append(title)
         elif column.is_categorical():
             codes, values = _categories(column)
-            one_hot.append((codes, len(values)))
+            one_hot.append((column.spread(codes), len(values)))
             encoding["categories"].append(title)
             encoding["values"].append(values)
         else:
@@ -133,18 +140,23 @@ def _matrix(
 ) -> NDArray[np.float32] | None:
     if not attributes and not one_hot:
         return None
-    n_nodes = len(attributes[0].table) if attributes else len(one_hot[0][0])
+    n_nodes = (
+        len(attributes[0].spread(np.arange(len(attributes[0].table))))
+        if attributes
+        else len(one_hot[0][0])
+    )
     width = len(attributes) + sum(size for _, size in one_hot)
     if n_nodes * width > MAX_FEATURE_VALUES:
         raise InputError(
-            f"{n_nodes:,} nodes with {width:,} features each are over the limit of "
+            f"{n_nodes:,} nodes or edges with {width:,} features each are over the limit of "
             f"{MAX_FEATURE_VALUES:,} values. Use fewer graphs, columns or categories."
         )
     features = np.zeros((n_nodes, width), np.float32)
-    for index, (table, name, _) in enumerate(attributes):
+    for index, column in enumerate(attributes):
+        table, name = column.table, column.name
         values = table.numbers(name)
         table.check(name, np.abs(values) <= _LARGEST, "is too large for float32. Rescale it.")
-        features[:, index] = values
+        features[:, index] = column.spread(values)
     start = len(attributes)
     for codes, size in one_hot:
         known = np.flatnonzero(codes >= 0)
@@ -154,7 +166,7 @@ def _matrix(
 
 
 def _by_name(columns: list[Column], expected: list[str], source: str) -> list[Column]:
-    given = {name_key(column.name): column for column in columns}
+    given = {name_key(column.title or column.name): column for column in columns}
     keys = dict.fromkeys(map(name_key, expected))
     faults = []
     if missing := [name for name in expected if name_key(name) not in given]:
@@ -163,7 +175,7 @@ def _by_name(columns: list[Column], expected: list[str], source: str) -> list[Co
         faults.append(f"remove {listing(extra)}")
     if faults:
         raise InputError(
-            f"{source} has {len(columns)} node feature columns, which differ from the "
+            f"{source} have {len(columns)} feature columns, which differ from the "
             f"{len(expected)} that the model was trained on: {' and '.join(faults)}."
         )
     return [given[key] for key in keys]
@@ -189,9 +201,9 @@ def _already_encoded(columns: list[Column], encoding: Encoding, source: str) -> 
             return features
     trained = f"{attributes} attributes and {categories} label columns"
     raise InputError(
-        f"The nodes of {source} have {len(columns) - labels} attributes and {labels} label "
+        f"{source} have {len(columns) - labels} attributes and {labels} label "
         f"columns, but the model was trained on {trained}, which make {width} features. Give it "
-        "graphs with the same node features, or train a model on these."
+        "graphs with the same features, or train a model on these."
     )
 
 
@@ -200,12 +212,12 @@ def _known_codes(column: Column, values: list[str]) -> NDArray[np.int64]:
     coded = column.table.categories(column.name)
     unseen = sorted(set(coded.names) - set(values))
     where = f"column {column.name!r} of {column.table.name}"
-    if len(unseen) == len(coded.names):
+    if len(unseen) == len(coded.names) and not column.is_vouched:
         raise InputError(
             f"The model knows none of the values in {where} ({listing(unseen)}). "
             f"Use those that it was trained on: {listing(values)}."
         )
     if unseen:
-        message = f"Training never saw {listing(unseen)} in {where}; such nodes get no category."
+        message = f"Training never saw {listing(unseen)} in {where}; it is encoded as zeros."
         warnings.warn(message, stacklevel=2)
-    return coded.positions_in(values)
+    return column.spread(coded.positions_in(values))

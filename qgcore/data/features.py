@@ -15,7 +15,7 @@ from qgcore.data.encoding import Column
 from qgcore.data.leaks import find_leaks
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Table, is_note
-from qgcore.data.targets import discrete
+from qgcore.data.tasks import discrete
 from qgcore.errors import InputError
 from qgcore.storage import PathLike
 

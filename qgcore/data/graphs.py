@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from qgcore.data.identity import break_ties, hash_graphs, hash_rows
@@ -16,6 +17,7 @@ from qgcore.errors import InputError
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
+TASKS = ("classification", "binary", "multiclass", "multilabel", "regression")
 DEGREE_FEATURES = (
     "log_degree",
     "min_neighbour_log_degree",
@@ -35,6 +37,10 @@ class Encoding(TypedDict):
     values: list[list[str]]  # of each category, in the order of its one-hot columns
     named: bool  # False where the source gave columns only an order, as TU files and PyG do
     ignored: NotRequired[list[str]]  # columns that training left out, and new graphs may have
+    edges: NotRequired[Encoding]  # of the edge columns, if any are used
+    neighbours: NotRequired[int]  # if positions are used; 0 where graphs bring their own edges
+    task: NotRequired[str]
+    targets: NotRequired[list[str]]
 
 
 def feature_names(encoding: Encoding) -> tuple[str, ...]:
@@ -42,6 +48,19 @@ def feature_names(encoding: Encoding) -> tuple[str, ...]:
     categories = zip(encoding["categories"], encoding["values"], strict=True)
     one_hot = [f"{column}={value}" for column, values in categories for value in values]
     return (*encoding["attributes"], *one_hot) or DEGREE_FEATURES
+
+
+def edge_feature_names(encoding: Encoding) -> tuple[str, ...]:
+    return feature_names(encoding["edges"]) if "edges" in encoding else ()
+
+
+class Skipped(NamedTuple):
+    """A row of the source that gave no graph."""
+
+    position: int  # among all the rows, from 0
+    id: str
+    place: str  # such as "line 61"
+    reason: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,30 +71,46 @@ class GraphSet:
         features: float32 (nodes, F), finite and unscaled: attributes, then one-hot node labels.
         edges: int64 (2, E), source and target as rows of ``features``, sorted by source and then
             target, with no repeats or self-loops. An undirected edge appears in both directions.
+        edge_features: float32 (E, K), a row for each column of ``edges``. K may be 0.
         node_offsets: int64 (graphs + 1,). Graph ``g`` owns the nodes from ``node_offsets[g]`` up
             to ``node_offsets[g + 1]``, and has at least one.
-        labels: int64 (graphs,) indices into ``class_names``, or None.
+        labels: int64 (graphs,) indices into ``class_names``, if the target is one class.
         class_names: The source's own names for its classes, as text, in sorted order.
+        values: float64 (graphs, T) with NaN in gaps, if the targets are anything else.
+        target_names: The T columns that are to be predicted.
         ids: The source's own name for each graph, as text.
         encoding: Give it to `load_graphs` to read other graphs into the same feature columns.
         name: Where the graphs came from.
         unused: A phrase for each thing that the source gave and that no model will see.
+        skipped: The rows that gave no graph, such as molecules that do not parse.
+        rows: int64 (graphs,), each graph's position among all the rows of the source.
+        groups: int64 (graphs,), or None. Folds keep the graphs of a group on one side.
     """
 
     features: NDArray[np.float32]
     edges: NDArray[np.int64]
+    edge_features: NDArray[np.float32]
     node_offsets: NDArray[np.int64]
     labels: NDArray[np.int64] | None
     class_names: tuple[str, ...]
+    values: NDArray[np.float64] | None
+    target_names: tuple[str, ...]
+    is_multilabel: bool
     ids: tuple[str, ...]
     encoding: Encoding
     name: str
-    unused: tuple[str, ...] = ()
+    unused: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
+    rows: NDArray[np.int64]
+    # These two are indexed by row and shared with subsets, which training takes at every step.
+    properties: pd.DataFrame
+    all_smiles: pd.Series | None
+    groups: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.features, self.edges, self.node_offsets, self.labels):
-            if array is not None:
-                array.flags.writeable = False
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -83,7 +118,7 @@ class GraphSet:
     def __repr__(self) -> str:
         return (
             f"GraphSet({self.name!r}, graphs={len(self)}, nodes={self.n_nodes}, "
-            f"features={self.n_features}, classes={len(self.class_names)})"
+            f"features={self.n_features}, task={self.task!r})"
         )
 
     @property
@@ -97,6 +132,33 @@ class GraphSet:
     @property
     def feature_names(self) -> tuple[str, ...]:
         return feature_names(self.encoding)
+
+    @property
+    def n_edge_features(self) -> int:
+        return self.edge_features.shape[1]
+
+    @property
+    def edge_feature_names(self) -> tuple[str, ...]:
+        return edge_feature_names(self.encoding)
+
+    @property
+    def task(self) -> str | None:
+        """One of "binary", "multiclass", "multilabel" or "regression"; None without targets."""
+        if self.labels is not None:
+            return "binary" if len(self.class_names) <= 2 else "multiclass"
+        if self.values is not None:
+            return "multilabel" if self.is_multilabel else "regression"
+        return None
+
+    @property
+    def targets(self) -> NDArray[np.float64] | None:
+        """(graphs, T) for every task: the ``values``, or the ``labels`` as one column."""
+        return self.values if self.labels is None else self.labels[:, None].astype(np.float64)
+
+    @property
+    def smiles(self) -> tuple[str, ...] | None:
+        """Each graph's SMILES, if they are molecules."""
+        return None if self.all_smiles is None else tuple(self.all_smiles.loc[self.rows])
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -138,31 +200,60 @@ class GraphSet:
             self,
             features=self.features.take(nodes, axis=0),
             edges=self.edges.take(edges, axis=1) + shift,
+            edge_features=self.edge_features.take(edges, axis=0),
             node_offsets=node_offsets,
-            labels=None if self.labels is None else self.labels[chosen],
+            labels=_pick(self.labels, chosen),
+            values=_pick(self.values, chosen),
+            groups=_pick(self.groups, chosen),
+            rows=self.rows[chosen],
+            skipped=(),
             ids=tuple(self.ids[graph] for graph in chosen.tolist()),
         )
         if "digests" in vars(self):
             vars(part)["digests"] = self.digests[chosen]
         return part
 
+    def with_targets_of(self, order: ArrayLike) -> GraphSet:
+        """The same graphs with the targets of those at ``order``, for a shuffled control."""
+        chosen = self._positions(order)
+        return replace(self, labels=_pick(self.labels, chosen), values=_pick(self.values, chosen))
+
+    def without_targets(self) -> GraphSet:
+        return replace(self, labels=None, values=None)
+
+    def without_edges(self) -> GraphSet:
+        return replace(self, edges=self.edges[:, :0], edge_features=self.edge_features[:0])
+
+    def without_edge_features(self) -> GraphSet:
+        encoding = self.encoding.copy()
+        encoding.pop("edges", None)
+        return replace(self, edge_features=self.edge_features[:, :0], encoding=encoding)
+
     def to_pyg(self) -> list[Data]:
-        """One PyG ``Data`` per graph, with ``x``, ``edge_index`` and, given labels, ``y``."""
+        """One PyG ``Data`` per graph: ``x``, ``edge_index``, and any ``edge_attr`` and ``y``."""
         import torch
         from torch_geometric.data import Data
 
+        y = self.labels if self.values is None else self.values.astype(np.float32)
         spans = zip(pairwise(self.node_offsets), pairwise(self.edge_offsets), strict=True)
         return [
             Data(
                 x=torch.tensor(self.features[slice(*nodes)]),
                 edge_index=torch.from_numpy(self.edges[:, slice(*edges)] - nodes[0]),
-                y=None if self.labels is None else torch.tensor([self.labels[graph]]),
+                edge_attr=torch.tensor(self.edge_features[slice(*edges)])
+                if self.n_edge_features
+                else None,
+                y=None if y is None else torch.tensor(y[graph : graph + 1]),
             )
             for graph, (nodes, edges) in enumerate(spans)
         ]
 
     def _hashed(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-        links = np.zeros(self.edges.shape[1], np.uint64)
+        links = (
+            hash_rows(self.edge_features)
+            if self.n_edge_features
+            else np.zeros(self.edges.shape[1], np.uint64)
+        )
         return hash_rows(self.features), self.edges, links, self.node_offsets
 
     def _positions(self, indices: ArrayLike | slice) -> NDArray[np.int64]:
@@ -175,6 +266,10 @@ class GraphSet:
             raise InputError(
                 f"Cannot choose those graphs: {error}. Use whole numbers from 0 to {len(self) - 1}."
             ) from error
+
+
+def _pick(array: NDArray | None, chosen: NDArray) -> NDArray | None:
+    return None if array is None else array[chosen]
 
 
 def _gather(offsets: NDArray, chosen: NDArray) -> tuple[NDArray, NDArray]:

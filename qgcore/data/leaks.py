@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.encoding import Column
-from qgcore.data.tables.table import name_key
+from qgcore.data.tables.table import Table, name_key
 
 CLASS_NAMES = ("graph_label", "class", "label", "target")
 FEWEST_ROWS = 20
@@ -22,27 +22,56 @@ FEWEST_GRAPHS = 6
 _HEAD = 200  # rows, among which most honest columns already show what they are
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ID_WORDS = {"id", "uid", "uuid", "identifier"}
-_COUNTER_WORDS = {"index", "idx", "serial", "unnamed", "rowid", "rownum"}
+_COUNTER_WORDS = {"index", "idx", "serial", "unnamed", "row", "rowid", "num", "number", "no"}
 
 
 def find_leaks(
     columns: list[Column], graph_of_node: NDArray, targets: dict[str, NDArray]
 ) -> dict[int, str]:
     """Why some ``columns`` must not be features, by position. ``targets`` has a row a graph."""
-    first = np.unique(graph_of_node, return_index=True)[1]
-    leader = first[graph_of_node]
+    if not len(graph_of_node) or all(column.is_vouched for column in columns):
+        return {}
+    # For columns of edges, some graphs may have no rows.
+    graphs, first, owner, sizes = np.unique(graph_of_node, True, True, True)
+    targets, leader = {name: target[graphs] for name, target in targets.items()}, first[owner]
     leaks = {}
     for position, column in enumerate(columns):
-        values = column.comparable()
-        reason = None
-        if (values[:_HEAD] == values[leader[:_HEAD]]).all() and (values == values[leader]).all():
+        if column.is_vouched:
+            continue
+        values, reason = column.comparable(), None
+        if _follows(values, leader):
             reason = _repeats_a_target(column, values[first], targets)
-            reason = reason or _names_graphs(column, values[first], np.bincount(graph_of_node))
+            reason = reason or _names_graphs(column, values[first], sizes)
         elif len(first) > 1:
             reason = _names_nodes(column, values, graph_of_node)
         if reason:
             leaks[position] = reason
     return leaks
+
+
+def per_graph(column: Column, graph_of_node: NDArray) -> Table | None:
+    """A node column with one row for each graph, or None if it differs within some graph."""
+    if column.is_vouched:
+        return None
+    values = column.comparable()
+    _, first, owner = np.unique(graph_of_node[:_HEAD], True, True)
+    if not _follows(values[:_HEAD], first[owner]):
+        return None
+    first = np.unique(graph_of_node, return_index=True)[1]
+    return (
+        column.table.part([column.name], first) if _follows(values, first[graph_of_node]) else None
+    )
+
+
+def is_id_name(name: str) -> bool:
+    """Whether a name ends in a word for an id: ``mol_id`` and ``ChEMBLID`` do, and ``acid`` not."""
+    return _last_word(name) in _ID_WORDS or name_key(name).endswith("chemblid")
+
+
+def _follows(values: NDArray, leader: NDArray) -> bool:
+    """Whether each row has the value of its graph's first."""
+    parts = slice(_HEAD), slice(None)
+    return all(np.array_equal(values[part], values[leader[part]], equal_nan=True) for part in parts)
 
 
 def _repeats_a_target(column: Column, values: NDArray, targets: dict[str, NDArray]) -> str | None:
@@ -51,7 +80,7 @@ def _repeats_a_target(column: Column, values: NDArray, targets: dict[str, NDArra
     # TU files only number their columns, and NetworkX graphs often give node types as "label".
     is_telling = not key.isdigit() and (key != "label" or column.is_text())
     for name, target in targets.items():
-        known = ~np.isnan(target)
+        known = ~np.isnan(target) & ~np.isnan(values)
         is_named = is_telling and key in map(name_key, (name, *CLASS_NAMES))
         pairs, counts = np.unique([values[known], target[known]], axis=1, return_counts=True)
         n_values, n_targets = (len(np.unique(row)) for row in pairs)
@@ -77,7 +106,7 @@ def _repeats_a_target(column: Column, values: NDArray, targets: dict[str, NDArra
 def _names_graphs(column: Column, values: NDArray, sizes: NDArray) -> str | None:
     if len(values) < 2 or not _is_whole(values):
         return None
-    if _last_word(column) in _ID_WORDS:
+    if is_id_name(column.name):
         return "ids"
     if not pd.Index(values).is_unique:
         return None
@@ -91,7 +120,7 @@ def _names_graphs(column: Column, values: NDArray, sizes: NDArray) -> str | None
 
 
 def _names_nodes(column: Column, values: NDArray, graph_of_node: NDArray) -> str | None:
-    is_named = _last_word(column) in _ID_WORDS or _is_counter(column)
+    is_named = is_id_name(column.name) or _is_counter(column)
     if not _is_whole(values[:_HEAD]) or not (is_named or pd.Index(values[:_HEAD]).is_unique):
         return None
     if not _is_whole(values):
@@ -100,7 +129,7 @@ def _names_nodes(column: Column, values: NDArray, graph_of_node: NDArray) -> str
         is_many = len(values) > FEWEST_ROWS
         if (is_named or is_many) and not column.is_text() and (_is_run(values) or _rises(values)):
             return "row numbers"
-        if _last_word(column) in _ID_WORDS or (is_many and column.is_text()):
+        if is_id_name(column.name) or (is_many and column.is_text()):
             return "ids"
     if not is_named:
         return None
@@ -110,12 +139,12 @@ def _names_nodes(column: Column, values: NDArray, graph_of_node: NDArray) -> str
     return "ids" if counts.all() else None
 
 
-def _last_word(column: Column) -> str:
-    return "".join(_WORDS.findall(column.name)[-1:]).lower()
+def _last_word(name: str) -> str:
+    return "".join(_WORDS.findall(name)[-1:]).lower()
 
 
 def _is_counter(column: Column) -> bool:
-    return _last_word(column) in _COUNTER_WORDS or column.name == "level_0"
+    return _last_word(column.name) in _COUNTER_WORDS or column.name == "level_0"
 
 
 def _is_whole(values: NDArray) -> bool:

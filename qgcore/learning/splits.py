@@ -1,94 +1,174 @@
-"""Which graphs train and which test."""
+"""Which graphs train and which test. Copies of a graph, and groups, stay on one side."""
 
-import json
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from qgcore.data import GraphSet, read_bytes
-from qgcore.errors import InputError, check_count
+from qgcore.data import GraphSet, scaffolds
+from qgcore.data.tables.table import Table, choose_columns, listing
+from qgcore.errors import InputError, check_count, unknown_name
 from qgcore.learning.recipe import Recipe
+from qgcore.learning.split_files import read_parts
 from qgcore.storage import PathLike
 
 VALIDATION_FRACTION = 0.2
-MAX_BYTES = 200_000_000
-_SHAPE = 'a list of {"train": [...], "test": [...]} with graph indices from 0'
 
 
 class Split(NamedTuple):
+    """Positions of graphs. If there is a ``valid`` part, it alone decides stopping and tuning."""
+
     train: np.ndarray
     test: np.ndarray
+    valid: np.ndarray | None = None
+
+    def to_json(self, graphs: GraphSet | None = None) -> dict[str, list[int]]:
+        """What `read_splits` takes. Given the ``graphs``, it counts the rows that they skipped."""
+        rows = _row_numbers(graphs) if graphs else None
+        parts = {name: part for name, part in self._asdict().items() if part is not None}
+        return {
+            name: (part if rows is None else rows[part]).tolist() for name, part in parts.items()
+        }
 
 
-def training_labels(graphs: GraphSet) -> np.ndarray:
-    """The graphs' labels, which must exist and name at least two classes."""
-    if graphs.labels is None:
-        raise InputError(f"The graphs of {graphs.name} have no labels. Give each graph a class.")
-    if len(np.unique(graphs.labels)) < 2:
-        raise InputError(
-            f"The training graphs of {graphs.name} are all of one class. Add another class."
+def grouped(graphs: GraphSet, split: str) -> GraphSet:
+    """``graphs`` in the groups of a ``split``: "random", "scaffold" or "group:COLUMN"."""
+    kind, _, column = split.partition(":")
+    if split == "random":
+        return graphs
+    if split == "scaffold":
+        return replace(graphs, groups=pd.factorize(np.array(scaffolds(graphs), object))[0])
+    if kind != "group":
+        raise unknown_name("split", split, ["random", "scaffold", "group:COLUMN"])
+    table = Table.from_frame(
+        graphs.properties.loc[graphs.rows], graphs.name, lambda row: f"graph {graphs.ids[row]}"
+    )
+    (column,) = choose_columns([column], table.columns, graphs.name)
+    return replace(graphs, groups=table.classes(column).codes)
+
+
+def check_targets(graphs: GraphSet) -> None:
+    """Refuse graphs from which nothing could be learned."""
+    if (targets := graphs.targets) is None:
+        columns = list(graphs.properties)
+        cure = (
+            f"Name one of {listing(columns, 40)} with --target"
+            if columns
+            else "Give each graph one"
         )
+        raise InputError(
+            f"The graphs of {graphs.name} have no labels or other target. {cure}. Node-level tasks "
+            "are out of scope: for those, put the layer qgcore.QFE in a PyG network of your own."
+        )
+    if not (pd.DataFrame(targets).nunique() > 1).any():
+        same = (
+            "have one value of the target"
+            if graphs.task == "regression"
+            else "are all of one class"
+        )
+        raise InputError(f"The training graphs of {graphs.name} {same}. Add others.")
+
+
+def training_labels(graphs: GraphSet) -> Any:
+    check_targets(graphs)
     return graphs.labels
 
 
-def stratified_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -> list[Split]:
+def make_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -> list[Split]:
     """Folds that share out each class evenly, and keep a graph's copies ``together``.
 
-    Without copies they are scikit-learn's ``StratifiedKFold(folds, shuffle=True)``.
+    For classes without copies or groups they are scikit-learn's ``StratifiedKFold``, shuffled.
     """
     from sklearn.model_selection import StratifiedKFold
 
     check_count("folds", folds, least=2)
-    labels = training_labels(graphs)
-    units = graphs.identities if together else np.arange(len(graphs))
-    classes, counts = np.unique(np.unique([labels, units], axis=1)[0], return_counts=True)
-    has_copies = units.max() + 1 < len(graphs)
-    if (fewest := counts.min()) < folds:
-        cure = f", or use --folds {fewest}" if fewest > 1 else ""
-        cure += ". Copies of a graph count once, unless you give --splits" * bool(has_copies)
-        raise InputError(
-            f"Class {graphs.class_names[classes[counts.argmin()]]!r} has {fewest} graph(s), too "
-            f"few for {folds} folds. Add to that class or remove it{cure}."
-        )
-    if has_copies:
-        parts = _deal(units, labels, np.full(folds, 1 / folds), seed)
-        return [_split(parts == fold) for fold in range(folds)]
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
-    return [Split(*indices) for indices in splitter.split(labels, labels)]
+    check_targets(graphs)
+    copies = graphs.identities if together else np.arange(len(graphs))
+    units = _units(copies, graphs.groups)
+    if (labels := graphs.labels) is not None:
+        classes, counts = np.unique(np.unique([labels, copies], axis=1)[0], return_counts=True)
+        if (fewest := counts.min()) < folds:
+            cure = f", or use --folds {fewest}" if fewest > 1 else ""
+            if copies.max() + 1 < len(graphs):
+                cure += ". Copies of a graph count once, unless you give --splits"
+            raise InputError(
+                f"Class {graphs.class_names[classes[counts.argmin()]]!r} has {fewest} graph(s), "
+                f"too few for {folds} folds. Add to that class or remove it{cure}."
+            )
+        if units.max() + 1 == len(graphs):
+            splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+            return [Split(*indices) for indices in splitter.split(labels, labels)]
+    if folds <= units.max() + 1:
+        parts = _deal(units, _strata(graphs), np.full(folds, 1 / folds), seed)
+        if len(np.unique(parts)) == folds:
+            return [_split(parts == fold) for fold in range(folds)]
+    raise InputError(
+        f"{graphs.name} has {_count(graphs, units)}, too few for {folds} folds. Use fewer folds."
+    )
 
 
-def hold_out(graphs: GraphSet, seed: int) -> Split:
-    """A stratified 80/20 split, for early stopping, with a graph's copies on one side."""
+stratified_folds = make_folds
+
+
+def hold_out(graphs: GraphSet, seed: int, fraction: float = VALIDATION_FRACTION) -> Split:
+    """One split, for early stopping or tuning, made as `make_folds` makes its own."""
     from sklearn.model_selection import train_test_split
 
-    labels, units = training_labels(graphs), graphs.identities
+    check_targets(graphs)
+    labels, units = graphs.labels, _units(graphs.identities, graphs.groups)
     too_few = InputError(
-        f"Early stopping holds back a fifth of each class, and the {units.max() + 1} different "
-        "training graphs have too few of some class. Add graphs, or train without early stopping."
+        f"Early stopping holds back {fraction:.0%} of the training graphs, and "
+        f"{_count(graphs, units)} are too few, or have too few of some class. Add graphs, or "
+        "train without early stopping."
     )
-    if units.max() + 1 < len(graphs):
-        shares = np.array([1 - VALIDATION_FRACTION, VALIDATION_FRACTION])
-        split = _split(_deal(units, labels, shares, seed) == 1)
-        if not split.test.size or set(labels[split.train]) != set(labels):
-            raise too_few
-        return split
-    try:
-        parts = train_test_split(
-            np.arange(len(graphs)),
-            test_size=VALIDATION_FRACTION,
-            stratify=labels,
-            random_state=seed,
-        )
-    except ValueError as error:
-        raise too_few from error
-    return Split(*map(np.sort, parts))
+    if labels is not None and units.max() + 1 == len(graphs):
+        try:
+            parts = train_test_split(
+                np.arange(len(graphs)), test_size=fraction, stratify=labels, random_state=seed
+            )
+        except ValueError as error:
+            raise too_few from error
+        return Split(*map(np.sort, parts))
+    split = _split(_deal(units, _strata(graphs), np.array([1 - fraction, fraction]), seed) == 1)
+    lacks_a_class = labels is not None and set(labels[split.train]) != set(labels)
+    if not split.test.size or not split.train.size or lacks_a_class:
+        raise too_few
+    return split
 
 
 def crossing_copies(graphs: GraphSet, split: Split) -> int:
-    """How many test graphs have an identical graph on the training side."""
-    return int(np.isin(graphs.identities[split.test], graphs.identities[split.train]).sum())
+    """How many test graphs have an identical graph among those that train or validate."""
+    seen = split.train if split.valid is None else np.concatenate([split.train, split.valid])
+    return int(np.isin(graphs.identities[split.test], graphs.identities[seen]).sum())
+
+
+def _units(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Number what must not be parted. A graph with a copy in another group joins the two."""
+    if groups is None:
+        return copies
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(copies) + groups.max() + 1
+    links = coo_array((np.ones(len(copies)), (copies, len(copies) + groups)), (size, size))
+    return pd.factorize(connected_components(links, directed=False)[1][copies])[0]
+
+
+def _count(graphs: GraphSet, units: np.ndarray) -> str:
+    things = "graphs" if graphs.groups is None else "groups or scaffolds"
+    return f"{units.max() + 1} different {things}"
+
+
+def _strata(graphs: GraphSet) -> np.ndarray:
+    """What to share out evenly: the class or, of several, the rarest that a graph has."""
+    if graphs.labels is not None:
+        return graphs.labels
+    if graphs.values is None or not graphs.is_multilabel:
+        return np.zeros(len(graphs), np.int64)
+    has = np.column_stack([graphs.values == 1, np.ones(len(graphs), bool)])
+    return has[:, np.argsort(has.sum(axis=0), kind="stable")].argmax(axis=1)
 
 
 def _deal(units: np.ndarray, strata: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
@@ -106,7 +186,7 @@ def _deal(units: np.ndarray, strata: np.ndarray, shares: np.ndarray, seed: int) 
     held, parts = np.zeros_like(wanted), np.empty(len(members), np.int64)
     for unit in order[np.argsort(-large[order], kind="stable")]:
         own = members[unit]
-        fullness = (held[:, own] / wanted[:, own]).sum(axis=1)
+        fullness = ((held[:, own] + len(own) / 2) / wanted[:, own]).sum(axis=1)
         parts[unit] = part = np.lexsort((held.sum(axis=1) / shares, fullness))[0]
         np.add.at(held[part], own, 1)
     return parts[units]
@@ -127,57 +207,20 @@ def with_validation(
     return graphs.subset(split.train), graphs.subset(split.test)
 
 
-def read_splits(source: PathLike | Iterable[Any], n_graphs: int) -> list[Split]:
-    """Checked splits from a JSON file, or from ``{"train", "test"}`` mappings or index pairs."""
-    name = "the splits"
-    if isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), read_bytes(source, MAX_BYTES)
-        try:
-            source = json.loads(content)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{name} is not JSON ({error}). It should hold {_SHAPE}.") from error
-    if isinstance(source, Mapping):
-        source = [source]
-    entries = list(source) if isinstance(source, Iterable) else []
-    if not entries:
-        raise InputError(f"There is no split in {name}. Give {_SHAPE}.")
-    return [
-        _checked(entry, n_graphs, f"Split {number} of {name}")
-        for number, entry in enumerate(entries, start=1)
-    ]
+def read_splits(source: PathLike | Iterable[Any], graphs: GraphSet | int) -> list[Split]:
+    """Checked splits from a JSON file, an OGB split folder, mappings or pairs of index lists.
+
+    Indices count the rows of the source of ``graphs``, those that were skipped included, and come
+    back as positions in ``graphs``. A number stands for that many graphs, with none skipped.
+    """
+    if isinstance(graphs, GraphSet):
+        positions = np.full(len(graphs) + len(graphs.skipped), -1)
+        positions[_row_numbers(graphs)] = np.arange(len(graphs))
+    else:
+        positions = np.arange(graphs)
+    return [Split(**parts) for parts in read_parts(source, positions)]
 
 
-def _checked(entry: Any, n_graphs: int, where: str) -> Split:
-    if isinstance(entry, Mapping):
-        keys = [str(key).lower() for key in entry]
-        if unknown := [key for key in keys if key not in Split._fields or keys.count(key) > 1]:
-            raise InputError(
-                f"{where} has an unknown or repeated key, {unknown[0]!r}. Give {_SHAPE}."
-            )
-    try:
-        if isinstance(entry, Mapping):
-            parts = dict(zip(keys, entry.values(), strict=True))
-            entry = parts["train"], parts["test"]
-        split = Split(*map(np.asarray, entry))
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{where} lacks a train or a test list. Give {_SHAPE}.") from error
-    for part, indices in split._asdict().items():
-        needs = f"{where} needs one or more whole numbers as its {part} list"
-        if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iuf":
-            raise InputError(f"{needs}, with no text, nulls or inner lists.")
-        if (fractions := indices[indices != np.floor(indices)]).size:
-            raise InputError(f"{needs}, and has {fractions[0]}.")
-        if (outside := indices[(indices < 0) | (indices >= n_graphs)]).size:
-            raise InputError(
-                f"{where} names graph {outside[0]}, but the graphs run from 0 to {n_graphs - 1}."
-            )
-    split = Split(*(np.sort(indices).astype(np.int64) for indices in split))
-    if (shared := split.test[np.isin(split.test, split.train)]).size:
-        raise InputError(
-            f"{where} has graph {shared[0]} in both train and test, which would inflate the "
-            "accuracy. Remove it from one."
-        )
-    for indices in split:
-        if (repeated := indices[1:][np.diff(indices) == 0]).size:
-            raise InputError(f"{where} lists graph {repeated[0]} twice. List it once.")
-    return split
+def _row_numbers(graphs: GraphSet) -> np.ndarray:
+    """A subset is counted from 0 again."""
+    return graphs.rows if graphs.skipped else np.arange(len(graphs))

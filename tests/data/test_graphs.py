@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.datasets import TUDataset
 
-from qgcore.data import assembly, encoding, load_graphs
+from qgcore.data import encoding, load_graphs, raw
 from qgcore.errors import InputError
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -287,7 +287,7 @@ def _with_gap():
         ([Data(x=torch.ones(1, 1)), Data(x=torch.ones(1, 2))], r"shape \(1, 2\) in graph 1"),
         (Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [2]])), "runs from 0 to 2"),
         (Data(x=torch.ones(2, 1), edge_index=torch.zeros(3, 2).long()), r"shape \(2, edges\)"),
-        (Data(x=torch.ones(2, 1), y=torch.ones(2)), "has 2 labels"),
+        (Data(x=torch.ones(2, 1), y=torch.ones(2)), "node-level task.*qgcore.QFE"),
         ([Data(num_nodes=1, y=1), Data(num_nodes=1)], "graph 1: column 'label' is empty"),
         (HeteroData(), "heterogeneous"),
         ([_with_gap()], "graph 0, node 'b': column 'mass' is empty"),
@@ -306,8 +306,8 @@ def test_faulty_objects(source, message):
 @pytest.mark.parametrize(
     ("module", "limit"),
     [
-        (assembly, "MAX_NODES"),
-        (assembly, "MAX_EDGES"),
+        (raw, "MAX_NODES"),
+        (raw, "MAX_EDGES"),
         (encoding, "MAX_CATEGORIES"),
         (encoding, "MAX_FEATURE_VALUES"),
     ],

@@ -153,8 +153,9 @@ def test_labels_that_cannot_be_matched(labels, message):
 
 @pytest.mark.parametrize("labels", [X[:N], RNG.integers(0, 90, N)])
 def test_continuous_values_never_become_classes(labels):
+    assert load_graphs(tables(), labels=labels).task == "regression"
     with pytest.raises(InputError, match="continuous"):
-        load_graphs(tables(), labels=labels)
+        load_graphs(tables(), labels=labels, task="classification")
 
 
 def test_a_tu_set_may_skip_a_graph_number(folder, tu_files):

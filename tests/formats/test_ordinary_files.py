@@ -159,7 +159,7 @@ def test_counts(fresh, save, rows, as_cell):
 def test_splits(fresh, order, cut, number, case, encoding):
     parts = {"test": list(map(number, order[cut:])), "train": list(map(number, order[:cut]))}
     (path := fresh() / "splits.json").write_text(case(json.dumps([parts], indent=2)), encoding)
-    ((train, test),) = read_splits(path, 8)
+    ((train, test, _),) = read_splits(path, 8)
     assert (train.tolist(), test.tolist()) == (sorted(order[:cut]), sorted(order[cut:]))
     assert train.dtype == test.dtype == np.int64
 

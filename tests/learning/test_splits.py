@@ -5,7 +5,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from qgcore.data import load_graphs
 from qgcore.errors import InputError
-from qgcore.learning.splits import Split, crossing_copies, hold_out, read_splits, stratified_folds
+from qgcore.learning.splits import Split, crossing_copies, hold_out, make_folds, read_splits
 
 
 def renumbered(graph, rng):
@@ -44,7 +44,7 @@ def test_identities_are_isomorphism_classes():
 @pytest.mark.parametrize("seed", range(3))
 def test_copies_stay_on_one_side(copied, seed):
     graphs, origin = copied
-    folds = stratified_folds(graphs, 4, seed)
+    folds = make_folds(graphs, 4, seed)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(120))
     assert all(np.bincount(graphs.labels[fold.test]).tolist() == [15, 15] for fold in folds)
     for split in [*folds, held := hold_out(graphs, seed)]:
@@ -56,7 +56,7 @@ def test_copies_stay_on_one_side(copied, seed):
 def test_plain_folds_are_scikit_learns_and_their_crossings_are_counted(copied):
     graphs, origin = copied
     theirs = StratifiedKFold(4, shuffle=True, random_state=3).split(origin, graphs.labels)
-    ours = stratified_folds(graphs, 4, 3, together=False)
+    ours = make_folds(graphs, 4, 3, together=False)
     for split, (train, test) in zip(ours, theirs, strict=True):
         np.testing.assert_array_equal(split.test, test)
         assert (
@@ -68,8 +68,8 @@ def test_plain_folds_are_scikit_learns_and_their_crossings_are_counted(copied):
 def test_too_few_different_graphs():
     graphs = load_graphs([nx.path_graph(3), nx.cycle_graph(3)] * 10, labels=[0, 1] * 10)
     with pytest.raises(InputError, match="Copies of a graph count once"):
-        stratified_folds(graphs, 2, 0)
-    with pytest.raises(InputError, match="2 different training graphs"):
+        make_folds(graphs, 2, 0)
+    with pytest.raises(InputError, match="2 different graphs"):
         hold_out(graphs, 0)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from qgcore.data.assembly import RawGraphs
 from qgcore.data.encoding import Column
+from qgcore.data.raw import RawGraphs
 from qgcore.data.tables.table import Table
 
 

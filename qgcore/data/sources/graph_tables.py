@@ -1,6 +1,7 @@
 """Graphs given as a table of nodes, a table of edges and a table of graphs."""
 
 import os
+import re
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.assembly import RawGraphs, check_size, mention
 from qgcore.data.encoding import Column
 from qgcore.data.graphs import Encoding
 from qgcore.data.leaks import CLASS_NAMES
+from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
+from qgcore.data.sources.clouds import uses_positions, with_positions
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Coded, Table, is_note, name_key
 from qgcore.errors import InputError, check_choice
@@ -28,17 +30,21 @@ _HEADERS = {
 }
 
 
-def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | None) -> RawGraphs:
+def read_graph_tables(parts: Mapping[str, Any], name: str, options: ReadOptions) -> RawGraphs:
     """Join ``parts``: "edges" and optionally "nodes" and "graphs", each a path or a DataFrame."""
     # Nodes first: too many of them are refused before the longer table of edges is read.
     roles = sorted(parts, key=lambda role: role != "nodes")
     tables = {role: _open(role, parts[role]) for role in roles if parts[role] is not None}
-    if "edges" not in tables:
+    nodes, graphs, encoding = tables.get("nodes"), tables.get("graphs"), options.encoding
+    axes = _axes(nodes, options) if nodes is not None and uses_positions(options) else []
+    if "edges" not in tables and not axes:
         raise InputError(
             f"There is no table of edges in {name}. Add edges.csv, with the columns graph, source "
-            "and target; the header alone will do for graphs without edges."
+            "and target; the header alone will do for graphs without edges. Points with the "
+            "columns x, y and z are joined to their nearest if you give --neighbours."
         )
-    edges, nodes, graphs = tables["edges"], tables.get("nodes"), tables.get("graphs")
+    no_edges = pd.DataFrame(columns=["graph", "source", "target"])
+    edges = tables["edges"] if "edges" in tables else Table.from_frame(no_edges, name)
     check_size(edges.name, n_edges=len(edges))
 
     members = edges if nodes is None else nodes
@@ -51,15 +57,18 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
         properties = graphs.part([column for column in graphs.columns if column != id_column])
 
     joining = edges.find(*GRAPH), edges.find(*SOURCE), edges.find(*TARGET)
-    unused = mention("edge column", [column for column in edges.columns if column not in joining])
+    on_edges = _other_columns(edges, *joining)
+    unused = mention("edge column", [c for c in edges.columns if c not in (*joining, *on_edges)])
     columns = []
     if nodes is None:
         graph_of_node, ends = _implied_nodes(edges, owners.codes)
     else:
-        node_column = nodes.require(*NODE)
-        graph_of_node, ends = owners.codes, _join_edges(edges, nodes, node_column, owners)
+        node_column = nodes.require(*NODE) if "edges" in tables else nodes.find(*NODE)
+        graph_of_node, ends = owners.codes, np.empty((2, 0), np.int64)
+        if node_column:
+            ends = _join_edges(edges, nodes, node_column, owners)
         taken = class_column = _class_column(nodes, owners.codes, encoding)
-        if class_column and not _other_columns(properties):
+        if class_column and not _other_columns(properties) and options.target is None:
             unused += mention("graph column", properties.columns)
             properties = nodes.part([class_column], np.unique(owners.codes, return_index=True)[1])
         else:
@@ -69,9 +78,27 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, encoding: Encoding | 
         columns = [Column(nodes, column) for column in names]
         read = (graph_column, node_column, taken, *names)
         unused += mention("node column", [name for name in nodes.columns if name not in read])
-    return RawGraphs(
-        name, owners.names, graph_of_node, ends, columns, properties, None, True, unused=unused
+    raw = RawGraphs(
+        name,
+        owners.names,
+        graph_of_node,
+        ends,
+        columns,
+        properties,
+        targets=None,
+        named=True,
+        edge_columns=[Column(edges, column) for column in on_edges],
+        edges_named=True,
+        unused=unused,
     )
+    return with_positions(raw, nodes.part(axes), options) if nodes and axes else raw
+
+
+def _axes(nodes: Table, options: ReadOptions) -> list[str]:
+    """The columns of a position. Plain x, y and z may be anything, so they need asking for."""
+    axes = [column for column in nodes.columns if re.fullmatch(r"pos[xyz\d]", name_key(column))]
+    is_asked = options.neighbours or (options.encoding and options.encoding.get("neighbours"))
+    return axes or [column for axis in "xyz" if is_asked and (column := nodes.find(axis))]
 
 
 def _open(role: str, part: Any) -> Table:

@@ -1,37 +1,35 @@
-"""Labels that the caller gives beside the graphs, or that graph objects carry."""
+"""Labels that the caller gives beside the graphs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qgcore.data.raw import RawGraphs
 from qgcore.data.sources.graph_tables import GRAPH
+from qgcore.data.sources.joining import label_frame
 from qgcore.data.tables.table import Table, listing
 from qgcore.errors import InputError
+from qgcore.summaries import counted
 
 
-def label_frame(labels: Iterable[Any], name: str) -> pd.DataFrame:
-    """A row for each graph, from numbers, text or arrays. It has no column if all are None."""
-    rows = [
-        np.ravel(label.tolist() if hasattr(label, "tolist") else label).tolist()
-        if hasattr(label, "shape") or isinstance(label, list | tuple)
-        else [label]
-        for label in labels
-    ]
-    for graph, row in enumerate(rows):
-        if len(row) != len(rows[0]):
-            raise InputError(
-                f"Graph {graph} of {name} has {len(row)} labels, and graph 0 has {len(rows[0])}. "
-                "Give each graph the same number."
-            )
-    frame = pd.DataFrame(rows, dtype=object)
-    if all(row == [None] for row in rows):
-        return frame.iloc[:, :0]
-    return frame.set_axis(["label"], axis=1) if frame.shape[1] == 1 else frame.add_prefix("label_")
+def relabelled(raw: RawGraphs, labels: Any) -> RawGraphs:
+    """``raw`` with other targets. A list of them counts the rows that were skipped too."""
+    rows = np.arange(len(raw.ids)) if raw.rows is None or not raw.skipped else raw.rows
+    ids = dict(zip(rows.tolist(), raw.ids, strict=True))
+    ids |= {row.position: row.id for row in raw.skipped}
+    table, spare = _matched(labels, [ids[row] for row in sorted(ids)])
+    return replace(
+        raw,
+        labels=table.part(table.columns, rows),
+        targets=None if isinstance(labels, pd.DataFrame) else table.columns,
+        unused=[*raw.unused, *[f"{counted(spare, 'label')} for other graphs"] * (spare > 0)],
+    )
 
 
-def given_labels(labels: Any, ids: Sequence[str]) -> tuple[Table, int]:
+def _matched(labels: Any, ids: Sequence[str]) -> tuple[Table, int]:
     """The labels in the order of ``ids``, and how many more there are for other graphs."""
     if isinstance(labels, pd.DataFrame):
         key = Table.from_frame(labels, "the labels").find(*GRAPH, "id")

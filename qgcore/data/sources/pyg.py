@@ -1,22 +1,23 @@
 """PyG's ``Data`` objects."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from qgcore.data.assembly import RawGraphs, mention
 from qgcore.data.encoding import Column
-from qgcore.data.sources.joining import concatenate, graph_table, locator
-from qgcore.data.sources.labels import label_frame
+from qgcore.data.raw import RawGraphs, ReadOptions, mention, node_level_error
+from qgcore.data.sources.clouds import uses_positions, with_positions
+from qgcore.data.sources.joining import concatenate, graph_table, label_frame, locator
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 
-_READ = ("x", "edge_index", "y", "num_nodes")
+_EDGE_KEYS = ("edge_attr", "edge_weight", "edge_type")
 
 
-def read_pyg(graphs: list[Any], title: object) -> RawGraphs:
+def read_pyg(graphs: list[Any], title: object, options: ReadOptions) -> RawGraphs:
     name = str(title or "the PyG graphs")
     stores = [graph.to_dict() for graph in graphs]
     for index, (graph, store) in enumerate(zip(graphs, stores, strict=True)):
@@ -25,40 +26,80 @@ def read_pyg(graphs: list[Any], title: object) -> RawGraphs:
                 f"Graph {index} of {name} is heterogeneous or has a sparse adjacency. "
                 "Give each graph one x and one edge_index."
             )
-    matrices = [_node_matrix(graph, store) for graph, store in zip(graphs, stores, strict=True)]
-    sizes = [len(matrix) for matrix in matrices]
-    edge_lists = []
-    for index, (store, matrix) in enumerate(zip(stores, matrices, strict=True)):
-        if matrix.ndim != 2 or matrix.shape[1] != matrices[0].shape[1]:
-            raise InputError(
-                f"x has shape {matrix.shape} in graph {index} of {name}. Give every graph the "
-                f"shape (nodes, {matrices[0].shape[1]})."
-            )
-        edge_lists.append(_edge_index(store.get("edge_index"), len(matrix), f"graph {index}"))
+    sizes = [graph.num_nodes or 0 for graph in graphs]
+    edge_lists = [
+        _edge_index(store.get("edge_index"), size, f"graph {index}")
+        for index, (store, size) in enumerate(zip(stores, sizes, strict=True))
+    ]
     graph_of_node, edges = concatenate(name, sizes, edge_lists)
+    shapes = [getattr(store.get("y"), "shape", ())[:1] for store in stores]
+    if max(sizes) > 1 and all(shape == (size,) for shape, size in zip(shapes, sizes, strict=True)):
+        raise node_level_error(f"y has a row for each node of {name}")
 
-    frame = pd.DataFrame(np.concatenate(matrices)).add_prefix("x_")
-    table = Table.from_frame(frame, name, locator(graph_of_node, lambda graph, node: node))
-    labels = label_frame((store.get("y") for store in stores), name)
     keys = dict.fromkeys(key for store in stores for key in store)
-    return RawGraphs(
+    has_positions = "pos" in keys and uses_positions(options)
+    trained = options.encoding
+    is_cloud = has_positions and bool(trained["neighbours"] if trained else not edges.size)
+    # Molecules in three dimensions give their elements as z.
+    node_keys = [key for key in (("x", "pos", "z") if is_cloud else ("x",)) if key in keys]
+    edge_keys = [key for key in _EDGE_KEYS if key in keys]
+    counts = [own.shape[1] for own in edge_lists]
+    at_node = locator(graph_of_node, lambda graph, node: node)
+    at_edge = locator(graph_of_node[edges[0]], lambda graph, edge: edge, "edge")
+
+    labels = label_frame((store.get("y") for store in stores), name)
+    read = ("edge_index", "y", "num_nodes", *node_keys, *edge_keys, "pos" * has_positions)
+    singles = [
+        key for key in keys if key not in read and all(_is_single(s.get(key)) for s in stores)
+    ]
+    others = {key: [_to_numpy(store[key]).item() for store in stores] for key in singles}
+    raw = RawGraphs(
         name,
         list(map(str, range(len(graphs)))),
         graph_of_node,
         edges,
-        [Column(table, column, categorical=False) for column in table.columns],
-        graph_table(labels, name),
+        [c for key in node_keys for c in _columns(_stacked(stores, key, sizes, name, at_node))],
+        graph_table(labels.assign(**others), name),
         list(labels),
         directed=True,
-        unused=mention("attribute", [key for key in keys if key not in _READ]),
+        edge_columns=[
+            c for key in edge_keys for c in _columns(_stacked(stores, key, counts, name, at_edge))
+        ],
+        unused=mention("attribute", [key for key in keys if key not in (*read, *singles)]),
     )
+    if has_positions:
+        return with_positions(raw, _stacked(stores, "pos", sizes, name, at_node), options)
+    return raw
 
 
-def _node_matrix(graph: Any, store: dict[str, Any]) -> NDArray:
-    if (x := store.get("x")) is None:
-        return np.empty((graph.num_nodes or 0, 0))
-    matrix = _to_numpy(x)
-    return matrix.reshape(-1, 1) if matrix.ndim < 2 else matrix
+def _columns(table: Table) -> list[Column]:
+    return [Column(table, name, name in ("z_0", "edge_type_0")) for name in table.columns]
+
+
+def _stacked(
+    stores: list[dict], key: str, lengths: list[int], name: str, locate: Callable[[int], str]
+) -> Table:
+    """One attribute of all the graphs, end to end. Graph g must give ``lengths[g]`` rows of it."""
+    matrices: list[NDArray] = []
+    for index, (store, length) in enumerate(zip(stores, lengths, strict=True)):
+        if not length:
+            continue
+        matrix = _to_numpy(store.get(key, []))
+        matrix = matrix.reshape(-1, 1) if matrix.ndim < 2 else matrix
+        expected = (length, (matrices[0] if matrices else matrix).shape[1])
+        if matrix.shape != expected:
+            raise InputError(
+                f"{key} has shape {matrix.shape} in graph {index} of {name}. Give it the shape "
+                f"{expected}, with a row for each node or edge."
+            )
+        matrices.append(matrix)
+    frame = pd.DataFrame(np.concatenate(matrices) if matrices else None).add_prefix(f"{key}_")
+    return Table.from_frame(frame, name, locate)
+
+
+def _is_single(value: Any) -> bool:
+    """Whether an attribute describes the whole graph, and so could be a target or a group."""
+    return isinstance(value, str | int | float) or getattr(value, "shape", None) in ((), (1,))
 
 
 def _to_numpy(values: Any) -> NDArray:

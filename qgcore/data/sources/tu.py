@@ -2,72 +2,76 @@
 
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
-from zipfile import Path as ZipPath
 
 import numpy as np
 import pandas as pd
 
-from qgcore.data.assembly import RawGraphs, check_size
 from qgcore.data.encoding import Column
-from qgcore.data.tables.reading import read_table
+from qgcore.data.files import File
+from qgcore.data.raw import RawGraphs, ReadOptions, check_size
+from qgcore.data.sources.joining import check_rows, read_numbers
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 from qgcore.summaries import counted
 
 
-def read_tu(files: Mapping[str, Path | ZipPath], name: str) -> RawGraphs:
+def read_tu(files: Mapping[str, File], name: str, options: ReadOptions) -> RawGraphs:
     """Read the data set ``name`` from ``files``, keyed by role: "a", "node_labels" and so on."""
-
-    def optional(part: str, width: int | None = None) -> Table | None:
-        file = files.get(part.lower())
-        return None if file is None else _read_part(file, width)
-
-    def required(part: str, width: int) -> Table:
-        if (table := optional(part, width)) is None:
-            folder = next(iter(files.values())).parent
-            raise InputError(f"{name}_{part}.txt is missing from {folder}. Put it there.")
-        return table
-
-    indicator = required("graph_indicator", 1)
+    for part in ("graph_indicator", "A"):
+        if part.lower() not in files:
+            raise InputError(f"{name}_{part}.txt is missing. Put it beside the set's other files.")
+    indicator = read_numbers(files["graph_indicator"], 1)
     if not len(indicator):
         raise InputError(f"{indicator.name} is empty. It needs one graph number for each node.")
     check_size(name, len(indicator))
     numbers, graph_of_node = np.unique(indicator.integers("1"), return_inverse=True)
+    listed = read_numbers(files["a"], 2)
 
-    columns = []
-    for part, categorical in [("node_attributes", False), ("node_labels", True)]:
-        if (table := optional(part)) is not None:
-            _check_length(table, len(indicator), "nodes", indicator)
-            columns += [Column(table, column, categorical) for column in table.columns]
+    def columns(kind: str, counter: Table) -> list[Column]:
+        found = []
+        for part, categorical in [("attributes", False), ("labels", True)]:
+            if file := files.get(f"{kind}_{part}"):
+                check_rows(table := read_numbers(file), len(counter), f"{kind}s", counter)
+                found += [Column(table, column, categorical) for column in table.columns]
+        return found
 
-    properties, unused = Table.from_frame(pd.DataFrame(index=numbers), name), []
-    if (labels := optional("graph_labels", 1)) is not None:
-        properties = _graph_rows(labels, numbers, indicator)
-        if spare := len(labels) - len(numbers):
-            unused.append(f"the labels of {counted(spare, 'graph')} with no nodes")
-    edges = _edges(required("A", 2), graph_of_node, numbers)
-    ids = list(map(str, numbers.tolist()))
+    # Classes are in one file and regression targets in another, and a set may have both.
+    about = {
+        title: read_numbers(files[part])
+        for title, part in [("class", "graph_labels"), ("attribute", "graph_attributes")]
+        if part in files
+    }
+    properties = _properties(about, numbers, indicator, name)
+    classes = [column for column in properties.columns if column.startswith("class")]
+    measured = [column for column in properties.columns if column not in classes]
+    spare = max(map(len, about.values()), default=0) - len(numbers)
     return RawGraphs(
-        name, ids, graph_of_node, edges, columns, properties, properties.columns, unused=unused
+        name,
+        list(map(str, numbers.tolist())),
+        graph_of_node,
+        _edges(listed, graph_of_node, numbers),
+        columns("node", indicator),
+        properties,
+        (measured or classes) if options.task == "regression" else (classes or measured),
+        edge_columns=columns("edge", listed),
+        unused=[f"the targets of {counted(spare, 'graph')} with no nodes"] * (spare > 0),
     )
 
 
-def _graph_rows(table: Table, numbers: np.ndarray, indicator: Table) -> Table:
-    """Line i describes graph i, even where the indicator skips a graph that has no nodes."""
-    if numbers[0] > 0 and len(table) == numbers[-1]:
-        return table.part(table.columns, numbers - 1)
-    _check_length(table, len(numbers), "graphs", indicator)
-    return table
-
-
-def _read_part(file: Path | ZipPath, width: int | None) -> Table:
-    table = read_table(file, header=False)
-    if width and len(table) and len(table.columns) != width:
-        raise table.error(
-            0, f"there are {len(table.columns)} values, where each line needs {width}. Correct it."
-        )
-    return table
+def _properties(about: dict[str, Table], numbers: np.ndarray, indicator: Table, name: str) -> Table:
+    columns, locate = {}, None
+    for title, table in about.items():
+        # Line i describes graph i, even where the indicator skips a graph that has no nodes.
+        if numbers[0] > 0 and len(table) == numbers[-1]:
+            table = table.part(table.columns, numbers - 1)
+        check_rows(table, len(numbers), "graphs", indicator)
+        for column in table.columns:
+            key = title if table.columns == ["1"] and title == "class" else f"{title}_{column}"
+            cells = table.as_written(column) if title == "class" else table.cells[column]
+            columns[key] = cells.to_numpy()
+        locate = locate or table.locate
+    source = " or ".join(table.name for table in about.values()) or name
+    return Table.from_frame(pd.DataFrame(columns, range(len(numbers))), source, locate)
 
 
 def _edges(table: Table, graph_of_node: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -92,11 +96,3 @@ def _edges(table: Table, graph_of_node: np.ndarray, numbers: np.ndarray) -> np.n
             f"{second}. Correct it, or the graph indicator file.",
         )
     return ends
-
-
-def _check_length(table: Table, expected: int, things: str, indicator: Table) -> None:
-    if len(table) != expected:
-        raise InputError(
-            f"{table.name} has {len(table):,} rows, but {Path(indicator.name).name} has "
-            f"{expected:,} {things}. Check that both files are whole, with one row for each."
-        )

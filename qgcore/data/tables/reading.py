@@ -71,11 +71,16 @@ def parse_table(
             return cells[index]
         return as_text(None if has_padding else index)[index]
 
-    def locate(row: int) -> str:
+    @cache
+    def lines() -> pd.Series:
         """A quoted cell may span several lines."""
-        texts = cells[:row].select_dtypes("str").to_numpy().flat
-        breaks = sum(cell.count("\n") for cell in texts if isinstance(cell, str))
-        return f"line {first_line + cells.index[row] + breaks}"
+        breaks = pd.Series(0, cells.index)
+        for _, column in cells.select_dtypes("str").items():
+            breaks += column.str.count("\n").fillna(0).astype(int)
+        return first_line + cells.index + breaks.cumsum() - breaks
+
+    def locate(row: int) -> str:
+        return f"line {lines().iloc[row]}"
 
     own = cells[named].set_axis([names[index] for index in named], axis="columns")
     table = Table(name, own, locate, as_written, layout.has_header, layout.decimal_marks)

@@ -49,6 +49,23 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest or "none"
 
 
+def choose_columns(wanted: str | Iterable[str], names: Sequence[str], source: str) -> list[str]:
+    """Those of ``names`` that a user asks for: one, several between commas, or a list.
+
+    >>> choose_columns("log p, Mass", ["mass", "logP", "x"], "the table")
+    ['logP', 'mass']
+    """
+    spelling = {name_key(name): name for name in names}
+    if isinstance(wanted, str):
+        wanted = [wanted] if name_key(wanted) in spelling else wanted.split(",")
+    keys = {name_key(str(name)): str(name).strip() for name in wanted}
+    if missing := [name for key, name in keys.items() if key not in spelling]:
+        raise InputError(
+            f"{source} has no column {missing[0]!r}. Choose from its columns: {listing(names, 40)}."
+        )
+    return [spelling[key] for key in keys]
+
+
 class Coded(NamedTuple):
     """A column of text as its distinct ``names`` and each row's index into them."""
 

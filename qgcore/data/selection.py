@@ -1,0 +1,108 @@
+"""Which of a source's node and edge columns become features."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qgcore.data.encoding import Column, encode, fit_encoding, left_out, titles
+from qgcore.data.graphs import Encoding, edge_feature_names
+from qgcore.data.leaks import find_leaks
+from qgcore.data.raw import RawGraphs, ReadOptions, mention
+from qgcore.data.tables.table import choose_columns
+from qgcore.data.targets import Targets
+from qgcore.errors import InputError
+
+Matrix = NDArray[np.float32] | None
+
+
+class ColumnGroup(NamedTuple):
+    """The columns of the nodes, or those of the edges."""
+
+    kind: str
+    columns: list[Column]
+    named: bool
+    owners: NDArray[np.int64]  # each row's graph
+
+    @property
+    def titles(self) -> list[str]:
+        return titles(self.columns, self.named)
+
+    def phrases(self, reasons: dict[int, str]) -> list[str]:
+        names = self.titles
+        return [f"{self.kind} column {names[i]!r} ({reason})" for i, reason in reasons.items()]
+
+
+def select_features(
+    raw: RawGraphs, options: ReadOptions, targets: Targets, earlier: Encoding | None
+) -> tuple[Matrix, Matrix, Encoding, list[str]]:
+    """Node features, edge features, their encoding, and a phrase for each column left out."""
+    nodes = ColumnGroup("node", raw.columns, raw.named, raw.graph_of_node)
+    edges = ColumnGroup("edge", raw.edge_columns, raw.edges_named, raw.graph_of_node[raw.edges[0]])
+    if options.encoding is not None:
+        return _as_trained(nodes, edges, options.encoding, raw.name)
+
+    chosen = None
+    if options.features is not None and raw.smiles is None:
+        chosen = choose_columns(options.features, nodes.titles + edges.titles, raw.name)
+    left = _to_leave(nodes, targets, chosen), _to_leave(edges, targets, chosen)
+    if earlier is not None and not any(left):
+        features, edge_features, encoding, unused = _as_trained(
+            nodes, edges, earlier.copy(), raw.name
+        )
+    else:
+        features, encoding = fit_encoding(nodes.columns, nodes.named, left[0])
+        edge_features, unused = None, nodes.phrases(left[0]) + edges.phrases(left[1])
+        if len(edges.owners) and len(left[1]) < len(edges.columns):
+            edge_features, encoding["edges"] = fit_encoding(edges.columns, edges.named, left[1])
+    if raw.neighbours is not None:
+        encoding["neighbours"] = raw.neighbours
+    if targets.task:
+        encoding["task"], encoding["targets"] = targets.task, list(targets.names)
+    return features, edge_features, encoding, unused
+
+
+def _to_leave(
+    group: ColumnGroup, targets: Targets, chosen: Collection[str] | None
+) -> dict[int, str]:
+    """Columns that the user chose are taken at their word, but a target is never a feature."""
+    own = [
+        position
+        for position, column in enumerate(group.columns)
+        if (id(column.table), column.name) in targets.sources
+    ]
+    for position in own:
+        if group.columns[position].is_vouched or group.titles[position] in (chosen or ()):
+            raise InputError(
+                f"{group.titles[position]!r} is a target, so it cannot be a feature. Leave it out."
+            )
+    if chosen is None:
+        reasons = find_leaks(group.columns, group.owners, targets.by_name())
+    else:
+        reasons = {i: "not chosen" for i, title in enumerate(group.titles) if title not in chosen}
+    return reasons | dict.fromkeys(own, "it is the target")
+
+
+def _as_trained(
+    nodes: ColumnGroup, edges: ColumnGroup, encoding: Encoding, source: str
+) -> tuple[Matrix, Matrix, Encoding, list[str]]:
+    features, unused = _encoded(nodes, encoding, source)
+    if "edges" not in encoding:
+        return features, None, encoding, unused + mention("edge column", edges.titles)
+    if not len(edges.owners):
+        return (
+            features,
+            np.empty((0, len(edge_feature_names(encoding))), np.float32),
+            encoding,
+            unused,
+        )
+    edge_features, more = _encoded(edges, encoding["edges"], source)
+    return features, edge_features, encoding, unused + more
+
+
+def _encoded(group: ColumnGroup, encoding: Encoding, source: str) -> tuple[Matrix, list[str]]:
+    ignored = left_out(group.columns, group.named, encoding)
+    kept = [column for position, column in enumerate(group.columns) if position not in ignored]
+    features = encode(kept, group.named, encoding, f"The {group.kind}s of {source}")
+    return features, group.phrases(dict.fromkeys(ignored, "training left it out"))
