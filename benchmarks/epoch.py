@@ -69,7 +69,7 @@ def peer_epoch(recipe, training, validation):
 def rows(convs):
     graphs = load_graphs("PROTEINS")
     outer = graphs.subset(stratified_folds(graphs, 5, seed=42)[0].train)
-    training, validation = map(outer.subset, hold_out(outer, seed=42))
+    training, validation = map(outer.subset, hold_out(outer, seed=42)[:2])
     for conv in convs:
         for layers, hidden in SIZES:
             recipe = make_recipe("paper", conv=conv, layers=layers, hidden=hidden, lr=1e-3)

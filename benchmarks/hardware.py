@@ -90,7 +90,7 @@ def accuracy() -> None:
 def _accuracies(name: str) -> list[str]:
     graphs, scores = qgcore.load_graphs(name), []
     for fold, split in enumerate(stratified_folds(graphs, 5, FOLD_SEED)):
-        train, test = map(graphs.subset, split)
+        train, test = map(graphs.subset, split[:2])
         model = qgcore.fit(train, qgcore.Recipe(qubits=4), seed=fold)
         exact, trains = model.predict(test).accuracy, np.isin(graphs.graph_of_node, split.train)
         for seed in SHOT_SEEDS:

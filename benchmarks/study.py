@@ -76,7 +76,7 @@ def projection(folder):
     study = qgcore.load_study(folder)
     design = study.design
     graphs = qgcore.load_graphs(design.data["source"]).subset(design.folds[0].train)
-    training, validation = map(graphs.subset, design.rules.inner_splits(graphs, design.seed)[0])
+    training, validation = map(graphs.subset, design.rules.inner_splits(graphs, design.seed)[0][:2])
 
     def epoch_seconds(proposal):
         recipe = design.recipe_for("qfe-exp", proposal.settings | {"epochs": 2, "tries": 1})

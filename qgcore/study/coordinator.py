@@ -76,7 +76,7 @@ class Coordinator:
         design, search, subject = self.design, job.search, job.subject
         graphs = self.graphs
         if search.embedder == NO_EDGES:
-            graphs = replace(graphs, edges=graphs.edges[:, :0])
+            graphs = graphs.without_edges()
         split = design.folds[search.fold]
         training = graphs.subset(split.train)
         recipe = design.recipe_for(search.embedder, subject.settings)

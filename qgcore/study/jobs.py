@@ -76,7 +76,7 @@ class Fitter:
         with _turn():
             start = time.process_time()
             for split in splits:
-                training, held = map(graphs.subset, split)
+                training, held = graphs.subset(split.train), graphs.subset(split.test)
                 fitted = self._fit(training, held, held if self.recipe.patience else None)
                 of_truth = fitted.probabilities[np.arange(len(held)), held.labels]
                 accuracies.append(float(np.mean(fitted.probabilities.argmax(1) == held.labels)))

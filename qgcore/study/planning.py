@@ -90,7 +90,7 @@ def plan(
         },
         fingerprint=fingerprint(graphs),
         labels=labels.tolist(),
-        splits=[{"train": train.tolist(), "test": test.tolist()} for train, test in outer],
+        splits=[split.to_json() for split in outer],
         has_own_splits=splits is not None,
         protocol=protocol,
         embedders=names,
@@ -112,7 +112,8 @@ def plan(
 
 
 def _unused(graphs: GraphSet, outer: list[Split]) -> list[str]:
-    left_out = len(graphs) - len(np.unique(np.concatenate([p for split in outer for p in split])))
+    parts = [part for split in outer for part in split if part is not None]
+    left_out = len(graphs) - len(np.unique(np.concatenate(parts)))
     return [*graphs.unused, *[f"{counted(left_out, 'graph')} (in no split)"] * bool(left_out)]
 
 

@@ -32,7 +32,7 @@ def test_no_job_learns_from_its_test_graphs(graphs, tmp_path, untrained, protoco
     for job in untrained.trials:
         assert job.graphs.ids in test_of
         assert len(job.splits) == inner
-        assert all(sorted([*train, *held]) == list(range(30)) for train, held in job.splits)
+        assert all(sorted([*train, *held]) == list(range(30)) for train, held, _ in job.splits)
     for job in untrained.retrainings:
         assert job.asked.ids == test_of[job.graphs.ids]
         assert job.asked.labels is None

@@ -27,7 +27,9 @@ def read_molecule_file(path: Path, options: ReadOptions) -> RawGraphs:
         return _read_sdf(path, name, options)
     if kind in ("smi", "smiles"):
         return read_smiles(_smiles_list(path), name, options)
-    return read_smiles(read_table(path, expect=[options.smiles or "", *SMILES]), name, options)
+    return read_smiles(
+        read_table(path, expect=[options.smiles or "smiles", *SMILES]), name, options
+    )
 
 
 def _smiles_list(path: Path) -> Table:
