@@ -6,6 +6,7 @@ the last axis, so that each gate's inner loop runs over the rows.
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import cirq
 import numpy as np
@@ -23,7 +24,7 @@ from qgcore.simulation import (
     Step,
     marginal,
 )
-from qgcore_cirq.row_gates import RowGate, RowPhases, RowRotation
+from qgcore_cirq.row_rotation import RowRotation
 from qgcore_cirq.translation import to_gate
 
 # Each gate is a few passes over a chunk of the rows, which should stay in the processor's cache.
@@ -45,6 +46,9 @@ class CirqStateBackend(StateVectorSimulator):
             buffer = np.empty_like(tensor)
             for step in steps:
                 own = translate(step)
+                if isinstance(step, Diagonal):
+                    tensor *= own
+                    continue
                 axes = _axes(own, step.qubits, first=1, row=1 + n_qubits)
                 result = cirq.apply_unitary(own, cirq.ApplyUnitaryArgs(tensor, buffer, axes))
                 tensor, buffer = result, tensor if result is buffer else buffer
@@ -90,9 +94,9 @@ class CirqDensityBackend(NoisySimulator):
         return marginal(populations, measurement.qubits)
 
 
-def _over_rows(step: Step | Channel, request: Request) -> cirq.Gate:
+def _over_rows(step: Step | Channel, request: Request) -> Any:
     if isinstance(step, Diagonal):
-        return RowPhases(step.phases(request))
+        return step.phases_by_qubit(request)
     if isinstance(step, Channel) or step.angle is None:
         return to_gate(step)
     angle = request.angle(step.angle)
@@ -101,4 +105,4 @@ def _over_rows(step: Step | Channel, request: Request) -> cirq.Gate:
 
 def _axes(gate: cirq.Gate, qubits: Sequence[int], first: int, row: int) -> list[int]:
     """Where a tensor holds the gate's qudits, given the axes of qubit 0 and of the row."""
-    return [first + qubit for qubit in qubits] + [row] * isinstance(gate, RowGate)
+    return [first + qubit for qubit in qubits] + [row] * isinstance(gate, RowRotation)

@@ -20,6 +20,7 @@ from qgcore.simulation import (
     drawing_from,
     kept_if_room,
     seeded_by,
+    with_sdk_options,
 )
 from qgcore_pennylane import gradients
 from qgcore_pennylane.batch import PennyLaneStateBackend
@@ -36,29 +37,14 @@ TAPE_VALUES = 2**19
 MAX_GRAPH_BYTES = 2**29
 
 
-def create(
-    *,
-    device: str | Device | None = None,
-    depolarizing: float = 0.0,
-    readout: float = 0.0,
-    free: bool = False,
-    shots: int | None = None,
-    seed: int | None = None,
-    reuse: bool | None = None,
-) -> Backend:
-    """The `pennylane` backend. `Noise` explains the rates, and `Backend` the last three arguments.
-
-    Args:
-        device: A device's name, or one that you have configured, whose first wires are then the
-            qubits. The default is `PennyLaneStateBackend` or, with noise, ``default.mixed``.
-        free: True says that a device charges nothing. Any but a known local simulator is
-            otherwise held to the budget.
-    """
-    noise = Noise(depolarizing, readout)
+@with_sdk_options
+def create(device: str | Device | None, noise: Noise, free: bool, **settings: Any) -> Backend:
+    """The device is a name, or one whose first wires are then the qubits."""
     if device is None and not noise:
-        return PennyLaneStateBackend(shots=shots, seed=seed, reuse=reuse)
-    shots = shots or (device.shots.total_shots if isinstance(device, Device) else None)
-    return PennyLaneBackend(device, noise, free=free is True, shots=shots, seed=seed, reuse=reuse)
+        return PennyLaneStateBackend(**settings)
+    if isinstance(device, Device):
+        settings["shots"] = settings["shots"] or device.shots.total_shots
+    return PennyLaneBackend(device, noise, free=free, **settings)
 
 
 class PennyLaneBackend(NoisySimulator):

@@ -30,8 +30,7 @@ class PennyLaneStateBackend(StateVectorSimulator):
         def translate(step: Step) -> np.ndarray | qml.operation.Operator:
             if not isinstance(step, Diagonal):
                 return to_operation(step, value_of, wires)
-            shape = [1 + (qubit in step.qubits) for qubit in range(circuit.n_qubits)]
-            return step.phases(request).T.reshape(request.rows, 1, *shape)
+            return np.moveaxis(step.phases_by_qubit(request)[None], -1, 0)
 
         @qml.QueuingManager.stop_recording()
         def evolve(states: np.ndarray, steps: Iterable[Step]) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Chooses how the `qiskit` backend runs."""
 
+from typing import Any
+
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
 from qgcore.backends import Backend
 from qgcore.errors import InputError, check_choice
-from qgcore.simulation import Noise
+from qgcore.simulation import Noise, with_sdk_options
 from qgcore_qiskit.aer import METHODS, AerBackend
 from qgcore_qiskit.batch import AerStateBackend
 from qgcore_qiskit.sampler import SamplerBackend
@@ -18,28 +20,11 @@ _UNSUITABLE = _WITHOUT_MEASUREMENTS | {
 }
 
 
-def create(
-    *,
-    device: str | BackendV2 | None = None,
-    depolarizing: float = 0.0,
-    readout: float = 0.0,
-    free: bool = False,
-    shots: int | None = None,
-    seed: int | None = None,
-    reuse: bool | None = None,
-) -> Backend:
-    """The `qiskit` backend. `Noise` explains the rates, and `Backend` the last three arguments.
-
-    Args:
-        device: One of Aer's `METHODS`, or an `AerSimulator` or other `BackendV2` that you have
-            configured. The default is `AerStateBackend` or, with noise, ``density_matrix``.
-        free: True says that a device charges nothing. Any but a known local simulator is
-            otherwise held to the budget.
-    """
-    noise = Noise(depolarizing, readout)
-    settings = {"shots": shots, "seed": seed, "reuse": reuse}
+@with_sdk_options
+def create(device: str | BackendV2 | None, noise: Noise, free: bool, **settings: Any) -> Backend:
+    """The device is one of Aer's `METHODS`, an `AerSimulator` or any other `BackendV2`."""
     if device is None and not noise:
-        return AerStateBackend(shots=shots, seed=seed, reuse=reuse)
+        return AerStateBackend(**settings)
     if isinstance(device, str | None):
         method = "density_matrix" if device is None else device
         if method in _UNSUITABLE:
@@ -62,7 +47,7 @@ def create(
         raise InputError(
             f"Qiskit's {device.name!r} runs as it is configured. Drop depolarizing and readout."
         )
-    return SamplerBackend(device, free=free is True, **settings)
+    return SamplerBackend(device, free=free, **settings)
 
 
 def _refusal(method: str) -> InputError:

@@ -21,6 +21,8 @@ LOCAL_PACKAGES = ("qiskit_aer.", "qiskit.providers.", "qiskit_ibm_runtime.fake_p
 class SamplerBackend(Backend):
     """Transpiles each circuit once for a `BackendV2`, and samples it there."""
 
+    computed_by = "Qiskit alone"
+
     def __init__(self, device: BackendV2, *, free: bool, **settings: Any) -> None:
         super().__init__(**settings)
         check_memory(64 * (self.shots or 0), "Qiskit's record of every shot", "Use fewer shots.")

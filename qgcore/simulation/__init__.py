@@ -4,6 +4,7 @@ from qgcore.simulation.devices import HeldDevice, drawing_from, seeded_by
 from qgcore.simulation.fusion import KEPT_STEPS, Diagonal, Step, spectrum
 from qgcore.simulation.keeping import kept_if_room
 from qgcore.simulation.noise import NOISY_GATES, Channel, Noise, NoisySimulator
+from qgcore.simulation.options import with_sdk_options
 from qgcore.simulation.statevector import Evolve, StateVectorSimulator, marginal, slope_by_states
 
 __all__ = [
@@ -23,4 +24,5 @@ __all__ = [
     "seeded_by",
     "slope_by_states",
     "spectrum",
+    "with_sdk_options",
 ]

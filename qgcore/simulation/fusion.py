@@ -46,6 +46,11 @@ class Diagonal:
         angles = [np.broadcast_to(request.angle(g.angle or 0.0), request.rows) for g in self.gates]
         return np.exp(1j * (self.rates @ np.array(angles)))
 
+    def phases_by_qubit(self, request: Request) -> np.ndarray:
+        """The same, as the factor for states that have an axis for each qubit and then the rows."""
+        shape = [1 + (qubit in self.qubits) for qubit in range(request.circuit.n_qubits)]
+        return self.phases(request).reshape(*shape, request.rows)
+
     def inverse(self) -> "Diagonal":
         return Diagonal(tuple(gate.inverse() for gate in self.gates))
 
