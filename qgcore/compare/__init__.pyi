@@ -6,7 +6,7 @@ from .comparing import open_backends as open_backends
 from .hamiltonians import HamiltonianWorkload as HamiltonianWorkload
 from .models import ModelWorkload as ModelWorkload
 from .models import QFEWorkload as QFEWorkload
+from .results import BackendResult as BackendResult
 from .results import Comparison as Comparison
-from .results import Row as Row
 from .workload import Agreement as Agreement
 from .workload import Workload as Workload

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from qgcore.backends import Backend, Gradient, Request, get_backend
-from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
+from qgcore.compare.workload import FALSE_ALARM, Agreement, Assessment, Workload
 from qgcore.errors import InputError, check_count
 from qgcore.execution import differentiate, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Probabilities, State
@@ -29,7 +29,7 @@ IDEAL_REPEATS = 32
 """How often an ideal sampler repeats the work, for standard errors that have no formula."""
 
 
-class Answer(NamedTuple):
+class CircuitAnswer(NamedTuple):
     values: np.ndarray
     gradient: np.ndarray | None
 
@@ -38,7 +38,8 @@ class CircuitWorkload(Workload):
     """A circuit's measurement for each row, then the gradient of a random ± sum of the first few.
 
     Inputs, weights and states that are not given are drawn at random, for ``rows`` rows. Counts
-    are compared as probabilities, and so is a circuit with no measurement.
+    are compared as probabilities, and so is a circuit with no measurement. Rows never share
+    circuits, so that every value is the backend's own, with shot noise of its own.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class CircuitWorkload(Workload):
         self.exact = (
             reference.simulate(self.request) if is_small else run_all([self.request], native)[0]
         )
+        self._supplier = reference.ReferenceBackend if is_small else type(native)
         self._signs = rng.choice([-1.0, 1.0], self.exact[: self._head.rows].shape)
         if self._head.rows:
             self._exact_gradient = (
@@ -88,7 +90,7 @@ class CircuitWorkload(Workload):
                 else self._gradient(native)
             )
         self._seed = seed
-        self._ideal: dict[int, list[Answer]] = {}
+        self._ideal: dict[int, list[CircuitAnswer]] = {}
         self.title = f"A circuit of {circuit.n_gates:,} gates on {circuit.n_qubits} qubits"
         self.quantity = _QUANTITIES[type(circuit.measurement).__name__]
         self.settings = {
@@ -100,12 +102,11 @@ class CircuitWorkload(Workload):
             "exact_answer": "reference simulator" if is_small else "native",
         }
 
-    def run(self, backend: Backend) -> Answer:
-        # Rows that shared circuits would share their shot noise, and falsify the standard errors.
-        values = run_all([self.request], backend, reuse=False if backend.shots else None)[0]
-        return Answer(values, self._gradient(backend) if self._head.rows else None)
+    def run(self, backend: Backend) -> CircuitAnswer:
+        values = run_all([self.request], backend, reuse=False)[0]
+        return CircuitAnswer(values, self._gradient(backend) if self._head.rows else None)
 
-    def score(self, answer: Answer, backend: Backend) -> Score:
+    def score(self, answer: CircuitAnswer, backend: Backend) -> Assessment:
         values = self._score_values(answer.values, backend.shots)
         gradient = signal = None
         if answer.gradient is not None:
@@ -118,7 +119,7 @@ class CircuitWorkload(Workload):
             if np.abs(self._contrast).max() > 1e-6:
                 slope = Agreement(self._signal(answer), np.ones(1), 0.0)
                 signal = _sampled(slope, list(map(self._signal, ideal)), shots * self.request.rows)
-        return Score(values, gradient, signal)
+        return Assessment(values, gradient, signal, is_circular=isinstance(backend, self._supplier))
 
     def _gradient(self, backend: Backend) -> np.ndarray:
         head = self._head
@@ -128,7 +129,7 @@ class CircuitWorkload(Workload):
             head.weights,
             states=head.states,
             backend=backend,
-            reuse=False if backend.shots else None,
+            reuse=False,
         )
         return _flat(pullback(self._signs))
 
@@ -151,11 +152,11 @@ class CircuitWorkload(Workload):
         is_distribution = isinstance(self.request.circuit.measurement, Probabilities)
         return self.exact - (1 / self.exact.shape[1] if is_distribution else 0)
 
-    def _signal(self, answer: Answer) -> np.ndarray:
+    def _signal(self, answer: CircuitAnswer) -> np.ndarray:
         lost = np.vdot(self._contrast, self.exact - answer.values)
         return np.array([1 - lost / np.vdot(self._contrast, self._contrast)])
 
-    def _ideal_answers(self, shots: int) -> list[Answer]:
+    def _ideal_answers(self, shots: int) -> list[CircuitAnswer]:
         if shots not in self._ideal:
             sampler = get_backend("native", shots=shots, seed=self._seed + 1)
             self._ideal[shots] = [self.run(sampler) for _ in range(IDEAL_REPEATS)]

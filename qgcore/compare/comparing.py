@@ -10,7 +10,7 @@ from typing import Any
 from qgcore import registry
 from qgcore.backends import Backend, Provider, Usage, get_backend
 from qgcore.compare.choosing import make_workload
-from qgcore.compare.results import Comparison, Row, Status
+from qgcore.compare.results import BackendResult, Comparison, Status
 from qgcore.compare.workload import Workload
 from qgcore.errors import InputError, QGError, check_count
 from qgcore.execution import check_worst_case
@@ -25,7 +25,7 @@ REPEAT_WITHIN_SECONDS = 10
 
 def compare_backends(
     workload: Any = "qfe",
-    backends: str | Iterable[str | Backend | Row] = SIMULATORS,
+    backends: str | Iterable[str | Backend | BackendResult] = SIMULATORS,
     *,
     tolerance: float = 0.0,
     seed: int = 0,
@@ -35,7 +35,8 @@ def compare_backends(
 
     Args:
         workload: A `Workload`, or what `make_workload` takes: ``"qfe"``, ``"qgrnn"``, a circuit…
-        backends: Names, or backends that you have configured.
+        backends: Names, or backends that you have configured. A bare SDK name, which runs qgcore's
+            arithmetic, also brings in that SDK's own simulator.
         tolerance: An error to accept on top of the usual, as for a simulator in single precision.
         settings: For `get_backend`, such as ``shots`` and ``budget``. They apply to the names.
 
@@ -62,28 +63,36 @@ def compare_backends(
 
 
 def open_backends(
-    backends: str | Iterable[str | Backend | Row], **settings: Any
-) -> list[Backend | Row]:
-    """Each backend or, where it cannot start, the `Row` that says why. All share one budget."""
+    backends: str | Iterable[str | Backend | BackendResult], **settings: Any
+) -> list[Backend | BackendResult]:
+    """Each backend or, where it cannot start, a result that says why. All share one budget."""
     if isinstance(backends, str):
         backends = dict.fromkeys(backends.replace(",", " ").split())
     if settings.get("shots") is not None:
         check_count("shots", settings["shots"])
     if not isinstance(settings.get("budget"), Budget | None):
         settings["budget"] = Budget(settings["budget"])
-    entries: list[Backend | Row] = []
-    for backend in backends:
-        try:
-            is_ready = isinstance(backend, Backend | Row)
-            entries.append(backend if is_ready else get_backend(backend, **settings))  # type: ignore[arg-type]
-        except QGError as error:
-            entries.append(Row(str(backend), "unavailable", str(error)))
+    entries: list[Backend | BackendResult] = []
+    for given in (named := list(backends)):
+        entries.append(entry := _open(given, settings))
+        counterpart = isinstance(given, str) and isinstance(entry, Backend) and entry.counterpart
+        if counterpart and counterpart not in named:
+            entries.append(_open(counterpart, settings))
     if not entries:
         raise InputError(f"Name at least one backend, as in {','.join(SIMULATORS)}.")
     return entries
 
 
-def _measure(workload: Workload, backend: Backend, tolerance: float) -> Row:
+def _open(given: Any, settings: dict[str, Any]) -> Backend | BackendResult:
+    try:
+        return (
+            given if isinstance(given, Backend | BackendResult) else get_backend(given, **settings)
+        )
+    except QGError as error:
+        return BackendResult(str(given), "unavailable", str(error))
+
+
+def _measure(workload: Workload, backend: Backend, tolerance: float) -> BackendResult:
     able = backend.capabilities
     try:
         answer, first_seconds, usage = _timed(workload, backend)
@@ -94,14 +103,17 @@ def _measure(workload: Workload, backend: Backend, tolerance: float) -> Row:
         if able.costs_money:
             raise
         problem = str(error) if isinstance(error, QGError) else f"{type(error).__name__}: {error}"
-        return Row(
+        return BackendResult(
             backend.name, "unavailable" if isinstance(error, InputError) else "failed", problem
         )
     score = workload.score(answer, backend)
-    status: Status = "agrees" if score.holds(tolerance) else "noisy" if able.noisy else "differs"
-    return Row(
+    status: Status = "noisy" if able.noisy else "differs"
+    if score.holds(tolerance):
+        status = "reference" if score.is_circular else "agrees"
+    return BackendResult(
         backend.name,
         status,
+        computed_by=backend.computed_by,
         score=score,
         seconds=seconds,
         first_seconds=first_seconds,

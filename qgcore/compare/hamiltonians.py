@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from qgcore.backends import Backend
-from qgcore.compare.circuits import Answer, CircuitWorkload
-from qgcore.compare.workload import FALSE_ALARM, Agreement, Score, Workload
+from qgcore.compare.circuits import CircuitAnswer, CircuitWorkload
+from qgcore.compare.workload import FALSE_ALARM, Agreement, Assessment, Workload
 from qgcore.errors import check_count
 from qgcore.ir import Fidelity, Prepare
 from qgcore.qgrnn import CountsFit, HamiltonianFit, IsingGraph, Trotter, round_trip, run_experiment
@@ -20,7 +20,7 @@ GRADIENT_STEPS = 4
 
 class Learned(NamedTuple):
     fit: HamiltonianFit
-    fidelity: Answer | None
+    fidelity: CircuitAnswer | None
 
 
 class HamiltonianWorkload(Workload):
@@ -51,7 +51,7 @@ class HamiltonianWorkload(Workload):
         # A fit to snapshots refuses paid backends, and nobody knows its length beforehand.
         return run_experiment(self.graph, backend, seed=self._seed) if backend.shots else Cost()
 
-    def score(self, answer: Learned, backend: Backend) -> Score:
+    def score(self, answer: Learned, backend: Backend) -> Assessment:
         fit, fidelity = answer
         found, exact = (_flat(graph.fields, graph.couplings) for graph in (fit, self.graph))
         errors, allowed = None, np.array(SNAPSHOT_TOLERANCE)
@@ -60,9 +60,10 @@ class HamiltonianWorkload(Workload):
             allowed = -ndtri(FALSE_ALARM / (2 * exact.size)) * errors
         # Error bars are wide enough for anything when the counts were pure noise.
         values = Agreement(found, exact, allowed if fit.converged else 0.0, errors)
-        gradient = self._fidelity.score(fidelity, backend).gradient if fidelity else None
+        checked = fidelity and self._fidelity.score(fidelity, backend)
+        gradient = checked.gradient if checked and not checked.is_circular else None
         source = "counts" if backend.shots else "snapshots"
-        return Score(values, gradient, notes={"learned_from": source, "fit": fit.status})
+        return Assessment(values, gradient, notes={"learned_from": source, "fit": fit.status})
 
 
 def _flat(fields: np.ndarray, couplings: np.ndarray) -> np.ndarray:

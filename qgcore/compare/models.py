@@ -10,8 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from qgcore.backends import Backend
-from qgcore.compare.circuits import GRADIENT_ROWS, ROWS, Answer, CircuitWorkload
-from qgcore.compare.workload import Score
+from qgcore.compare.circuits import GRADIENT_ROWS, ROWS, CircuitAnswer, CircuitWorkload
+from qgcore.compare.workload import Assessment
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
 from qgcore.learning.model import GraphClassifier
@@ -79,7 +79,7 @@ class ModelWorkload(QFEWorkload):
         self.title = f"A classifier on {part}the {len(graphs):,} graphs of {graphs.name}"
         self.settings |= {"data": graphs.name, "graphs": len(chosen)}
 
-    def score(self, answer: Answer, backend: Backend) -> Score:
+    def score(self, answer: CircuitAnswer, backend: Backend) -> Assessment:
         found, exact = self._predict(answer.values), self._predict(self.exact)
         notes = {"same_predictions": float(np.mean(np.equal(found.classes, exact.classes)))}
         if found.accuracy is not None and exact.accuracy is not None:

@@ -6,27 +6,38 @@ from typing import Any, Literal
 import numpy as np
 
 from qgcore.backends import Usage
-from qgcore.compare.workload import Score, Workload
+from qgcore.compare.workload import Assessment, Workload
 from qgcore.storage import versions
 from qgcore.summaries import table
 
 FORMAT, VERSION = "qgcore comparison", 1
 
-Status = Literal["agrees", "differs", "noisy", "unavailable", "failed"]
+Status = Literal["agrees", "reference", "differs", "noisy", "unavailable", "failed"]
 
-HEADER = ("Backend", "Result", "Error", "Gradient error", "Seconds", "Circuits", "Shots")
+HEADER = (
+    "Backend",
+    "Result",
+    "Computed by",
+    "Error",
+    "Gradient error",
+    "Seconds",
+    "Circuits",
+    "Shots",
+)
 
 
 @dataclass(frozen=True)
-class Row:
+class BackendResult:
     """One backend's part in a comparison."""
 
     name: str
     status: Status
     """``noisy`` is ``differs`` on a backend that declares its noise. ``unavailable`` could not
-    start or refused the work, and ``failed`` broke down during it."""
+    start or refused the work, and ``failed`` broke down during it. ``reference`` supplied
+    the exact answer itself."""
     problem: str | None = None
-    score: Score | None = None
+    computed_by: str = ""
+    score: Assessment | None = None
     seconds: float | None = None
     first_seconds: float | None = None
     """Of the first run, which includes translation and compilation."""
@@ -58,6 +69,7 @@ class Row:
             "available": self.status != "unavailable",
             "agrees": self.agrees,
             "problem": self.problem,
+            "computed_by": self.computed_by or None,
             "max_error": self.max_error,
             "max_deviation": score and score.values.max_deviation,
             "gradient_error": self.gradient_error,
@@ -84,12 +96,12 @@ class Row:
         shots = f"{self.usage.shots:,}" if self.shots_per_circuit else "exact"
         seconds = np.format_float_positional(self.seconds or 0, 3, fractional=False, trim="-")
         costs = [seconds, f"{self.usage.circuits:,}", shots]
-        return [self.name, self.status, *errors, *costs]
+        return [self.name, self.status, self.computed_by or "–", *errors, *costs]
 
     def remarks(self) -> str:
         """The problem, or the workload's notes, in words."""
         notes = dict(self.score.notes if self.score else {})
-        if self.signal is not None and not self.agrees:
+        if self.signal is not None and self.status in ("noisy", "differs"):
             notes["signal_left"] = self.signal
         return self.problem or ", ".join(
             f"{name.replace('_', ' ')} {format(value, '.1%' if isinstance(value, float) else '')}"
@@ -99,12 +111,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare_backends` returns. ``comparison["cirq"]`` is that backend's `Row`."""
+    """What `compare_backends` returns. ``comparison["cirq"]`` is that backend's row."""
 
     workload: Workload
-    rows: tuple[Row, ...]
+    rows: tuple[BackendResult, ...]
 
-    def __getitem__(self, name: str) -> Row:
+    def __getitem__(self, name: str) -> BackendResult:
         return {row.name: row for row in self.rows}[name]
 
     @property
@@ -141,6 +153,10 @@ class Comparison:
 
 _VERDICTS = {
     "agrees": ("agrees with the exact answer", "agree with the exact answer"),
+    "reference": (
+        "supplied the exact answer, and so was not checked",
+        "supplied the exact answer, and so were not checked",
+    ),
     "noisy": ("is measurably noisy", "are measurably noisy"),
     "differs": ("differs from the exact answer", "differ from the exact answer"),
     "failed": ("failed", "failed"),

@@ -9,7 +9,7 @@ import numpy as np
 from qgcore.backends import Backend
 
 FALSE_ALARM = 1e-4
-"""The chance that shot noise alone makes a sound backend fail one part of a `Score`."""
+"""The chance that shot noise alone makes a sound backend fail one part of an `Assessment`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Agreement:
 
 
 @dataclass(frozen=True)
-class Score:
+class Assessment:
     values: Agreement
     gradient: Agreement | None = None
     signal: Agreement | None = None
@@ -52,6 +52,8 @@ class Score:
     value to show."""
     notes: dict[str, Any] = field(default_factory=dict)
     """What else the workload found, in words or as shares, such as a model's accuracy."""
+    is_circular: bool = False
+    """Whether the exact answer came from the backend's own simulator, so that it proves nothing."""
 
     def holds(self, tolerance: float = 0.0) -> bool:
         return all(p.holds(tolerance) for p in (self.values, self.gradient, self.signal) if p)
@@ -70,7 +72,7 @@ class Workload(ABC):
         """Everything that happens on the backend. Only this is timed."""
 
     @abstractmethod
-    def score(self, answer: Any, backend: Backend) -> Score:
+    def score(self, answer: Any, backend: Backend) -> Assessment:
         """Judge what `run` returned. It runs nothing on the backend."""
 
     def worst_case(self, backend: Backend) -> object:

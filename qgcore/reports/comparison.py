@@ -6,10 +6,9 @@ from math import ceil
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qgcore.compare.results import HEADER, Comparison, Row, Status
+from qgcore.compare.results import HEADER, BackendResult, Comparison, Status
 from qgcore.reports.html import Badge, Page, Tone
 from qgcore.reports.style import COLORS, MUTED, literal
 from qgcore.storage import PathLike, staged
@@ -18,8 +17,6 @@ PAGE_FILE, DATA_FILE = "comparison.html", "comparison.json"
 
 PANELS_ACROSS = 3
 MOST_POINTS = 400
-SMALLEST_ERROR = 1e-17
-"""Where an error of exactly zero stands on a logarithmic axis."""
 
 _TONES: dict[Status, Tone] = {"agrees": "good", "differs": "bad", "failed": "bad"}
 
@@ -30,7 +27,7 @@ def save_comparison(comparison: Comparison, path: PathLike, *, force: bool = Fal
         PAGE_FILE: lambda: comparison_page(comparison).render(),
         DATA_FILE: lambda: json.dumps(comparison.summary(), indent=2) + "\n",
     }
-    single = {".html": PAGE_FILE, ".htm": PAGE_FILE, ".json": DATA_FILE}
+    single = {".html": PAGE_FILE, ".json": DATA_FILE}
     with staged(path, force=force) as draft:
         if kind := single.get(Path(path).suffix.lower()):
             draft.write_text(writers[kind](), "utf-8")
@@ -43,27 +40,20 @@ def save_comparison(comparison: Comparison, path: PathLike, *, force: bool = Fal
 def comparison_page(comparison: Comparison) -> Page:
     workload, rows = comparison.workload, comparison.rows
     page = Page("Backend comparison", workload.title)
-    all_agree = all(row.agrees for row in rows if row.score)
+    all_agree = {row.status for row in rows if row.score} - {"reference"} == {"agrees"}
     page.verdict(
         comparison.verdict, "bad" if not comparison.passed else "good" if all_agree else "neutral"
     )
     page.table(
         HEADER,
         map(_cells, rows),
-        numeric=range(2, len(HEADER)),
+        numeric=range(3, len(HEADER)),
         caption=f"The largest error among the {workload.quantity}, and in the gradient. "
         "In brackets, the most standard errors of shot noise by which any is out.",
     )
     if ran := [row for row in rows if row.score]:
         if noted := {row.name: row.remarks() for row in ran if row.remarks()}:
             page.facts(noted)
-        page.heading("Error and time")
-        caption = (
-            "Both axes are logarithmic. A first run includes translation and compilation; noisy, "
-            "paid and slow backends run only once."
-        )
-        with page.figure(caption, height=1.3 + 0.35 * len(ran)) as figure:
-            _plot_totals(figure, ran)
         page.heading("Where the errors lie")
         caption = (
             f"Up to {MOST_POINTS} of the {workload.quantity}, each panel on its own scale. Shot "
@@ -85,39 +75,12 @@ def comparison_page(comparison: Comparison) -> Page:
     return page
 
 
-def _cells(row: Row) -> list[object]:
+def _cells(row: BackendResult) -> list[object]:
     badge = Badge(row.status, _TONES.get(row.status, "neutral"))
     return [row.name, badge, *(row.cells()[2:] or [row.remarks()])]
 
 
-def _plot_totals(figure: Figure, rows: Sequence[Row]) -> None:
-    errors, times = figure.subplots(1, 2, sharey=True)
-    _plot_pair(
-        errors,
-        "Largest error",
-        {"values": [r.max_error for r in rows], "gradient": [r.gradient_error for r in rows]},
-    )
-    _plot_pair(
-        times,
-        "Seconds",
-        {"run": [r.seconds for r in rows], "first run": [r.first_seconds for r in rows]},
-    )
-    errors.set_yticks(range(len(rows)), [literal(row.name) for row in rows])
-    errors.set_ylim(len(rows) - 0.5, -0.5)
-
-
-def _plot_pair(axes: Axes, title: str, series: dict[str, list[float | None]]) -> None:
-    styles = ({"marker": "o"}, {"marker": "D", "markerfacecolor": "none", "markersize": 7})
-    for (label, numbers), style in zip(series.items(), styles, strict=True):
-        values = np.array(numbers, dtype=float).clip(min=SMALLEST_ERROR)
-        if np.isfinite(values).any():
-            axes.plot(values, range(len(values)), linestyle="", label=label, **style)  # type: ignore[arg-type]
-    low, high = np.log10(axes.dataLim.intervalx)
-    axes.set(xscale="log", xlim=(10 ** np.floor(low - 0.1), 10 ** np.ceil(high + 0.1)), title=title)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0, handlelength=1)
-
-
-def _plot_residuals(figure: Figure, rows: Sequence[Row]) -> None:
+def _plot_residuals(figure: Figure, rows: Sequence[BackendResult]) -> None:
     across = 2 if len(rows) == 4 else min(len(rows), PANELS_ACROSS)
     for index, row in enumerate(rows):
         assert row.score is not None
@@ -130,7 +93,7 @@ def _plot_residuals(figure: Figure, rows: Sequence[Row]) -> None:
         # The worst is always among those drawn.
         sample = np.random.default_rng(0).permutation(residuals.size)[: MOST_POINTS - 1]
         shown = np.union1d(sample, np.abs(residuals).argmax())
-        colour = COLORS[0 if row.agrees else 1]
+        colour = COLORS[1 if row.status in ("noisy", "differs") else 0]
         axes.axhline(0, color=MUTED, linewidth=0.6)
         axes.plot(
             values.exact.real.flat[shown], residuals.flat[shown], ".", color=colour, alpha=0.8

@@ -73,6 +73,12 @@ class Conformance:
 
     backend: str
     results: tuple[CheckResult, ...]
+    counterpart: "Conformance | None" = None
+    """For a bare SDK name, the same checks on that SDK's own simulator."""
+
+    @property
+    def routes(self) -> list["Conformance"]:
+        return [self, self.counterpart] if self.counterpart else [self]
 
     @property
     def failures(self) -> list[CheckResult]:
@@ -80,21 +86,25 @@ class Conformance:
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return not any(route.failures for route in self.routes)
 
     @property
     def verdict(self) -> str:
         ran = sum(result.status != "skipped" for result in self.results)
         rest = f" {len(self.results) - ran} more did not apply." if ran < len(self.results) else ""
+        rest += f" {self.counterpart.verdict}" if self.counterpart else ""
         return f"{self.backend} passed {ran - len(self.failures)} of {ran} checks.{rest}"
 
     def summary(self) -> dict[str, Any]:
         """The same as JSON data."""
         checks = [asdict(result) for result in self.results]
-        return {"backend": self.backend, "passed": self.passed, "checks": checks}
+        more = {"counterpart": self.counterpart.summary()} if self.counterpart else {}
+        return {"backend": self.backend, "passed": self.passed, "checks": checks, **more}
 
     def __str__(self) -> str:
-        grid = table(["Check", "Result"], [(r.name, r.status) for r in self.results])
-        return "\n".join(
-            [grid, "", *(f"{f.name}: {f.detail}" for f in self.failures), self.verdict]
+        columns = [[result.status for result in route.results] for route in self.routes]
+        grid = table(
+            ["Check", *(r.backend for r in self.routes)], zip(CHECKS, *columns, strict=True)
         )
+        faults = [f"{f.name} on {r.backend}: {f.detail}" for r in self.routes for f in r.failures]
+        return "\n".join([grid, "", *faults, self.verdict])

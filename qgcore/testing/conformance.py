@@ -39,7 +39,8 @@ def check_backend(
 
     Args:
         backend: A name, or a class or function that takes ``shots`` and ``seed``. An instance is
-            checked only as it is configured, and not for its use of seeds.
+            checked only as it is configured, and not for its use of seeds. A bare SDK name
+            covers that SDK's own simulator too.
         shots: For the sampled checks. By default the backend's own number, or else 4,096.
         tolerance: How far a probability may be out, beyond shot noise. By default 1e-9, or 0.12
             on a backend that declares itself noisy.
@@ -88,7 +89,12 @@ def check_backend(
             report(task, done, len(modes))
             findings += examine(one_run.enter_context(mode))
     report(task, len(modes), len(modes))
-    return Conformance(first.name, tuple(_result(name, findings) for name in CHECKS))
+    counterpart = None
+    if isinstance(backend, str) and first.counterpart:
+        counterpart = check_backend(
+            first.counterpart, shots=shots, tolerance=tolerance, seed=seed, **options
+        )
+    return Conformance(first.name, tuple(_result(name, findings) for name in CHECKS), counterpart)
 
 
 def _result(name: str, findings: Sequence[Finding]) -> CheckResult:

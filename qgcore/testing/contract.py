@@ -26,8 +26,10 @@ class BackendContract:
         key = (type(self), *(variant | {"check": ""}).items())
         if key not in _found:
             _found[key] = check_backend(backend)
-        (result,) = (result for result in _found[key].results if result.name == check)
-        if result.status == "skipped":
-            pytest.skip(result.detail)
-        if result.status == "failed":
-            pytest.fail(result.detail, pytrace=False)
+        results = {
+            r.backend: own for r in _found[key].routes for own in r.results if own.name == check
+        }
+        if faults := [f"{name}: {r.detail}" for name, r in results.items() if r.status == "failed"]:
+            pytest.fail("\n".join(faults), pytrace=False)
+        if all(result.status == "skipped" for result in results.values()):
+            pytest.skip("Does not apply to this backend.")

@@ -61,7 +61,15 @@ def test_every_simulator_agrees_on_qfe(qg):
     for sdk in ("qiskit_aer", "pennylane", "cirq"):
         pytest.importorskip(sdk)
     rows = {row["name"]: row for row in qg("compare", "--json").json["backends"]}
-    assert list(rows) == ["native", "qiskit", "pennylane", "cirq"]
+    assert {name: row["computed_by"] for name, row in rows.items()} == {
+        "native": "qgcore",
+        "qiskit": "qgcore with Aer",
+        "qiskit:statevector": "Aer alone",
+        "pennylane": "qgcore with PennyLane",
+        "pennylane:default.qubit": "PennyLane alone",
+        "cirq": "qgcore with Cirq",
+        "cirq:state_vector": "Cirq alone",
+    }
     for row in rows.values():
         assert row["agrees"]
         assert 0 < row["max_error"] < 1e-12
@@ -122,16 +130,21 @@ def test_states_agree_up_to_a_global_phase():
     few_gates.capabilities = replace(few_gates.capabilities, gates={"rx", "rz", "cx"})
     backends = [few_gates, get_backend("native", shots=100)]
     exact, sampled = compare_backends(CIRCUIT.replace(measurement=State()), backends).rows
-    assert exact.agrees
+    assert exact.max_error < 1e-12
     assert (sampled.status, "no state vectors" in sampled.problem) == ("unavailable", True)
 
 
 @pytest.mark.parametrize(("limit", "exact"), [(0, "native"), (2**25, "reference simulator")])
-def test_a_steep_circuit_agrees_whichever_simulator_is_exact(monkeypatch, limit, exact):
+def test_whichever_simulator_is_exact_agrees_with_the_other_and_not_itself(
+    monkeypatch, limit, exact
+):
     monkeypatch.setattr(circuits, "REFERENCE_WORK", limit)
     steep = CIRCUIT.replace(operations=[Repeat([Gate("ry", 0, 40 * x), GATES[1]], 30)])
     comparison = compare_backends(steep, ["native", ReferenceBackend()])
-    assert all(row.agrees for row in comparison.rows)
+    supplier, other = comparison.rows[:: 1 if exact == "native" else -1]
+    assert (supplier.status, supplier.agrees, other.status) == ("reference", False, "agrees")
+    assert f"{supplier.name} supplied the exact answer" in comparison.verdict
+    assert comparison.passed
     assert comparison.workload.settings["exact_answer"] == exact
 
 
@@ -141,7 +154,7 @@ def test_backends_that_cannot_run_get_rows_that_say_why():
     assert "Did you mean 'native'" in str(comparison)
     html = comparison_page(comparison).render()
     assert "&lt;b&gt;out of order" in html
-    assert html.count("<svg") == 2
+    assert html.count("<svg") == 1
 
 
 def test_work_past_the_budget_starts_on_no_backend():
