@@ -1,7 +1,7 @@
-"""QFE on each SDK plugin, beside the same layer written in that SDK; then whole commands on each.
+"""QFE by both routes through each SDK, and written in that SDK; then whole commands on each.
 
-A pass is forward and backward over all ENZYMES nodes at 4 qubits and 2 layers. A slow contender
-is timed on the first rows and scaled up, and each must give the gradient that `native` does.
+A pass is forward and backward over 40 ENZYMES nodes at 4 qubits and 2 layers, with no row reuse.
+Each contender must give the gradient that `native` does.
 """
 
 import subprocess
@@ -25,7 +25,7 @@ from qiskit_machine_learning.gradients import ParamShiftEstimatorGradient
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 
 import qgcore
-from timing import duration, median_seconds, print_table, ratio, time_once
+from timing import duration, median_seconds, print_table, time_once
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the gradient of the summed squared embeddings by the weights."""
@@ -36,7 +36,7 @@ COMMANDS = (
     "train ENZYMES --folds 2 --epochs 10",
 )
 
-QUBITS, LAYERS = 4, 2
+QUBITS, LAYERS, ROWS = 4, 2, 40
 WEIGHTS = np.random.default_rng(0).uniform(0, 2 * np.pi, (LAYERS, QUBITS)).astype(np.float32)
 RING = [(qubit, (qubit + 1) % QUBITS) for qubit in range(QUBITS)]
 
@@ -51,8 +51,8 @@ def module_pass(layer: torch.nn.Module) -> Pass:
     )
 
 
-def ours(name: str, reuse: bool | None = None) -> Pass:
-    return module_pass(qgcore.QFE(QUBITS, LAYERS, backend=qgcore.get_backend(name, reuse=reuse)))
+def ours(name: str) -> Pass:
+    return module_pass(qgcore.QFE(QUBITS, LAYERS, backend=qgcore.get_backend(name, reuse=False)))
 
 
 def torch_layer() -> Pass:
@@ -113,25 +113,16 @@ def cirq_sweep() -> Pass:
     return one_pass
 
 
-def seconds_for_all(one_pass: Pass, rows: np.ndarray, sample: int | None = None) -> float:
-    timed = rows[:sample]
-    expected = ours("native")(timed)
-    np.testing.assert_allclose(one_pass(timed), expected, atol=1e-3 * np.abs(expected).max())
-    return median_seconds(partial(one_pass, timed), warm_ups=0) * len(rows) / len(timed)
+def timed(one_pass: Pass, rows: np.ndarray) -> str:
+    expected = ours("native")(rows)
+    np.testing.assert_allclose(one_pass(rows), expected, atol=1e-3 * np.abs(expected).max())
+    return duration(median_seconds(partial(one_pass, rows), warm_ups=0))
 
 
-def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass, sample: int | None) -> list:
-    our_seconds = seconds_for_all(ours(name), rows)
-    peer_seconds = seconds_for_all(peer_pass, rows, sample)
-    unshared = seconds_for_all(ours(name, reuse=False), rows)
-    return [
-        f"`{name}`",
-        duration(our_seconds),
-        peer + (f", timed on {sample} rows" if sample else ""),
-        duration(peer_seconds),
-        ratio(peer_seconds, our_seconds),
-        f"{duration(unshared)} ({ratio(peer_seconds, unshared)})",
-    ]
+def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass) -> list[str]:
+    own = str(qgcore.get_backend(name).counterpart)
+    bare_time, own_time, peer_time = (timed(p, rows) for p in (ours(name), ours(own), peer_pass))
+    return [f"`{name}`", bare_time, f"`{own}`", own_time, peer, peer_time]
 
 
 def commands(name: str) -> list[str]:
@@ -149,13 +140,13 @@ if __name__ == "__main__":
     features = qgcore.load_graphs("ENZYMES").features[:, :QUBITS]
     angles = ((features - features.mean(axis=0)) / features.std(axis=0)).astype(np.float32)
     peers = [
-        ("pennylane", "`TorchLayer` on `default.qubit`", torch_layer(), None),
-        ("qiskit", "`TorchConnector` on Aer", torch_connector(), 40),
-        ("cirq", "A sweep with parameter shift", cirq_sweep(), 40),
+        ("pennylane", "`TorchLayer` on `default.qubit`", torch_layer()),
+        ("qiskit", "`TorchConnector` on Aer", torch_connector()),
+        ("cirq", "A sweep with parameter shift", cirq_sweep()),
     ]
     print_table(
-        ["Backend", "qgcore", "Peer", "Its time", "Speed-up", "qgcore without row reuse"],
-        (compare(angles, *peer) for peer in peers),
+        ["Bare name", "Time", "The SDK alone", "Time", "Written in the SDK", "Time"],
+        (compare(angles[:ROWS], *peer) for peer in peers),
     )
     print_table(
         ["`--backend`", *(f"`qg {command}`" for command in COMMANDS)],

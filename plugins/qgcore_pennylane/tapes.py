@@ -35,9 +35,9 @@ class Runner:
             # A device with no wires of its own would forget idle qubits. Braket takes one a gate.
             busy = {qubit for gate in +circuit.gate_counts for qubit in gate.qubits}
             first = [qml.Identity(w) for qubit, w in enumerate(self.wires) if qubit not in busy]
-        return QuantumScript(
-            [*first, *self._operations(request, values)], measurements(circuit, self.wires)
-        )
+        value_of = dict(zip(circuit.inputs + circuit.weights, values, strict=True))
+        rest = map(cache(lambda step: self._operation(step, value_of)), self.noise.steps(circuit))
+        return QuantumScript([*first, *rest], measurements(circuit, self.wires))
 
     def exact(self, request: Request, values: Sequence[Any]) -> Any:
         """The answer, as the kind of array that ``values`` are."""
@@ -67,12 +67,6 @@ class Runner:
         tape = self.tape(request, numpy_values(request))
         tape = tape.copy(measurements=[measurement], shots=shots)
         return qml.execute([tape] * (1 if tape.batch_size else request.rows), self.device)
-
-    def _operations(self, request: Request, values: Sequence[Any]) -> list[Operator]:
-        circuit = request.circuit
-        value_of = dict(zip(circuit.inputs + circuit.weights, values, strict=True))
-        translate = cache(lambda step: self._operation(step, value_of))
-        return list(map(translate, self.noise.steps(circuit)))
 
     def _operation(self, step: Any, value_of: Mapping[str, Any]) -> Operator:
         return to_operation(step, value_of, self.wires)

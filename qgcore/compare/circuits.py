@@ -38,8 +38,7 @@ class CircuitWorkload(Workload):
     """A circuit's measurement for each row, then the gradient of a random ± sum of the first few.
 
     Inputs, weights and states that are not given are drawn at random, for ``rows`` rows. Counts
-    are compared as probabilities, and so is a circuit with no measurement. Rows never share
-    circuits, so that every value is the backend's own, with shot noise of its own.
+    are compared as probabilities, and so is a circuit with no measurement.
     """
 
     def __init__(
@@ -87,12 +86,11 @@ class CircuitWorkload(Workload):
             self._exact_gradient = (
                 _flat(reference.differentiate(self._head, self._signs))
                 if is_small
-                else self._gradient(native)
+                else self._gradient(native, narrow=None)
             )
         self._seed = seed
         self._ideal: dict[int, list[CircuitAnswer]] = {}
         self.title = f"A circuit of {circuit.n_gates:,} gates on {circuit.n_qubits} qubits"
-        self.quantity = _QUANTITIES[type(circuit.measurement).__name__]
         self.settings = {
             "qubits": circuit.n_qubits,
             "gates": circuit.n_gates,
@@ -103,7 +101,7 @@ class CircuitWorkload(Workload):
         }
 
     def run(self, backend: Backend) -> CircuitAnswer:
-        values = run_all([self.request], backend, reuse=False)[0]
+        values = run_all([self.request], backend, reuse=_reuse(backend), narrow=False)[0]
         return CircuitAnswer(values, self._gradient(backend) if self._head.rows else None)
 
     def score(self, answer: CircuitAnswer, backend: Backend) -> Assessment:
@@ -121,7 +119,7 @@ class CircuitWorkload(Workload):
                 signal = _sampled(slope, list(map(self._signal, ideal)), shots * self.request.rows)
         return Assessment(values, gradient, signal, is_circular=isinstance(backend, self._supplier))
 
-    def _gradient(self, backend: Backend) -> np.ndarray:
+    def _gradient(self, backend: Backend, narrow: bool | None = False) -> np.ndarray:
         head = self._head
         _, pullback = differentiate(
             head.circuit,
@@ -129,7 +127,8 @@ class CircuitWorkload(Workload):
             head.weights,
             states=head.states,
             backend=backend,
-            reuse=False,
+            reuse=_reuse(backend),
+            narrow=narrow,
         )
         return _flat(pullback(self._signs))
 
@@ -171,12 +170,9 @@ def _sampled(agreement: Agreement, repeats: list[Any], shots: int) -> Agreement:
     return replace(agreement, allowed=limit * errors, standard_errors=errors)
 
 
-_QUANTITIES = {
-    "Expectation": "expectations",
-    "Probabilities": "probabilities",
-    "State": "amplitudes",
-    "Fidelity": "fidelities",
-}
+def _reuse(backend: Backend) -> bool:
+    """Only if asked, since a shared row is not the backend's own answer. Noise is never shared."""
+    return bool(backend.reuse) and not (backend.shots or backend.capabilities.noisy)
 
 
 def _comparable(circuit: Circuit) -> Circuit:

@@ -29,8 +29,6 @@ class HamiltonianWorkload(Workload):
     A line needs no routing on a device. The fit is not told that it is one.
     """
 
-    quantity = "learned coefficients"
-
     def __init__(self, qubits: int = 3, *, seed: int = 0) -> None:
         check_count("qubits", qubits, least=2, most=MAX_NODES)
         complete = IsingGraph.random(qubits, density=1, seed=seed)

@@ -63,8 +63,6 @@ class Workload(ABC):
     """Work that any backend can do, and whose exact answer is known."""
 
     title: str
-    quantity: str
-    """What its values are, in the plural."""
     settings: dict[str, Any]
 
     @abstractmethod

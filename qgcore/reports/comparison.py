@@ -48,7 +48,7 @@ def comparison_page(comparison: Comparison) -> Page:
         HEADER,
         map(_cells, rows),
         numeric=range(3, len(HEADER)),
-        caption=f"The largest error among the {workload.quantity}, and in the gradient. "
+        caption="The largest error among the values, and in the gradient. "
         "In brackets, the most standard errors of shot noise by which any is out.",
     )
     if ran := [row for row in rows if row.score]:
@@ -56,7 +56,7 @@ def comparison_page(comparison: Comparison) -> Page:
             page.facts(noted)
         page.heading("Where the errors lie")
         caption = (
-            f"Up to {MOST_POINTS} of the {workload.quantity}, each panel on its own scale. Shot "
+            f"Up to {MOST_POINTS} values, each panel on its own scale. Shot "
             "noise leaves 95% within the band; a slope means that noise has weakened the signal."
         )
         with page.figure(caption, height=2.4 * ceil(len(ran) / PANELS_ACROSS)) as figure:

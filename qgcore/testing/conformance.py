@@ -122,7 +122,7 @@ def _check_values(backend: Backend, tolerance: float) -> Iterator[Finding]:
     named = _cases(backend, "values")
     requests = [case.request for _, case in named]
     before = [_snapshot(request) for request in requests]
-    answers = _attempt(backend, run_all, requests, backend, reuse=False)
+    answers = _attempt(backend, run_all, requests, backend, reuse=False, narrow=False)
     if isinstance(answers, Exception):
         # One job held them all. Run each alone, to learn which are at fault.
         together, answers = answers, [_attempt(backend, _run, r, backend) for r in requests]
@@ -150,6 +150,7 @@ def _check_gradients(backend: Backend, tolerance: float) -> Iterator[Finding]:
             states=request.states,
             backend=backend,
             reuse=False,
+            narrow=False,
         )
         return judging.judge_values(
             case, values, backend.shots, tolerance
@@ -181,7 +182,7 @@ def _check_randomness(
 
 
 def _run(request: Request, backend: Backend) -> Any:
-    return run_all([request], backend, reuse=False)[0]
+    return run_all([request], backend, reuse=False, narrow=False)[0]
 
 
 def _attempt(backend: Backend, action: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """An SDK's own row owes nothing to the code that the bare names share."""
 
+import json
 import sys
 
 import pytest
@@ -73,7 +74,7 @@ def test_a_named_counterpart_gets_one_row_and_the_bare_names_options():
 def test_the_kit_checks_both_routes_of_a_bare_name(qg, monkeypatch):
     plant(monkeypatch, paulis.Paulis, "between")
     finished = qg("plugin", "check", "qiskit", "--shots", 256, "--json")
-    own = finished.json["counterpart"]
+    own = json.loads(finished.out)["counterpart"]
     assert (finished.code, own["backend"], own["passed"]) == (1, "qiskit:statevector", True)
 
 
