@@ -1,15 +1,11 @@
-"""QFE by both routes through each SDK, and written in that SDK; then whole commands on each.
+"""QFE by both routes through each SDK, and written in that SDK.
 
 A pass is forward and backward over 40 ENZYMES nodes at 4 qubits and 2 layers, with no row reuse.
 Each contender must give the gradient that `native` does.
 """
 
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cirq
 import numpy as np
@@ -25,16 +21,10 @@ from qiskit_machine_learning.gradients import ParamShiftEstimatorGradient
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 
 import qgcore
-from timing import duration, median_seconds, print_table, time_once
+from timing import duration, median_seconds, print_table
 
 Pass = Callable[[np.ndarray], np.ndarray]
 """From rows to the gradient of the summed squared embeddings by the weights."""
-
-COMMANDS = (
-    "reconstruct iris",
-    "train ENZYMES --folds 2 --epochs 1",
-    "train ENZYMES --folds 2 --epochs 10",
-)
 
 QUBITS, LAYERS, ROWS = 4, 2, 40
 WEIGHTS = np.random.default_rng(0).uniform(0, 2 * np.pi, (LAYERS, QUBITS)).astype(np.float32)
@@ -125,17 +115,6 @@ def compare(rows: np.ndarray, name: str, peer: str, peer_pass: Pass) -> list[str
     return [f"`{name}`", bare_time, f"`{own}`", own_time, peer, peer_time]
 
 
-def commands(name: str) -> list[str]:
-    """Each in a new process, so that the time includes loading the SDK."""
-    cells = [f"`{name}`"]
-    for command in COMMANDS:
-        words = [Path(sys.executable).with_name("qg"), *command.split(), "--backend", name]
-        with TemporaryDirectory() as folder:
-            run = partial(subprocess.run, words, cwd=folder, capture_output=True, check=True)
-            cells.append(duration(time_once(run)))
-    return cells
-
-
 if __name__ == "__main__":
     features = qgcore.load_graphs("ENZYMES").features[:, :QUBITS]
     angles = ((features - features.mean(axis=0)) / features.std(axis=0)).astype(np.float32)
@@ -147,8 +126,4 @@ if __name__ == "__main__":
     print_table(
         ["Bare name", "Time", "The SDK alone", "Time", "Written in the SDK", "Time"],
         (compare(angles[:ROWS], *peer) for peer in peers),
-    )
-    print_table(
-        ["`--backend`", *(f"`qg {command}`" for command in COMMANDS)],
-        map(commands, ["native", "qiskit", "pennylane", "cirq"]),
     )

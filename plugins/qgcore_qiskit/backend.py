@@ -12,8 +12,8 @@ from qgcore_qiskit.aer import METHODS, AerBackend
 from qgcore_qiskit.batch import AerStateBackend
 from qgcore_qiskit.sampler import SamplerBackend
 
-_WITHOUT_MEASUREMENTS = dict.fromkeys(("unitary", "superop"), "measures nothing")
-_UNSUITABLE = _WITHOUT_MEASUREMENTS | {
+_UNSUITABLE = {
+    **dict.fromkeys(("unitary", "superop"), "measures nothing"),
     "stabilizer": "takes only Clifford gates, and so no trainable angle",
     "extended_stabilizer": "takes only Clifford and T gates, and so no trainable angle",
     "tensor_network": "needs a GPU, and an AerSimulator of your own as device=",
@@ -28,7 +28,8 @@ def create(device: str | BackendV2 | None, noise: Noise, free: bool, **settings:
     if isinstance(device, str | None):
         method = "density_matrix" if device is None else device
         if method in _UNSUITABLE:
-            raise _refusal(method)
+            others = ", ".join(f"qiskit:{name}" for name in METHODS)
+            raise InputError(f"Aer's {method} method {_UNSUITABLE[method]}. Use one of: {others}.")
         check_choice("Aer method", method, METHODS)
         # Aer's default drops Schmidt coefficients of up to 1e-8, which would show in answers.
         simulator = AerSimulator(matrix_product_state_truncation_threshold=1e-28)
@@ -39,8 +40,6 @@ def create(device: str | BackendV2 | None, noise: Noise, free: bool, **settings:
     if isinstance(device, AerSimulator):
         if (method := device.options.method) in (None, "automatic"):
             method = "density_matrix" if noise else "statevector"
-        if method in _WITHOUT_MEASUREMENTS:
-            raise _refusal(method)
         if method in METHODS and _is_ideal(device):
             return AerBackend(device, method, noise, **settings)
     if noise:
@@ -48,13 +47,6 @@ def create(device: str | BackendV2 | None, noise: Noise, free: bool, **settings:
             f"Qiskit's {device.name!r} runs as it is configured. Drop depolarizing and readout."
         )
     return SamplerBackend(device, free=free, **settings)
-
-
-def _refusal(method: str) -> InputError:
-    return InputError(
-        f"Aer's {method} method {_UNSUITABLE[method]}. Use one of: "
-        f"{', '.join(f'qiskit:{name}' for name in METHODS)}."
-    )
 
 
 def _is_ideal(device: AerSimulator) -> bool:

@@ -56,7 +56,10 @@ class StateVectorSimulator(Backend):
         """The final states, (2**n, rows). So many ``copies`` of them must fit in memory."""
         circuit, n_qubits = request.circuit, request.circuit.n_qubits
         check_memory(copies * 16 << n_qubits, f"{n_qubits} qubits on {self.name!r}", "Use fewer.")
-        initial = np.array(request.initial_states().T[None], complex, order="C")
+        initial = np.zeros((1, 2**n_qubits, request.rows), complex)
+        initial[0, 0] = 1
+        if circuit.preparations:
+            initial[0] = request.initial_states().T
         head, tail = split_shared_tail(circuit)
         if request.rows < 4 << n_qubits or len(tail) <= n_qubits:
             return self.bind(request)(initial, fuse_diagonals(circuit))[0]

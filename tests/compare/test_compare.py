@@ -284,7 +284,7 @@ def test_a_dry_run_counts_the_circuits(qg, circuit_file):
         (["native"], "as --backends native"),
         (["other.json"], "does not hold a circuit"),
         (["bell.qasm"], "must be converted"),
-        (["qfe", "--qubits", 40], "GiB"),
+        (["qfe", "--qubits", 40], "fewer qubits"),
     ],
 )
 def test_a_mistake_gets_one_message(qg, circuit_file, monkeypatch, arguments, message):
