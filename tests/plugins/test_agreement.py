@@ -73,7 +73,7 @@ def test_wide_circuits_agree(sdk):
     circuit, inputs, weights, states = dense.random_problem(
         np.random.default_rng(1), 15, 3, "probabilities", 60
     )
-    found = qgcore.run(circuit, inputs, weights, states=states, backend=sdk)
+    found = qgcore.run(circuit, inputs, weights, states=states, backend=sdk, narrow=False)
     np.testing.assert_allclose(
         found, qgcore.run(circuit, inputs, weights, states=states), atol=1e-9
     )
@@ -120,7 +120,7 @@ def test_an_unknown_device_lists_the_known_ones(sdk):
 @pytest.mark.parametrize("name", MIXED_VARIANTS, indirect=True)
 def test_a_density_matrix_too_large_for_memory_is_refused(name):
     with pytest.raises(qgcore.InputError, match="GiB"):
-        qgcore.run(Circuit(22, [Gate("h", 0)], Expectation("Z" * 22)), backend=name)
+        qgcore.run(Circuit(22, [Gate("h", 0)], Expectation("Z" * 22)), backend=name, narrow=False)
 
 
 @pytest.mark.parametrize(

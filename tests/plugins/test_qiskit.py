@@ -56,7 +56,7 @@ def test_a_matrix_product_state_reaches_130_qubits(shots):
     circuit = Circuit(n_qubits, gates, Expectation.each_qubit("X", n_qubits), inputs=["x"])
     backend = qgcore.get_backend("qiskit:matrix_product_state", shots=shots, seed=0)
     expected = np.cos(2 * angles) ** np.array([1, *[2] * (n_qubits - 2), 1])
-    found = qgcore.run(circuit, angles, backend=backend)
+    found = qgcore.run(circuit, angles, backend=backend, narrow=False)
     np.testing.assert_allclose(found, expected, atol=4.5 / shots**0.5 if shots else 1e-9)
 
 
@@ -78,7 +78,7 @@ def test_a_wide_circuit_is_answered_by_a_job():
     n_qubits = batch.MAX_QUBITS + 1
     circuit = Circuit(n_qubits, [Gate("x", 1), Gate("h", 0)], Counts((1, n_qubits - 1, 0)))
     first, again = (
-        qgcore.run(circuit, backend=qgcore.get_backend("qiskit", shots=99, seed=0))
+        qgcore.run(circuit, backend=qgcore.get_backend("qiskit", shots=99, seed=0), narrow=False)
         for _ in range(2)
     )
     assert first == again
@@ -107,7 +107,14 @@ def test_a_wide_gradient_survives_aers_fusion():
     circuit = dense.chain(17, ["cx", "rx", "rzz"], Expectation.each_qubit("Z", 17))
     values = rng.normal(size=(1, 17)), rng.normal(size=len(circuit.weights))
     found, expected = (
-        np.hstack([*map(np.ravel, qgcore.differentiate(circuit, *values, backend=b)[1](values[0]))])
+        np.hstack(
+            [
+                *map(
+                    np.ravel,
+                    qgcore.differentiate(circuit, *values, backend=b, narrow=False)[1](values[0]),
+                )
+            ]
+        )
         for b in ("qiskit", "native")
     )
     np.testing.assert_allclose(found, expected, atol=1e-10)
