@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from qgcore.cli.circuits import circuit_option
 from qgcore.cli.options import (
     AsJson,
     Device,
@@ -42,6 +43,7 @@ def train(
     ] = None,
     circuit_layers: Annotated[int | None, _setting("Layers of the ansatz.", "2")] = None,
     ansatz: Annotated[str | None, _setting("An installed ansatz.", "entangler")] = None,
+    circuit: Annotated[str | None, circuit_option("Model and training")] = None,
     conv: Annotated[
         str | None, _setting("gcn, graphconv, sage, gat or a PyG class.", "sage; paper: gcn")
     ] = None,

@@ -101,6 +101,9 @@ class CrossValidation:
     def __str__(self) -> str:
         graphs, model, (low, high) = self.graphs, self.model, self.interval
         width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
+        if own := model.recipe.circuit:
+            parts = {"qubit": own.n_qubits, "input": len(own.inputs), "weight": len(own.weights)}
+            width = "your circuit of " + ", ".join(counted(n, noun) for noun, n in parts.items())
         notes = [f"Unused    {'; '.join(self.unused)}"] if self.unused else []
         if copies := self.crossing_copies:
             notes.append(

@@ -21,7 +21,7 @@ from qgcore.learning.recipe import Recipe
 from qgcore.learning.saving import open_model, write_model
 from qgcore.learning.tasks import Classification, Task
 from qgcore.qfe.embedders import Embedder
-from qgcore.qfe.layer import QFE
+from qgcore.qfe.layer import QFE, QuantumLayer
 from qgcore.storage import PathLike
 from qgcore.summaries import plain
 
@@ -81,7 +81,7 @@ class GraphClassifier(nn.Module):
         return self.task.columns
 
     @property
-    def circuits(self) -> list[QFE]:
+    def circuits(self) -> list[QuantumLayer]:
         return self.embedder.circuits
 
     @property
@@ -223,7 +223,7 @@ class GraphClassifier(nn.Module):
         tensors = self.state_dict()
         if self.trained_on is not None:
             tensors["trained_on"] = torch.tensor(self.trained_on)
-        ansatz = self.circuits[0].ansatz if self.circuits else None
+        ansatz = next((layer.ansatz for layer in self.circuits if isinstance(layer, QFE)), None)
         write_model(path, self.recipe, ansatz, header, tensors, force=force)
 
     @contextmanager

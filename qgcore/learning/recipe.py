@@ -14,7 +14,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from qgcore import registry
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS, Architecture, Convolution
-from qgcore.ir import Ansatz, Circuit
+from qgcore.ir import Ansatz, Circuit, to_dict
+from qgcore.qfe.loading import open_circuit
+from qgcore.qfe.own_circuits import as_embedding, usual_measure
+from qgcore.summaries import plain
 
 if TYPE_CHECKING:
     from torch import nn, optim
@@ -39,6 +42,7 @@ _MOST = {
     "patience": 1_000_000,
     "tries": 100,
 }
+_CIRCUIT_SHAPE = ("qubits", "circuit_layers", "ansatz")
 _OPTIONAL = ("qubits", "epochs", "patience")
 _TRAINING = (
     "lr", "weight_decay", "batch_size", "epochs", "patience", "label_smoothing", "embedding_noise",
@@ -73,6 +77,8 @@ class Recipe:
     """The width of every embedder's input. By default the features', up to ``usual_qubits``."""
     circuit_layers: int = 2
     ansatz: str | Ansatz | Circuit = "entangler"
+    circuit: Circuit | None = None
+    """The user's own, with its encoding, in place of the three settings above."""
     conv: Convolution = "sage"
     layers: int = 2
     hidden: int = 64
@@ -105,6 +111,12 @@ class Recipe:
                 raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
         if not self.lr:
             raise InputError("With an lr of 0 nothing would be learned. Use one above 0.")
+        if self.circuit is not None and not (
+            isinstance(self.circuit, Circuit)
+            and as_embedding(self.circuit) is self.circuit
+            and all(getattr(self, name) == getattr(Recipe, name) for name in _CIRCUIT_SHAPE)
+        ):
+            raise InputError("Give a circuit and its size to qgcore.make_recipe, which loads it.")
         if isinstance(self.embedder, str):
             check_choice("embedder", self.embedder, registry.installed("embedder"))
         if not callable(self.conv) and not str(self.conv).endswith("Conv"):
@@ -113,6 +125,8 @@ class Recipe:
             check_choice("pooling", pooling, POOLINGS)
 
     def qubits_for(self, n_features: int) -> int:
+        if self.circuit:
+            return len(self.circuit.inputs)
         return self.qubits or min(n_features, self.usual_qubits)
 
     def batch_ends(self, n_graphs: int) -> list[int]:
@@ -146,6 +160,8 @@ class Recipe:
                 f"The embedder {kind!r} is not a subclass of qgcore.Embedder. Give a name or a "
                 "class: each fold needs a new one."
             )
+        if self.circuit:
+            return found.from_circuit(self.circuit, backend)
         return found.from_recipe(self.qubits_for(n_features), self, backend)
 
     def make_network(self, in_features: int, n_outputs: int) -> Network:
@@ -178,7 +194,10 @@ class Recipe:
 
     def settings(self) -> dict[str, Any]:
         """The arguments of `make_recipe` as JSON data, with None for a Python object."""
-        return {name: _plain(getattr(self, name)) for name in ("protocol", *SETTINGS)}
+        settings = {name: _plain(getattr(self, name)) for name in ("protocol", *SETTINGS)}
+        if self.circuit:
+            settings |= dict.fromkeys(_CIRCUIT_SHAPE) | {"circuit": plain(to_dict(self.circuit))}
+        return settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,12 +232,13 @@ class PaperRecipe(Recipe):
         check_choice("pooling", self.pooling, POOLINGS)
 
     def qubits_for(self, n_features: int) -> int:
-        if self.qubits and self.qubits > n_features:
+        if (width := super().qubits_for(n_features)) > n_features:
+            unit = "input" if self.circuit else "qubit"
             raise InputError(
-                f"The paper's protocol gives each qubit one feature, and these graphs have "
-                f"{n_features}. Use at most that many qubits, not {self.qubits}."
+                f"The paper's protocol gives each {unit} one feature, and these graphs have "
+                f"{n_features}. Use at most that many {unit}s, not {width}."
             )
-        return super().qubits_for(n_features)
+        return width
 
     def idle(self) -> dict[str, str]:
         inner = ["hidden"] if self.conv == "gat" else ["hidden", "dropout"]
@@ -255,13 +275,24 @@ SETTINGS = tuple(field.name for field in fields(Recipe))
 def make_recipe(protocol: str = "default", **settings: Any) -> Recipe:
     """A protocol's recipe with some settings changed. A setting of None keeps its default.
 
+    ``circuit`` is anything that `load_circuit` takes.
+
     >>> make_recipe("paper", hidden=127).batch_size
     1024
     """
     check_choice("protocol", protocol, PROTOCOLS)
     for name in settings:
         check_choice("setting", name, SETTINGS)
-    return PROTOCOLS[protocol](**{k: v for k, v in settings.items() if v is not None})
+    kind, given = PROTOCOLS[protocol], {k: v for k, v in settings.items() if v is not None}
+    if "circuit" in given:
+        if "ansatz" in given:
+            raise InputError("A circuit takes the place of the ansatz. Give one or the other.")
+        size = given.pop("qubits", None), given.pop("circuit_layers", None)
+        circuit = as_embedding(open_circuit(given["circuit"]).build(*size, kind.usual_qubits))
+        given["circuit"] = circuit
+        if circuit.measurement or usual_measure(circuit) == "exp":
+            given.setdefault("embedder", f"qfe-{usual_measure(circuit)}")
+    return kind(**given)
 
 
 def _plain(value: Any) -> Any:

@@ -63,7 +63,10 @@ def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:
                 f"{path} was trained with a custom {name}, and a model file holds no code. "
                 f"Load it from Python with qgcore.load_model(path, {name}=...)."
             )
-    if stored := header["ansatz"]:
+    if settings.get("circuit") is not None:
+        # Only as data: `make_recipe` would take a text for a module to import.
+        settings["circuit"] = ir.from_dict(settings["circuit"])
+    elif stored := header["ansatz"]:
         circuit = ir.from_dict(stored["circuit"])
         settings["ansatz"] = _StoredAnsatz(circuit) if stored["layered"] else circuit
     elif settings["ansatz"] not in registry.installed("ansatz"):

@@ -13,7 +13,8 @@ from qgcore.errors import InputError
 from qgcore.execution import run
 from qgcore.ir import GATES, Circuit, Parameter
 from qgcore.qfe.embedders import CircuitSettings, Embedder, ProbabilityEmbedder, check_outcomes_fit
-from qgcore.qfe.layer import QFE
+from qgcore.qfe.layer import QFE, QuantumLayer
+from qgcore.qfe.own_circuits import has_frequencies, measured
 
 MOST_FREQUENCIES = 501
 FAINTEST_AMPLITUDE = 1e-6
@@ -23,9 +24,13 @@ _ONE_ROTATION = np.array([-1.0, 0.0, 1.0])
 class FrozenCircuit(ProbabilityEmbedder):
     """``qfe-frozen``: ``qfe-probs`` with random weights that training leaves alone."""
 
-    def __init__(self, layer: QFE) -> None:
+    def __init__(self, layer: QuantumLayer) -> None:
         super().__init__(layer)
         layer.weights.requires_grad_(False)
+
+    @classmethod
+    def from_circuit(cls, circuit: Circuit, backend: Backend) -> Self:
+        return cls(QuantumLayer(measured(circuit), backend))
 
 
 class FourierFeatures(Embedder):
@@ -61,6 +66,15 @@ class FourierFeatures(Embedder):
         with torch.random.fork_rng([]):
             layer = QFE(in_features, recipe.circuit_layers, "probs", ansatz=recipe.ansatz)
         return cls(in_features, layer.circuit)
+
+    @classmethod
+    def from_circuit(cls, circuit: Circuit, backend: Backend) -> Self:
+        if not has_frequencies(circuit):
+            raise InputError(
+                "The Fourier control needs angles that are multiples of the inputs, and this "
+                "circuit takes its inputs in another way. Leave that control out."
+            )
+        return cls(len(circuit.inputs), measured(circuit))
 
     def forward(self, x: Tensor) -> Tensor:
         phases = x @ self.frequencies

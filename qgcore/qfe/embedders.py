@@ -6,8 +6,10 @@ from typing import ClassVar, Protocol, Self
 from torch import Tensor, nn
 
 from qgcore.backends import Backend, check_memory
-from qgcore.ir import Ansatz, Circuit
-from qgcore.qfe.layer import QFE, Measure
+from qgcore.errors import InputError
+from qgcore.ir import Ansatz, Circuit, Expectation, Probabilities
+from qgcore.qfe.layer import QFE, QuantumLayer
+from qgcore.qfe.own_circuits import Measure, centres_and_scales, measured
 
 BYTES_PER_FEATURE = 2**16
 """About what one feature of an embedding takes in training, over a batch and its gradients."""
@@ -28,7 +30,7 @@ class Embedder(nn.Module, ABC):
 
     Pass a subclass as ``embedder=``, or register it under the entry-point group
     ``qgcore.embedders`` to have it found by name. All that it learns or draws at random must be
-    in its ``state_dict``. Any `QFE` inside it follows the model's backend.
+    in its ``state_dict``. Any `QuantumLayer` inside it follows the model's backend.
 
     >>> class Squares(Embedder):
     ...     def forward(self, x):
@@ -47,16 +49,24 @@ class Embedder(nn.Module, ABC):
         """How a model makes its embedder. Override it to use more than the width."""
         return cls(in_features)
 
+    @classmethod
+    def from_circuit(cls, circuit: Circuit, backend: Backend) -> Self:
+        """Takes the place of `from_recipe` if the user gave a circuit. It has its encoding."""
+        raise InputError(
+            f"The embedder {cls.__name__} would not run your circuit. Leave out the embedder, or "
+            "use qfe-exp, qfe-probs or qfe-frozen."
+        )
+
     @property
-    def circuits(self) -> list[QFE]:
-        return [module for module in self.modules() if isinstance(module, QFE)]
+    def circuits(self) -> list[QuantumLayer]:
+        return [module for module in self.modules() if isinstance(module, QuantumLayer)]
 
     @property
     def is_quantum(self) -> bool:
         """Whether a study may credit this embedder's score to a circuit.
 
-        It is true of an embedder that holds a `QFE`. One that runs its circuits some other way
-        declares ``is_quantum = True`` in its class.
+        It is true of an embedder that holds a `QuantumLayer`. One that runs its circuits some other
+        way declares ``is_quantum = True`` in its class.
         """
         return bool(self.circuits)
 
@@ -77,20 +87,36 @@ class Embedder(nn.Module, ABC):
 
 
 class QuantumEmbedder(Embedder):
-    """A `QFE` layer, held as ``layer``."""
+    """A `QFE`, or the user's own circuit, held as ``layer``."""
 
     measure: ClassVar[Measure]
 
-    def __init__(self, layer: QFE) -> None:
-        super().__init__(layer.n_qubits, layer.out_features)
-        self.layer = layer
+    def __init__(self, layer: QuantumLayer) -> None:
+        super().__init__(layer.in_features, layer.out_features)
+        self.layer, measurement = layer, layer.circuit.measurement
+        if isinstance(measurement, Probabilities):
+            check_outcomes_fit(len(measurement.qubits))
+        has_sums = isinstance(measurement, Expectation) and measurement.has_sums
+        self._scales = centres_and_scales(layer.circuit) if has_sums else None
 
     @classmethod
     def from_recipe(cls, in_features: int, recipe: CircuitSettings, backend: Backend) -> Self:
         return cls(QFE(in_features, recipe.circuit_layers, cls.measure, backend, recipe.ansatz))
 
+    @classmethod
+    def from_circuit(cls, circuit: Circuit, backend: Backend) -> Self:
+        return cls(QuantumLayer(measured(circuit, cls.measure), backend))
+
     def forward(self, x: Tensor) -> Tensor:
         return self.layer(x)
+
+    def rescale(self, embeddings: Tensor) -> Tensor:
+        if isinstance(self.layer.circuit.measurement, Probabilities):
+            return (embeddings - 1 / self.out_features) * self.out_features**0.5
+        if self._scales is None:
+            return embeddings
+        centres, scales = map(embeddings.new_tensor, self._scales)
+        return (embeddings - centres) / scales
 
 
 class ExpectationEmbedder(QuantumEmbedder):
@@ -103,13 +129,6 @@ class ProbabilityEmbedder(QuantumEmbedder):
     """``qfe-probs``: the probabilities of the 2**D outcomes."""
 
     measure = "probs"
-
-    def __init__(self, layer: QFE) -> None:
-        super().__init__(layer)
-        check_outcomes_fit(layer.n_qubits)
-
-    def rescale(self, embeddings: Tensor) -> Tensor:
-        return (embeddings - 1 / self.out_features) * self.out_features**0.5
 
 
 class NarrowMLP(Embedder):
@@ -145,5 +164,5 @@ def check_outcomes_fit(n_qubits: int) -> None:
     check_memory(
         BYTES_PER_FEATURE * 2**n_qubits,
         f"Training with 2^{n_qubits} values a node",
-        "Use fewer qubits.",
+        "Use fewer qubits, or one value a qubit: --embedder qfe-exp --ansatz brickwork.",
     )
