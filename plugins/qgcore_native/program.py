@@ -11,7 +11,7 @@ from qgcore.ir import Angle, Circuit, Expectation, Parameter, Probabilities
 from qgcore_native.lanes import affine_terms
 from qgcore_native.layout import Layout
 from qgcore_native.readout import STRIPE_BITS, Outcomes
-from qgcore_native.rotations import Frame, Rotation, reduce_circuit
+from qgcore_native.rotations import Frame, Rotation, grow_table, reduce_circuit
 from qgcore_native.schedule import schedule
 from qgcore_native.steps import PAULI, encode, split
 from qgcore_native.sweeps import Tiles
@@ -30,7 +30,9 @@ class Program:
     layout: Layout
     segments: list[Segment]
     tables: list[list[Segment]]
-    """For each table, the segments that build it from a vector of ones."""
+    """For each table, the segments that multiply by it."""
+    table_growth: list[list[Segment]]
+    """For each table, the segments of `grow_table`."""
     shared: np.ndarray
     """The half angles that are constant, or terms in the weights."""
     varying: np.ndarray
@@ -46,7 +48,8 @@ class Program:
 @lru_cache(maxsize=64)
 def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
     operations, tables, frame = reduce_circuit(circuit)
-    rotations = [r for run in (operations, *tables) for r in run if isinstance(r, Rotation)]
+    growth = [grow_table(table, circuit.n_qubits) for table in tables]
+    rotations = [r for run in (operations, *growth) for r in run if isinstance(r, Rotation)]
     distinct = dict.fromkeys(rotation.angle for rotation in rotations)
     inputs = set(circuit.inputs)
     varying = [a for a in distinct if isinstance(a, Parameter) and a.name in inputs]
@@ -67,6 +70,7 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
         layout,
         segments(operations, starts_at_zero=not circuit.preparations),
         [segments(table) for table in tables],
+        [segments(steps, starts_at_zero=True) for steps in growth],
         _half_angles(shared, circuit.weights),
         _half_angles(varying, circuit.inputs),
         _outcomes(Frame(circuit).outcome_basis(qubits), layout),

@@ -99,17 +99,35 @@ def reduce_circuit(circuit: Circuit) -> Reduced:
     return Reduced(kept, tables, frame)
 
 
+def grow_table(table: Sequence[Rotation], n_qubits: int) -> list[Rotation]:
+    """Rotations that make the table from |0…0⟩, times cos(π/4) for each qubit.
+
+    Each bit is spread just before the first rotation that reads it, so most meet a small state.
+    """
+    spreads = [Rotation(Pauli(1 << bit, 1 << bit, 1), pi / 2) for bit in range(n_qubits)]
+    return sorted([*spreads, *table], key=lambda rotation: rotation.pauli.signs.bit_length())
+
+
 def _rotations(circuit: Circuit, frame: Frame) -> Iterator[Rotation]:
+    # The gates of a repeated block are the same objects each time, and so are their rotations.
+    known: dict[int, list[Rotation]] = {}
     for gate in circuit.gates():
-        if gate.name == "cx":
-            frame.cx(*gate.qubits)
-        elif gate.name == "swap":
-            frame.swap(*gate.qubits)
-        else:
-            for letters, fixed, slope in GATES[gate.name].factors:
-                pauli = frame.pauli(letters, gate.qubits)
-                angle = slope * gate.angle + fixed if slope and gate.angle is not None else fixed
-                yield Rotation(pauli, angle)
+        if gate.name in ("cx", "swap"):
+            getattr(frame, gate.name)(*gate.qubits)
+            known.clear()
+            continue
+        if id(gate) not in known:
+            known[id(gate)] = [
+                Rotation(frame.pauli(letters, gate.qubits), _turn(gate.angle, fixed, slope))
+                for letters, fixed, slope in GATES[gate.name].factors
+            ]
+        yield from known[id(gate)]
+
+
+def _turn(angle: Angle | None, fixed: float, slope: float) -> Angle:
+    if angle is None or not slope:
+        return fixed
+    return angle if (fixed, slope) == (0, 1) else slope * angle + fixed
 
 
 def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:

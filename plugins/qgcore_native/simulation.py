@@ -31,13 +31,14 @@ class Simulation:
         self._angles = self._bind_angles()
 
         self._tables = layout.tables(len(program.tables), self._shape[0])
-        for index, segments in enumerate(program.tables):
-            self._tables[index, :, :, 0] = 1
+        for index, segments in enumerate(program.table_growth):
+            shrinkage = float(np.cos(layout.dtype.type(np.pi / 4))) ** layout.n_qubits
+            self._tables[index, :, 0, 0, :: 2**layout.lane_bits] = 1 / shrinkage
             self._forwards(segments, self._tables[index])
 
         self._states = layout.packs(*self._shape)
         if request.circuit.preparations:
-            initial = np.require(request.initial_states(), complex, ["C", "W"])
+            initial = _plain(request.initial_states(np.promote_types(layout.dtype, np.complex64)))
             readout.pack_amplitudes(program.initial, initial, self._states)
         else:
             self._states[:, 0, 0, :: 2**layout.lane_bits] = 1
@@ -89,8 +90,7 @@ class Simulation:
             case Probabilities():
                 readout.scale_by_outcome(program.final, states, _plain(cotangent), adjoints)
             case _:
-                amplitudes = np.require(cotangent, complex, ["C", "W"])
-                readout.pack_amplitudes(program.final, amplitudes, adjoints)
+                readout.pack_amplitudes(program.final, _plain(cotangent), adjoints)
         return adjoints
 
     def _bind_angles(self) -> Angles:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from qgcore.ir import Angle, Circuit, Parameter, Prepare
 
@@ -42,19 +43,20 @@ class Request:
             value = self.inputs[:, self.circuit.inputs.index(angle.name)]
         return angle.scale * np.asarray(value, dtype=float) + angle.offset
 
-    def amplitudes(self, preparation: Prepare) -> np.ndarray:
+    def amplitudes(self, preparation: Prepare, dtype: DTypeLike = complex) -> np.ndarray:
         """What a preparation loads, as (rows, 2**k)."""
         if isinstance(preparation.state, str):
-            return self.states[preparation.state]
-        return np.broadcast_to(preparation.state, (self.rows, len(preparation.state)))
+            return self.states[preparation.state].astype(dtype, copy=False)
+        state = np.array(preparation.state, dtype)
+        return np.broadcast_to(state, (self.rows, len(state)))
 
-    def initial_states(self) -> np.ndarray:
+    def initial_states(self, dtype: DTypeLike = complex) -> np.ndarray:
         """All preparations as one state for each row, (rows, 2**n). ``circuit.gates()`` follow."""
         n_qubits, preparations = self.circuit.n_qubits, self.circuit.preparations
         order = [qubit for preparation in preparations for qubit in preparation.qubits]
-        factors = [self.amplitudes(preparation) for preparation in preparations]
+        factors = [self.amplitudes(preparation, dtype) for preparation in preparations]
         if idle := [qubit for qubit in range(n_qubits) if qubit not in order]:
-            factors.append(np.tile(np.eye(1, 2 ** len(idle), dtype=complex), (self.rows, 1)))
+            factors.append(np.tile(np.eye(1, 2 ** len(idle), dtype=dtype), (self.rows, 1)))
         states = factors[0]
         for factor in factors[1:]:
             states = (states[:, :, None] * factor[:, None, :]).reshape(self.rows, -1)

@@ -51,7 +51,7 @@ def make_request(
     copy = bool(wanted)
     rows, shared = rows.astype(dtype, copy=copy), shared.astype(dtype)
     amplitudes = {
-        name: _states(name, states[name], width, copy)
+        name: _states(name, states[name], width, dtype, copy)
         for name, width in circuit.state_widths.items()
     }
     if amplitudes:
@@ -141,13 +141,18 @@ def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     return array
 
 
-def _states(name: str, values: ArrayLike, n_qubits: int, copy: bool) -> np.ndarray:
-    states = np.atleast_2d(_numbers(f"{name!r} states", values)).astype(complex, copy=copy)
+def _states(name: str, values: ArrayLike, n_qubits: int, dtype: type, copy: bool) -> np.ndarray:
+    states = np.atleast_2d(_numbers(f"{name!r} states", values))
+    # A large state in single precision is not doubled.
+    is_single = states.dtype == np.complex64 and dtype is np.float32
+    states = states.astype(np.complex64 if is_single else complex, copy=copy)
     if states.ndim != 2 or states.shape[1] != 2**n_qubits:
         raise InputError(
             f"The {name!r} states must have shape (rows, {2**n_qubits}), not {states.shape}."
         )
-    norms = np.sqrt(np.vecdot(states, states).real)
+    # Sums in single precision drift, so they are kept short.
+    pieces = states.reshape(len(states), -(-(2**n_qubits) // 1024), min(1024, 2**n_qubits))
+    norms = np.sqrt(np.vecdot(pieces, pieces).real.sum(axis=1, dtype=float))
     worst = np.abs(norms - 1).max(initial=0)
     if worst > NORM_TOLERANCE:
         row = np.abs(norms - 1).argmax()
@@ -155,7 +160,8 @@ def _states(name: str, values: ArrayLike, n_qubits: int, copy: bool) -> np.ndarr
             f"Row {row} of the {name!r} states has norm {norms[row]:.6g}, not 1. "
             "Divide each state by its norm."
         )
-    return states / norms[:, None] if worst > 1e-13 else states
+    is_normal = worst < (1e-6 if is_single else 1e-13)
+    return states if is_normal else (states / norms[:, None]).astype(states.dtype, copy=False)
 
 
 def _with_rows(array: np.ndarray, rows: int) -> np.ndarray:

@@ -16,6 +16,8 @@ from qgcore.ir.functions import FUNCTIONS
 MAX_EXPRESSION_SIZE = 10_000
 MAX_EXPRESSION_DEPTH = 100
 
+_NUMBER = float, int, Real  # The abstract class alone is slow to check.
+
 
 class _Arithmetic:
     """Operators for anything of the form ``scale * value + offset``."""
@@ -39,7 +41,7 @@ class _Arithmetic:
     def __mul__(self, factor: Any) -> Any:
         if isinstance(factor, _Arithmetic):
             return apply_function("product", self, factor)
-        if not isinstance(factor, Real):
+        if not isinstance(factor, _NUMBER):
             return NotImplemented
         return self._affine(self.scale * float(factor), self.offset * float(factor))
 
@@ -48,7 +50,7 @@ class _Arithmetic:
     @overload
     def __add__(self, term: "Angle") -> "Parameter | Expression": ...
     def __add__(self, term: Any) -> Any:
-        if isinstance(term, Real):
+        if isinstance(term, _NUMBER):
             return self._affine(self.scale, self.offset + float(term))
         if not isinstance(term, _Arithmetic):
             return NotImplemented
@@ -180,7 +182,7 @@ def apply_function(function: str, *arguments: Any) -> Angle:
 def as_angle(value: Any) -> Angle:
     """The value as an angle, if it is a finite one."""
     numbers = (value.scale, value.offset) if isinstance(value, _Arithmetic) else (value,)
-    if not all(isinstance(number, Real) and math.isfinite(number) for number in numbers):
+    if not all(isinstance(number, _NUMBER) and math.isfinite(number) for number in numbers):
         raise InputError(
             f"An angle is a finite real number or holds a Parameter, unlike {value!r}."
         )

@@ -129,7 +129,7 @@ class Gate:
 def as_qubits(qubits: int | Iterable[int]) -> tuple[int, ...]:
     """One qubit or several, as a tuple of distinct indices."""
     given = tuple(qubits) if isinstance(qubits, Iterable) else (qubits,)
-    are_indices = all(isinstance(qubit, Integral) and qubit >= 0 for qubit in given)
+    are_indices = all(isinstance(qubit, (int, Integral)) and qubit >= 0 for qubit in given)
     if not given or not are_indices or len(set(given)) < len(given):
         raise InputError(f"Qubits must be distinct whole numbers from 0, not {given}.")
     return tuple(map(int, given))
