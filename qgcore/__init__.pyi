@@ -41,6 +41,8 @@ from .qgrnn import reconstruct as reconstruct
 from .qgrnn import reveal as reveal
 from .qgrnn import run_experiment as run_experiment
 from .qgrnn import take_snapshots as take_snapshots
+from .qgrnn.hamiltonians.dynamics import correlations as correlations
+from .qgrnn.hamiltonians.rydberg import rydberg_hamiltonian as rydberg_hamiltonian
 from .reports import save_report as save_report
 from .spending import Budget as Budget
 from .spending import Cost as Cost

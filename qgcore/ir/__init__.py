@@ -18,7 +18,7 @@ from qgcore.ir.gates import GATES, Gate, gate_matrix
 from qgcore.ir.importing import CircuitBuilder, element_names, expectation_of, split_parameters
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
-from qgcore.ir.paulis import PauliString, PauliSum, PauliTerm, pauli_rotation
+from qgcore.ir.paulis import PauliString, PauliSum, PauliTerm, pauli_rotation, trotter_steps
 from qgcore.ir.qasm import from_qasm, to_qasm
 from qgcore.ir.serialization import from_dict, to_dict
 from qgcore.ir.symbolic import fold_elementary, from_sympy, to_sympy
@@ -69,5 +69,6 @@ __all__ = [
     "to_dict",
     "to_qasm",
     "to_sympy",
+    "trotter_steps",
     "unroll",
 ]

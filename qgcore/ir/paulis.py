@@ -118,13 +118,7 @@ class PauliSum:
 
     def evolution(self, time: Angle, steps: int = 1, order: int = 2) -> Repeat:
         """exp(−i·time·H) in Trotter steps of the first or second order, up to a global phase."""
-        check_count("steps", steps)
-        check_count("order", order, most=2)
-        acting = [term for term in self if term.letters]
-        if order == 2 and acting:
-            halves = [term._replace(coefficient=term.coefficient / 2) for term in acting[:-1]]
-            acting = [*halves, acting[-1], *reversed(halves)]
-        return Repeat((pauli_rotation(p, on, 2 * c / steps * time) for p, on, c in acting), steps)
+        return trotter_steps({t.string: t.coefficient * time for t in self}, steps, order)
 
     def __iter__(self) -> Iterator[PauliTerm]:
         return iter(self.terms)
@@ -169,6 +163,41 @@ def pauli_rotation(letters: str, qubits: int | Iterable[int], angle: Angle) -> G
     if not string.letters:
         raise InputError("A rotation about the identity is only a global phase. Leave it out.")
     return Gate(f"r{string.letters.lower()}", string.qubits, angle)
+
+
+def trotter_steps(phases: Mapping[PauliString, Angle], steps: int = 1, order: int = 2) -> Repeat:
+    """exp(−i·Σ phase·string), as `PauliSum.evolution` gives it. Each phase may hold parameters."""
+    check_count("steps", steps)
+    check_count("order", order, most=2)
+    outer, *inner = _commuting_blocks(phases)
+
+    def turns(block: list[PauliString], share: float) -> list[Gate]:
+        step = 2 * share / steps
+        return [Gate(f"r{s.letters.lower()}", s.qubits, step * phases[s]) for s in block]
+
+    if order == 1 or not inner:
+        return Repeat((gate for block in (outer, *inner) for gate in turns(block, 1)), steps)
+    halves = [gate for block in inner[:-1] for gate in turns(block, 0.5)]
+    middle, edge = [*halves, *turns(inner[-1], 1), *reversed(halves)], turns(outer, 0.5)
+    # Where two steps meet, their halves of the outer block are one.
+    return Repeat([*edge, Repeat(middle + turns(outer, 1), steps - 1), *middle, *edge], 1)
+
+
+def _commuting_blocks(strings: Iterable[PauliString]) -> list[list[PauliString]]:
+    """At least one block, each of strings that agree on every qubit. The diagonal one is last."""
+    blocks: list[tuple[dict[int, str], list[PauliString]]] = []
+    diagonal = []
+    for string in strings:
+        if string.letters.strip("Z"):
+            letters = dict(zip(string.qubits, string.letters, strict=True))
+            fitting = (b for b in blocks if all(b[0].get(q, c) == c for q, c in letters.items()))
+            if not (block := next(fitting, None)):
+                blocks.append(block := ({}, []))
+            block[0].update(letters)
+            block[1].append(string)
+        elif string.letters:
+            diagonal.append(string)
+    return [block for _, block in blocks] + [diagonal] * bool(diagonal or not blocks)
 
 
 def _real(coefficient: object, string: PauliString) -> float:
