@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, overload
+from typing import Any, TypeAlias
 
 import cirq
 
@@ -21,30 +21,19 @@ from qgcore.ir import (
 from qgcore_cirq.export import AmplitudeEmbedding
 from qgcore_cirq.gates import decomposition, to_unitary
 
-Observable = cirq.PauliSum | cirq.PauliString
+Observable: TypeAlias = cirq.PauliSum | cirq.PauliString
 Qubits = Sequence[cirq.Qid]
 
 
-@overload
 def from_cirq(
-    circuit: cirq.AbstractCircuit,
+    circuit: cirq.AbstractCircuit | Observable,
     inputs: Any = (),
     qubits: Qubits | None = None,
     *,
     weights: Any = None,
     observables: Any = None,
-) -> Circuit: ...
-@overload
-def from_cirq(circuit: Observable, *, qubits: Qubits | None = None) -> PauliSum: ...
-def from_cirq(
-    circuit: Any,
-    inputs: Any = (),
-    qubits: Qubits | None = None,
-    *,
-    weights: Any = None,
-    observables: Any = None,
-) -> Circuit | PauliSum:
-    """A circuit, up to a global phase, or a sum of Pauli strings in the IR.
+) -> Any:
+    """A circuit as a `Circuit`, up to a global phase, or a sum of Pauli strings as a `PauliSum`.
 
     Other gates and subcircuits are decomposed. Final measurements become `Probabilities`, in the
     order in which they appear.

@@ -63,12 +63,12 @@ def to_cirq(circuit: Circuit | PauliSum) -> Any:
 def _gates(circuit: Circuit) -> Iterator[tuple[cirq.Gate, tuple[int, ...]]]:
     for step in circuit.preparations:
         if step.is_embedding:
-            amplitudes = tuple(map(to_sympy, step.state))
+            amplitudes = tuple(map(to_sympy, step.state))  # type: ignore[arg-type]
             yield AmplitudeEmbedding(len(step.qubits), amplitudes), step.qubits
         else:
             yield cirq.StatePreparationChannel(step.amplitudes()), step.qubits
     for gate in circuit.gates():
-        angle = None if gate.angle is None else to_sympy(gate.angle)
+        angle: Any = None if gate.angle is None else to_sympy(gate.angle)
         if gate.name in GATES:
             yield to_gate(gate, angle), gate.qubits
         else:

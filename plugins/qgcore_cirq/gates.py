@@ -107,7 +107,7 @@ def _controlled(
 def _eigen_gate(gate: cirq.EigenGate, qubits: Sequence[int]) -> Unitary:
     components = gate._eigen_components()  # The method by which every EigenGate defines itself.
     generator = sum((turns + gate.global_shift) * projector for turns, projector in components)
-    return Unitary.exponential(-generator, qubits, _radians(gate.exponent))
+    return Unitary.exponential(-np.asarray(generator), qubits, _radians(gate.exponent))
 
 
 def _phases(coefficient: Any) -> list[Angle]:

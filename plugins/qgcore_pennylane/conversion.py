@@ -23,24 +23,14 @@ Wires = Sequence[Hashable]
 _STATES = (qml.StatePrep, qml.AmplitudeEmbedding, qml.MottonenStatePreparation)
 
 
-@overload
-def from_pennylane(circuit: Operator, *, wires: Wires | None = None) -> PauliSum: ...
-@overload
 def from_pennylane(
-    circuit: Callable[..., Any] | QuantumScript,
+    circuit: Callable[..., Any] | QuantumScript | Operator,
     weight_shapes: Mapping[str, Shape] | None = None,
     *,
     n_inputs: int = 0,
     wires: Wires | None = None,
-) -> Circuit: ...
-def from_pennylane(
-    circuit: Any,
-    weight_shapes: Mapping[str, Shape] | None = None,
-    *,
-    n_inputs: int = 0,
-    wires: Wires | None = None,
-) -> Circuit | PauliSum:
-    """A quantum function, `QNode` or tape as a circuit, or an observable as a `PauliSum`.
+) -> Any:
+    """A quantum function, `QNode` or tape as a `Circuit`, or an observable as a `PauliSum`.
 
     The function is called with arguments that record its arithmetic, so its angles are exact.
     Expectations, or one measurement of probabilities, samples or the state, are kept. The global
@@ -121,7 +111,7 @@ def _record(source: Any, arguments: Mapping[str, Any]) -> QuantumScript:
     states = [s for s in tape.operations if isinstance(s, _STATES) and tracing.is_traced(s.data[0])]
     if len(checks) > sum(map(_checks_norm, states)):
         raise tracing.UntraceableError("it asks whether an argument, or its norm, is close to 1")
-    leaves = np.ravel(np.array(list(returned.values()) if isinstance(returned, dict) else returned))
+    leaves, _ = qml.pytrees.flatten(returned, lambda each: isinstance(each, MeasurementProcess))
     if measured := [leaf for leaf in leaves if isinstance(leaf, MeasurementProcess)]:
         tape = tape.copy(measurements=measured)
     return transformed(tape, source) if is_node else tape
@@ -145,7 +135,7 @@ def _prepares(step: Any, builder: CircuitBuilder, index_of: Mapping[Hashable, in
 def _state(step: Any) -> Any:
     (state,) = step.data
     if tracing.is_traced(state):
-        return [tracing.traced(amplitude).angle for amplitude in state]
+        return [tracing.traced(amplitude).angle for amplitude in np.ravel(state)]
     return np.ravel(state.toarray() if hasattr(state, "toarray") else qml.math.toarray(state))
 
 

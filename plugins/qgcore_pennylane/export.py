@@ -64,7 +64,7 @@ def _bind(circuit: Circuit, inputs: Any, weights: Any) -> dict[str, Any]:
     return dict(zip(circuit.inputs + circuit.weights, [*columns, *flat], strict=True))
 
 
-def _value(values: dict[str, Any], angle: Angle) -> Any:
+def _value(values: dict[str, Any], angle: Any) -> Any:
     return fold(angle, values.__getitem__, _FUNCTIONS)
 
 

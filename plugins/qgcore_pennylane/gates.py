@@ -14,7 +14,7 @@ from qgcore_pennylane.translation import OPERATIONS
 
 _NAMES = {kind: name for name, kind in OPERATIONS.items()}
 _IDLE = (qml.Identity, qml.Barrier, qml.Snapshot, qml.WireCut)
-_DYNAMIC = (qml.ops.Conditional, qml.ops.MidMeasure, qml.operation.Channel)
+_DYNAMIC = (qml.ops.Conditional, qml.ops.MidMeasure, qml.operation.Channel, qml.operation.CV)
 _DECOMPOSITIONS = {"decomposition", "compute_decomposition"}
 _MEANINGS = {"matrix", "compute_matrix", *_DECOMPOSITIONS}
 
@@ -39,7 +39,7 @@ def to_unitary(step: Any, index_of: Mapping[Hashable, int]) -> Unitary:
     if has_gates:
         return Unitary.join(to_unitary(part, index_of) for part in step.decomposition())
     if "generator" in vars(kind) and step.num_params == 1:
-        return _exponential(1j * traced(step.data[0]), step.generator(), index_of)
+        return _exponential(Traced(0.0, traced(step.data[0]).angle), step.generator(), index_of)
     raise _refusal(step)
 
 
@@ -50,7 +50,7 @@ def defining_class(step: Any) -> type:
 
 
 def check_single(step: Any) -> None:
-    if step.batch_size is not None:
+    if step.batch_size not in (None, 1):
         raise InputError(
             f"The circuit is broadcast, at {step.name}. Convert one row of it, and declare inputs."
         )
@@ -70,6 +70,13 @@ def _known(kind: type, step: Any, index_of: Mapping[Hashable, int]) -> Unitary |
     if kind in (qml.PauliRot, qml.MultiRZ):
         pauli = step.hyperparameters.get("pauli_word", "Z" * len(qubits))
         return Unitary.rotation(pauli, qubits, traced(step.data[0]).angle)
+    if kind is qml.SelectPauliRot and _varies(step):
+        *controls, target = qubits
+        axis, patterns = step.hyperparameters["rot_axis"], np.ndindex(*[2] * len(controls))
+        return Unitary.join(
+            Unitary.rotation(axis, [target], traced(angle).angle).controlled(controls, pattern)
+            for angle, pattern in zip(np.ravel(step.data[0]), patterns, strict=True)
+        )
     if issubclass(kind, qml.ops.Pow):
         return to_unitary(step.base, index_of).power(traced(step.z).angle)
     if issubclass(kind, qml.ops.Exp):
@@ -85,8 +92,10 @@ def _known(kind: type, step: Any, index_of: Mapping[Hashable, int]) -> Unitary |
 
 def _exponential(c: Traced, base: Any, index_of: Mapping[Hashable, int]) -> Unitary:
     """exp(c·B) is exp(−i·t·H), where the i is in either c or B."""
-    time, factor = (c.re, 1j) if c.im == 0 else (-c.im, 1)
-    terms = [(p, qubits, size * factor) for p, qubits, size in pauli_terms(base, index_of)]
+    time = c.re if c.im == 0 else -c.im
+    terms = pauli_terms(base, index_of)
+    if c.im == 0:
+        terms = [(pauli, qubits, Traced(-size.im, size.re)) for pauli, qubits, size in terms]
     if time == 0:
         return Unitary()
     if (c.re != 0 and c.im != 0) or any(size.im != 0 for *_, size in terms):

@@ -55,7 +55,7 @@ def to_pauli_sum(operator: Any, index_of: Mapping[Hashable, int]) -> PauliSum:
             "An observable depends on the function's arguments. Return the expectation of each of "
             "its terms, and weigh them outside the circuit."
         )
-    fixed = [(pauli, qubits, complex(size.re, size.im)) for pauli, qubits, size in terms]  # type: ignore[arg-type]
+    fixed = [(pauli, qubits, complex(size.re, size.im)) for pauli, qubits, size in terms]
     return PauliSum(fixed, len(index_of))
 
 

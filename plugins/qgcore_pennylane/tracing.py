@@ -11,7 +11,7 @@ from functools import cached_property, partialmethod
 from numbers import Number
 from typing import Any, NoReturn
 
-import autoray
+import autoray  # type: ignore[import-untyped]
 import numpy as np
 import pennylane as qml
 
@@ -27,6 +27,9 @@ _TORCH_TWINS = {name: getattr(np, name) for name in {*FUNCTIONS, *_SHARED.split(
 _TORCH_TWINS |= {"mul": np.multiply, "sub": np.subtract, "div": np.divide, "pow": np.power}
 _TORCH_TWINS |= {"cat": np.concatenate, "flatten": np.ravel, "linalg_norm": np.linalg.norm}
 _TORCH_TWINS |= {"truediv": np.divide, "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2}
+_TORCH_TWINS |= {
+    "linear": lambda x, weight, bias=None: x @ weight.T + (0 if bias is None else bias)
+}
 
 
 class UntraceableError(Exception):
@@ -90,9 +93,10 @@ class Traced(_Dispatch):
     def __pos__(self) -> "Traced":
         return self
 
-    def _binary(self, combine: Callable[["Traced", "Traced"], "Traced"], other: Any) -> Any:
-        if isinstance(other, _OPERATORS) and combine is _multiply:
-            return other * np.asarray(self).view(TracedArray)  # They take arrays, but not us.
+    def _binary(self, method: str, combine: Callable[..., "Traced"], other: Any) -> Any:
+        if isinstance(other, _OPERATORS):  # They take arrays, but not us.
+            array = np.asarray(self).view(TracedArray)
+            return getattr(other, method, lambda _: NotImplemented)(array)
         other = _plain(other)
         if np.ndim(other):
             each = np.frompyfunc(lambda item: combine(self, traced(item)), 1, 1)
@@ -139,7 +143,8 @@ def arguments(names: Sequence[str], shape: Sequence[int]) -> Any:
 @contextmanager
 def assuming_unit_norms() -> Iterator[list[Traced]]:
     """Say yes where PennyLane asks whether a state's norm is 1, and list each value so asked."""
-    token = _unit_checks.set(checks := [])
+    checks: list[Traced] = []
+    token = _unit_checks.set(checks)
     try:
         yield checks
     finally:
@@ -171,6 +176,10 @@ def _multiply(a: Traced, b: Traced) -> Traced:
 def _divide(a: Traced, b: Traced) -> Traced:
     is_fixed = isinstance(b.re, float) and isinstance(b.im, float)
     return _multiply(a, traced(1 / complex(b.re, b.im)) if is_fixed else Traced(1 / b.angle))
+
+
+def _flipped(combine: Callable[[Traced, Traced], Traced]) -> Callable[[Traced, Traced], Traced]:
+    return lambda a, b: combine(b, a)
 
 
 def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -215,13 +224,14 @@ def _define_arithmetic() -> None:
         "pow": lambda a, b: a._function("power", b),
     }
     for name, combine in operations.items():
-        reflected = partialmethod(Traced._binary, lambda a, b, combine=combine: combine(b, a))
-        setattr(Traced, f"__{name}__", partialmethod(Traced._binary, combine))
-        setattr(Traced, f"__r{name}__", reflected)
-    Traced.__rmul__ = Traced.__mul__  # type: ignore[attr-defined]
+        # Each is given the name of its counterpart on the other operand.
+        forward, reflected = f"__{name}__", f"__r{name}__"
+        setattr(Traced, forward, partialmethod(Traced._binary, reflected, combine))
+        setattr(Traced, reflected, partialmethod(Traced._binary, forward, _flipped(combine)))
     # NumPy hands an object to its method of the same name, so that ``np.sin(x)`` works.
     for name in FUNCTIONS.keys() - {"sum", "product", "power"}:
         setattr(Traced, name, partialmethod(Traced._function, name))
+        setattr(TracedArray, name, partialmethod(getattr(np, name)))  # As torch's tensors have.
 
 
 _define_arithmetic()

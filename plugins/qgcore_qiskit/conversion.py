@@ -1,7 +1,7 @@
 """From Qiskit to the IR."""
 
 from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any, TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -31,22 +31,16 @@ from qgcore_qiskit.gates import (
 
 _RAW_FEATURES = "qiskit_machine_learning.circuit.library.raw_feature_vector.ParameterizedInitialize"
 
-Observable = SparsePauliOp | SparseObservable | Pauli
+Observable: TypeAlias = SparsePauliOp | SparseObservable | Pauli
 
 
-@overload
 def from_qiskit(
-    circuit: QuantumCircuit, inputs: Any = (), *, weights: Any = None, observables: Any = None
-) -> Circuit: ...
-@overload
-def from_qiskit(circuit: Observable) -> PauliSum: ...
-def from_qiskit(
-    circuit: Any, inputs: Any = (), *, weights: Any = None, observables: Any = None
-) -> Circuit | PauliSum:
-    """A circuit, up to a global phase, or an observable in the IR, on the same qubit numbers.
+    circuit: QuantumCircuit | Observable, inputs: Any = (), *, weights: Any = None, observables: Any = None
+) -> Any:
+    """A circuit as a `Circuit`, up to a global phase, or an observable as a `PauliSum`.
 
-    Library and custom gates are decomposed. Final measurements become `Probabilities`, whose
-    outcomes read as Qiskit's bit strings do.
+    Qubits keep their numbers, and library and custom gates are decomposed. Final measurements
+    become `Probabilities`, whose outcomes read as Qiskit's bit strings do.
 
     Args:
         inputs: The parameters that take a value for each row: parameters, vectors or their names.

@@ -50,7 +50,7 @@ def to_qiskit(circuit: Circuit | PauliSum) -> Any:
     symbols = _symbols(circuit.inputs, "inputs", taken=circuit.weights)
     symbols |= _symbols(circuit.weights, "weights", taken=circuit.inputs)
 
-    def symbolic(angle: Angle) -> Any:
+    def symbolic(angle: Any) -> Any:
         return fold_elementary(angle, symbols.__getitem__, _FUNCTIONS)
 
     body = QuantumCircuit(circuit.n_qubits)

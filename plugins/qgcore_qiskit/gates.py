@@ -9,7 +9,9 @@ from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
     BoxOp,
+    BreakLoopOp,
     CircuitInstruction,
+    ContinueLoopOp,
     ControlFlowOp,
     ControlModifier,
     Delay,
@@ -27,13 +29,18 @@ from qgcore.ir import GATES, MAX_MATRIX_QUBITS, Angle, Parameter, PauliSum, Unit
 from qgcore_qiskit.translation import GATE_CLASSES
 
 _NAMES = {GATE_CLASSES[name]: name for name in GATES if name in GATE_CLASSES}
+_SNAPSHOTS = "qiskit_aer.library.save_instructions"
 _MANY_CONTROLS = (library.MCXGate, library.C3XGate, library.C4XGate, library.MCPhaseGate)
 
 
 def to_unitary(operation: Any, qubits: Sequence[int]) -> Unitary:
     """The operation on these qubits, with the phase that Qiskit's `Operator` gives it."""
     kind = getattr(operation, "base_class", type(operation))
-    if isinstance(operation, Barrier | Delay) or kind is library.IGate:
+    if (
+        isinstance(operation, Barrier | Delay)
+        or kind is library.IGate
+        or _is_from(kind, _SNAPSHOTS)
+    ):
         return Unitary()
     if kind in _NAMES and not _has_open_controls(operation):
         return Unitary.gate(_NAMES[kind], qubits, *map(to_angle, operation.params))
@@ -94,7 +101,7 @@ def bodies(operation: Any) -> Iterator[QuantumCircuit]:
             yield body.assign_parameters({counter: value}) if counter in body.parameters else body
     elif isinstance(operation, BoxOp):
         yield operation.body
-    elif isinstance(operation, ControlFlowOp):
+    elif isinstance(operation, ControlFlowOp | BreakLoopOp | ContinueLoopOp):
         raise InputError(
             f"The circuit runs gates on a condition ({operation.name}), which qgcore cannot. "
             "Use a controlled gate."
@@ -128,7 +135,7 @@ def _defining_matrix(operation: Any) -> np.ndarray | None:
     """The matrix, if it is the operation's meaning: Qiskit's simulators prefer it to gates."""
     if not hasattr(operation, "__array__") or getattr(operation, "is_parameterized", bool)():
         return None
-    is_own = getattr(operation, "base_class", Clifford).__module__.startswith("qiskit.")
+    is_own = _is_from(getattr(operation, "base_class", Clifford), "qiskit")
     if not isinstance(operation, library.UnitaryGate):
         has_gates = isinstance(operation, Clifford) or operation.definition is not None
         if has_gates and (is_own or operation.num_qubits > MAX_MATRIX_QUBITS):
@@ -174,6 +181,10 @@ def _swaps(pattern: Sequence[int], qubits: Sequence[int]) -> Iterator[Unitary]:
 
 def _control_values(controlled: Any) -> list[int]:
     return [controlled.ctrl_state >> bit & 1 for bit in range(controlled.num_ctrl_qubits)]
+
+
+def _is_from(kind: type, package: str) -> bool:
+    return kind.__module__.startswith(f"{package}.")
 
 
 def _has_open_controls(gate: Any) -> bool:

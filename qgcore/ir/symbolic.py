@@ -9,7 +9,8 @@ from qgcore.errors import InputError
 from qgcore.ir.angles import Angle, Parameter, apply_function, as_angle, fold
 from qgcore.ir.functions import FUNCTIONS
 
-_SYMPY_NAMES = {name: name.replace("arc", "a") for name in FUNCTIONS} | {"abs": "Abs"}
+_SYMPY_NAMES = {name: name.replace("arc", "a") for name in FUNCTIONS.keys() - {"sum", "product", "power"}}
+_SYMPY_NAMES["abs"] = "Abs"
 _FROM_SYMPY = {theirs: ours for ours, theirs in _SYMPY_NAMES.items()} | {"Pow": "power"}
 _OPERATORS = {"Add": operator.add, "Mul": operator.mul}
 
@@ -38,7 +39,7 @@ def to_sympy(angle: Angle) -> Any:
     """The angle as a SymPy expression in symbols of the parameters' names, or as a number."""
     import sympy
 
-    functions = {ours: getattr(sympy, theirs, None) for ours, theirs in _SYMPY_NAMES.items()}
+    functions = {ours: getattr(sympy, theirs) for ours, theirs in _SYMPY_NAMES.items()}
     return fold(angle, sympy.Symbol, functions)
 
 

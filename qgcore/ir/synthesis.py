@@ -141,6 +141,7 @@ class Unitary:
         """Acts only where the ``controls`` hold ``values``, which are all 1 by default."""
         if not controls:
             return self
+        check_size(3 * len(controls) ** 2)  # A single gate takes more than that.
         pairs = () if values is None else zip(controls, values, strict=True)
         flips = Unitary(tuple(Gate("x", qubit) for qubit, value in pairs if not value))
         steps = rewrite_gates(self.gates, lambda gate: control(gate, controls))
@@ -154,6 +155,7 @@ class Unitary:
             base, times = self.inverse() if exponent < 0 else self, abs(int(exponent))
             if times < 2:
                 return base if times else Unitary()
+            check_size(times * _count(base.gates))
             gates = (Repeat(base.gates, times),) if base.gates else ()
             return Unitary(gates, tuple(times * phase for phase in base.phases))
         match self:
@@ -175,7 +177,7 @@ class Unitary:
             )
         check_width(len(qubits))
         size = 2 ** len(qubits)
-        matrix = np.eye(size).reshape(*[2] * len(qubits), size) * np.exp(1j * sum(self.phases))
+        matrix = np.eye(size).reshape(*[2] * len(qubits), size) * np.exp(1j * float(sum(self.phases)))
         for gate in gates:
             axes, front = [qubits.index(q) for q in gate.qubits], range(len(gate.qubits))
             columns = np.moveaxis(matrix, axes, front).reshape(2 ** len(axes), -1)
@@ -198,6 +200,10 @@ def check_width(n_qubits: int) -> None:
             f"A gate on {n_qubits} qubits is known only by its matrix, and the limit for that is "
             f"{MAX_MATRIX_QUBITS} qubits. Build it from smaller gates."
         )
+
+
+def _count(gates: Iterable[Gate | Repeat]) -> int:
+    return sum(step.times * _count(step.body) if isinstance(step, Repeat) else 1 for step in gates)
 
 
 def _is_fixed(angle: Angle) -> bool:

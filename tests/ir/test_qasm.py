@@ -77,6 +77,13 @@ def test_version_2_has_its_own_arithmetic_and_names(qiskit):
     assert_matches(text, qiskit.qasm2.loads(text))
 
 
+def test_qiskits_delays_are_dropped(qiskit):
+    original = qiskit.QuantumCircuit(1)
+    original.delay(100, 0)
+    original.delay(200, 0)
+    assert from_qasm(qiskit.qasm2.dumps(original)) == Circuit(1)
+
+
 def test_version_3_has_modifiers_aliases_and_parameters(qiskit):
     text = V3 + (
         "input float[64] a; input angle b; qubit[3] q; qubit r;\n"
@@ -185,6 +192,7 @@ def test_a_file_saved_on_another_system_reads_the_same(ending):
         ("gate g a { x q; } g q;", "'q' is not declared"),
         ("qubit[1000000000] r;", "100,000"),
         ("for int i in [0:10000] for int j in [0:10000] rx(i * j) q;", "limit"),
+        ("pow(0.5) @ pow(2000000) @ pow(2000000) @ x q;", "limit"),
         ("for int i in [0:10**18] { }", "limit"),
         (
             "gate g0 a { x a; }"
@@ -207,7 +215,7 @@ def test_a_bad_statement_names_its_line(statement, message, capsys):
         (V3, "no qubits"),
         (b"qubit q;", "text"),
         ("OPENQASM 4;", "version 2 or 3"),
-        (" " * 2_000_001, "limit"),
+        (" " * 1_000_001, "limit"),
         ("qubit q; rx(" + "-" * 2000 + "1" + ") q;", "too deeply"),
     ],
     ids=range(6),

@@ -122,6 +122,7 @@ OPERATORS = {
     "root": lambda w: qml.pow(qml.ISWAP([0, 1]), 0.3),
     "root of a rotation": lambda w: qml.pow(qml.RX(2 * w[0], 0), 0.3),
     "root of a phase": lambda w: qml.pow(qml.PhaseShift(w[0], 0), 0.3),
+    "trained power": lambda w: qml.SWAP([0, 1]) ** w[0],
     "product": lambda w: qml.RX(w[0], 0) @ qml.CNOT([0, 1]) @ qml.s_prod(1j, qml.S(1)),
     "matrix": lambda w: qml.QubitUnitary(unitary(3), [2, 0, 1]),
     "controlled matrix": lambda w: qml.ControlledQubitUnitary(unitary(1), [2, 0, 1], [0, 1]),
@@ -138,7 +139,7 @@ OPERATORS = {
     "grover": lambda w: qml.GroverOperator(range(3)),
     "permutation": lambda w: qml.Permute([2, 0, 1], range(3)),
     "selection": lambda w: qml.Select([qml.X(1), qml.RY(w[0], 2)], control=[0]),
-    "multiplexer": lambda w: qml.SelectPauliRot(np.arange(4.0), [0, 1], 2, "Y"),
+    "multiplexer": lambda w: qml.SelectPauliRot(w, [1, 0], 2, "Y"),
     "late state": lambda w: qml.StatePrep(unitary(2)[0], [1, 0]),
 }
 
@@ -165,6 +166,7 @@ def test_an_operator_is_what_it_does_and_keeps_its_phase_under_controls(name):
         (lambda w: qml.numpy.sin(w[0]) + qml.numpy.exp(w / 8)[1], qml.numpy.array),
         (lambda w: torch.atan(w)[0] * torch.tensor(2.0) + torch.sigmoid(w[1]), torch.tensor),
         (lambda w: (torch.ones(4) - w / torch.arange(1, 5)).sum() + w[0].cos(), torch.tensor),
+        (lambda w: torch.nn.functional.linear(w.sin(), torch.eye(4).double())[1], torch.tensor),
         (lambda w: w[0] + 1e-9 * w[1] ** 3, np.asarray),
     ],
 )
@@ -262,6 +264,8 @@ def test_embeddings_rotations_and_sums_are_exported_and_come_back(kind):
         (lambda w: NotReallyRot(w[0], 2, 3, wires=0), "cannot be built"),
         (lambda w: qml.QubitUnitary(np.ones((2, 2)), 0), "not unitary"),
         (lambda w: qml.exp(qml.X(0), w[0]), "not unitary"),
+        (lambda w: qml.Projector([0], 0), "not unitary"),
+        (lambda w: qml.X(0) + qml.Z(0), "not unitary"),
         (lambda w: qml.BitFlip(0.1, 0), "cannot be built"),
         (lambda w: qml.cond(qml.measure(0), qml.X)(1), "cannot be built"),
         (lambda w: qml.RX(w, 0), "broadcast"),

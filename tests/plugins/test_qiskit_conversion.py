@@ -312,3 +312,10 @@ def test_observables_convert_both_ways_and_are_measured_as_in_qiskit():
         from_qiskit(SparsePauliOp("X", 1j))
     with pytest.raises(qgcore.InputError, match="one or the other"):
         from_qiskit(original.measure_all(inplace=False), observables=h)
+
+
+def test_aers_snapshots_are_dropped():
+    original = QuantumCircuit(1)
+    original.x(0)
+    original.save_statevector()
+    assert from_qiskit(original) == Circuit(1, [Gate("x", 0)])

@@ -137,3 +137,9 @@ def test_a_template_is_a_layer_with_its_sdks_values_and_gradients(template, back
 def test_embeddings_of_bits_and_of_light_are_refused(template):
     with pytest.raises(qgcore.InputError):
         from_pennylane(lambda inputs: template(inputs, WIRES), n_inputs=4)
+
+
+def test_layers_of_light_are_refused():
+    weights = [np.ones(shape) for shape in qml.CVNeuralNetLayers.shape(1, 4)]
+    with pytest.raises(qgcore.InputError, match="cannot be built"):
+        from_pennylane(lambda: qml.CVNeuralNetLayers(*weights, wires=WIRES))

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from openqasm3 import ast
 
@@ -13,7 +14,7 @@ from qgcore.ir.synthesis import Unitary
 
 IDLE = (ast.QuantumBarrier, ast.DelayInstruction, ast.QuantumNop)
 
-Call = ast.QuantumGate | ast.QuantumPhase
+Call: TypeAlias = ast.QuantumGate | ast.QuantumPhase
 
 
 def find(call: Call, gates: Mapping[str, Definition]) -> Definition:
@@ -34,7 +35,7 @@ def define(
     calls = [step for step in node.body if not isinstance(step, IDLE)]
     if not all(isinstance(step, Call) for step in calls):
         raise InputError(f"Gate {node.name.name!r} may hold only calls of other gates.")
-    body = [(call, find(call, gates)) for call in calls]  # type: ignore[arg-type]
+    body = [(call, find(call, gates)) for call in calls]
     constants = {name: v for name, v in scope.names.items() if not isinstance(v, Register)}
 
     def build(angles: Sequence[Angle], qubits: Sequence[int]) -> Unitary:
@@ -42,7 +43,7 @@ def define(
         inner = Scope(ChainMap(constants), scope.version).inner(
             dict(zip(names, values, strict=True))
         )
-        return Unitary.join(expand(call, gate, inner) for call, gate in body)  # type: ignore[arg-type]
+        return Unitary.join(expand(call, gate, inner) for call, gate in body)
 
     size = 1 + sum(gate.size for _, gate in body)
     return Definition(len(node.arguments), len(node.qubits), build, size)

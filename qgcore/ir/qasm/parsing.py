@@ -10,7 +10,7 @@ from openqasm3.parser import QASM3ParsingError
 
 from qgcore.errors import InputError
 
-MAX_CHARACTERS = 2_000_000
+MAX_CHARACTERS = 1_000_000
 
 _COMMENT = re.compile(r"//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _VERSION = re.compile(r"\s*OPENQASM\s+(\d+)")
@@ -60,6 +60,7 @@ def quote(line: str) -> str:
 def _as_version_3(code: str) -> str:
     """Version 2 is a subset of 3, but for opaque gates, powers, and names that 3 reserves."""
     code = re.sub(r"\bopaque\b[^;]*;", _blank, code)
+    code = re.sub(r"\bdelay_\d{9,}\b", "delay", code)  # Qiskit names each length of delay apart.
     return _LATER_KEYWORDS.sub(r"\1_", code).replace("^", "**")
 
 
@@ -70,6 +71,6 @@ def _blank(match: re.Match[str]) -> str:
 def _locate(error: QASM3ParsingError) -> tuple[int, str]:
     if error.line is not None:
         return error.line, re.sub(r"^L\d+:C\d+: ", "", str(error))
-    token = error.__cause__.args[0].offendingToken  # type: ignore[union-attr]
+    token = error.__cause__.args[0].offendingToken
     found = "the end" if token.text == "<EOF>" else quote(token.text)
     return token.line, f"{found} comes too early. Look for a missing semicolon, comma or bracket"
