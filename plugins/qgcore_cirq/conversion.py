@@ -9,7 +9,6 @@ import cirq
 
 from qgcore.errors import InputError
 from qgcore.ir import (
-    Circuit,
     CircuitBuilder,
     PauliSum,
     Prepare,

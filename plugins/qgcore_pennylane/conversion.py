@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pennylane as qml
@@ -11,7 +11,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qgcore.errors import InputError, QGError
-from qgcore.ir import Circuit, CircuitBuilder, PauliSum, Prepare, State, element_names
+from qgcore.ir import Circuit, CircuitBuilder, Prepare, State, element_names
 from qgcore_pennylane import tracing
 from qgcore_pennylane.gates import check_single, defining_class, to_unitary
 from qgcore_pennylane.observables import qubits_of, to_measurement, to_pauli_sum

@@ -7,7 +7,7 @@ from typing import Any, overload
 import pennylane as qml
 
 from qgcore.errors import InputError
-from qgcore.ir import FUNCTIONS, Angle, Circuit, Expectation, PauliSum, fold
+from qgcore.ir import FUNCTIONS, Circuit, Expectation, PauliSum, fold
 from qgcore_pennylane.translation import OPERATIONS, measurements, to_operation
 
 _FUNCTIONS = {name: getattr(qml.math, name) for name in FUNCTIONS}

@@ -11,7 +11,6 @@ from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, Statevec
 
 from qgcore.errors import InputError
 from qgcore.ir import (
-    Circuit,
     CircuitBuilder,
     Expectation,
     PauliSum,
@@ -35,7 +34,11 @@ Observable: TypeAlias = SparsePauliOp | SparseObservable | Pauli
 
 
 def from_qiskit(
-    circuit: QuantumCircuit | Observable, inputs: Any = (), *, weights: Any = None, observables: Any = None
+    circuit: QuantumCircuit | Observable,
+    inputs: Any = (),
+    *,
+    weights: Any = None,
+    observables: Any = None,
 ) -> Any:
     """A circuit as a `Circuit`, up to a global phase, or an observable as a `PauliSum`.
 

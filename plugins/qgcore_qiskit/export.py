@@ -10,7 +10,7 @@ from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import PauliProductRotationGate
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
-from qgcore.ir import GATES, Angle, Circuit, PauliSum, fold_elementary
+from qgcore.ir import GATES, Circuit, PauliSum, fold_elementary
 from qgcore_qiskit import translation
 
 _METHODS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "abs", "sign")

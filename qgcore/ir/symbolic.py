@@ -9,7 +9,9 @@ from qgcore.errors import InputError
 from qgcore.ir.angles import Angle, Parameter, apply_function, as_angle, fold
 from qgcore.ir.functions import FUNCTIONS
 
-_SYMPY_NAMES = {name: name.replace("arc", "a") for name in FUNCTIONS.keys() - {"sum", "product", "power"}}
+_SYMPY_NAMES = {
+    name: name.replace("arc", "a") for name in FUNCTIONS.keys() - {"sum", "product", "power"}
+}
 _SYMPY_NAMES["abs"] = "Abs"
 _FROM_SYMPY = {theirs: ours for ours, theirs in _SYMPY_NAMES.items()} | {"Pow": "power"}
 _OPERATORS = {"Add": operator.add, "Mul": operator.mul}

@@ -177,7 +177,9 @@ class Unitary:
             )
         check_width(len(qubits))
         size = 2 ** len(qubits)
-        matrix = np.eye(size).reshape(*[2] * len(qubits), size) * np.exp(1j * float(sum(self.phases)))
+        matrix = np.eye(size).reshape(*[2] * len(qubits), size) * np.exp(
+            1j * float(sum(self.phases))
+        )
         for gate in gates:
             axes, front = [qubits.index(q) for q in gate.qubits], range(len(gate.qubits))
             columns = np.moveaxis(matrix, axes, front).reshape(2 ** len(axes), -1)
