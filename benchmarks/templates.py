@@ -1,12 +1,14 @@
 """Qiskit's and PennyLane's templates as layers on ``native``, beside the fastest peers.
 
 Each pass is forward and backward in float32, on fresh rows, with ⟨Z⟩ on every qubit. The peers in
-JAX are jitted and vectorised, and their compilation is not timed. Peers that run row by row are
-timed on two rows and scaled up. Give widths or layers on the command line to run only those, and
-``--cpu`` to compare CPU time on a busy machine.
+JAX are jitted and vectorised. Their compilation is not timed; it takes some minutes, and is kept in
+the temporary folder for later runs. Peers that run row by row are timed on two rows and scaled up.
+Give widths or encodings on the command line to run only those, and ``--cpu`` to compare CPU time on
+a busy machine.
 """
 
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -38,6 +40,7 @@ FEW_ROWS = 2
 
 clock = time.process_time if "--cpu" in sys.argv else time.perf_counter
 rng = np.random.default_rng(0)
+jax.config.update("jax_compilation_cache_dir", f"{tempfile.gettempdir()}/qgcore-templates-jax")
 
 
 class Layer(NamedTuple):
@@ -70,11 +73,7 @@ def in_pennylane(embed: Any, ansatz: Any, n_qubits: int, n_inputs: int) -> Layer
 
 LAYERS: dict[str, Callable[[int], Layer]] = {
     "zz_feature_map + real_amplitudes": lambda n: in_qiskit(
-        library.zz_feature_map(n, entanglement="linear"), library.real_amplitudes(n, reps=2)
-    ),
-    "pauli_feature_map + efficient_su2": lambda n: in_qiskit(
-        library.pauli_feature_map(n, 1, "linear", paulis=["Z", "XY"]),
-        library.efficient_su2(n, reps=1),
+        library.zz_feature_map(n, 1, "linear"), library.real_amplitudes(n, reps=2)
     ),
     "IQPEmbedding + StronglyEntanglingLayers": lambda n: in_pennylane(
         qml.IQPEmbedding, qml.StronglyEntanglingLayers, n, n
@@ -128,8 +127,7 @@ def tensorcircuit(layer: Layer, weights: torch.Tensor) -> Pass:
         theirs = tc.Circuit(n_qubits, inputs=state)
         for gate in circuit.gates():
             angle = fold(gate.angle, lambda name: values[column_of[name]], {})
-            name = {"p": "phase", "sx": "rx", "sxdg": "rx"}.get(gate.name, gate.name)
-            angle = {"sx": np.pi / 2, "sxdg": -np.pi / 2}.get(gate.name, angle)
+            name = {"p": "phase"}.get(gate.name, gate.name)
             getattr(theirs, name)(*gate.qubits, **({} if angle is None else {"theta": angle}))
         return theirs.probability() @ (1 - 2 * bits).astype(np.float32)
 

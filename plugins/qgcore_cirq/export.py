@@ -8,8 +8,8 @@ from typing import Any, overload
 import cirq
 import numpy as np
 
-from qgcore.ir import GATES, Circuit, Counts, PauliSum, Probabilities, to_sympy
-from qgcore_cirq.translation import KEY, to_gate
+from qgcore.ir import GATES, Circuit, PauliSum, to_sympy
+from qgcore_cirq import translation
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,8 @@ def to_cirq(circuit: Circuit | PauliSum) -> Any:
         )
     steps = [gate.on(*(line[qubit] for qubit in qubits)) for gate, qubits in _gates(circuit)]
     busy = {qubit for step in steps for qubit in step.qubits}
-    exported = cirq.Circuit(cirq.I.on_each(qubit for qubit in line if qubit not in busy), steps)
-    if isinstance(circuit.measurement, Probabilities | Counts):
-        read = [line[qubit] for qubit in circuit.measurement.qubits]
-        exported.append(cirq.Moment(cirq.measure(read, key=KEY)))
-    return exported
+    identities, *ending = translation.to_cirq(Circuit(circuit.n_qubits, (), circuit.measurement))
+    return cirq.Circuit(identities.without_operations_touching(busy).operations, steps, ending)
 
 
 def _gates(circuit: Circuit) -> Iterator[tuple[cirq.Gate, tuple[int, ...]]]:
@@ -70,7 +67,7 @@ def _gates(circuit: Circuit) -> Iterator[tuple[cirq.Gate, tuple[int, ...]]]:
     for gate in circuit.gates():
         angle: Any = None if gate.angle is None else to_sympy(gate.angle)
         if gate.name in GATES:
-            yield to_gate(gate, angle), gate.qubits
+            yield translation.to_gate(gate, angle), gate.qubits
         else:
             pauli, turns = cirq.DensePauliString(gate.name[1:].upper()), angle / (2 * pi)
             phasor = cirq.PauliStringPhasorGate(pauli, exponent_neg=turns, exponent_pos=-turns)
