@@ -105,5 +105,6 @@ def _simple_edges(
         keys, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         features = features.take(rows[order], axis=0)
         if len(keys) < len(order):
-            features = np.add.reduceat(features, starts) / counts[:, None].astype(np.float32)
+            features = np.add.reduceat(features, starts)
+            features /= counts[:, None]
     return np.stack([keys >> 32, keys & 0xFFFFFFFF]), features

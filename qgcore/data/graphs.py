@@ -158,7 +158,7 @@ class GraphSet:
     @property
     def smiles(self) -> tuple[str, ...] | None:
         """Each graph's SMILES, if they are molecules."""
-        return None if self.all_smiles is None else tuple(self.all_smiles.loc[self.rows])
+        return None if self.all_smiles is None else tuple(self.all_smiles.loc[self.rows.tolist()])
 
     @property
     def sizes(self) -> NDArray[np.int64]:

@@ -82,7 +82,12 @@ def _repeats_a_target(column: Column, values: NDArray, targets: dict[str, NDArra
     for name, target in targets.items():
         known = ~np.isnan(target) & ~np.isnan(values)
         is_named = is_telling and key in map(name_key, (name, *CLASS_NAMES))
-        pairs, counts = np.unique([values[known], target[known]], axis=1, return_counts=True)
+        kinds = [len(np.unique(each[known][:_HEAD])) for each in (values, target)]
+        if 2 < kinds[0] != kinds[1] and not column.is_categorical():
+            continue
+        # As complex numbers, pairs sort many times faster than as rows.
+        distinct, counts = np.unique(values[known] + 1j * target[known], return_counts=True)
+        pairs = distinct.real, distinct.imag
         n_values, n_targets = (len(np.unique(row)) for row in pairs)
         gives_target = n_values == len(counts)
         if is_named and gives_target and n_values == n_targets > 1:

@@ -71,7 +71,7 @@ def load_graphs(
     raw = unpack(source) if is_loaded else _read(source, options)
     _check_applies(options, raw, is_loaded)
     if labels is not None:
-        raw = relabelled(raw, labels)
+        raw = relabelled(raw, labels, with_skipped=not is_loaded)
     graphs = assemble(raw, options, source.encoding if is_loaded else None)
     return (
         replace(graphs, groups=source.groups)

@@ -14,8 +14,11 @@ from qgcore.errors import InputError
 if TYPE_CHECKING:
     from qgcore.data.graphs import GraphSet
 
-MAX_SMILES_LENGTH = 5_000
+MAX_ATOMS = 1_000
+"""Finding a scaffold takes time that grows with the cube of a molecule's size."""
+MAX_SMILES_LENGTH = 10_000
 FINGERPRINT_BITS = 2048
+TOO_LARGE = f"it is over the limit of {MAX_ATOMS:,} atoms"
 
 ATOM_NUMBERS = ("mass", "aromatic")
 ATOM_CATEGORIES = ("element", "degree", "charge", "hydrogens", "hybridisation", "ring", "chirality")
@@ -50,7 +53,7 @@ def parse(chem: Any, smiles: str) -> Any:
     params.parseName = False  # Else "C C" would pass for methane, named C.
     # RDKit stops without a word at the first character that is not ASCII.
     if smiles.isascii() and (molecule := chem.MolFromSmiles(smiles, params)) is not None:
-        return molecule
+        return molecule if molecule.GetNumAtoms() <= MAX_ATOMS else TOO_LARGE
     params.sanitize = params.removeHs = False
     draft = chem.MolFromSmiles(smiles, params) if smiles.isascii() else None
     problems = [] if draft is None else chem.DetectChemistryProblems(draft)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,10 @@ class ReadOptions:
     smiles: str | None = None
     features: str | Sequence[str] | None = None
     neighbours: int | None = None
+
+    def uses(self, part: Literal["edges", "neighbours"]) -> bool:
+        """Whether edge columns, or positions, matter: not to a model trained without them."""
+        return self.encoding is None or part in self.encoding
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,14 @@ class ColumnGroup(NamedTuple):
     columns: list[Column]
     named: bool
     owners: NDArray[np.int64]  # each row's graph
+    one_way: NDArray[np.int64] | None = None  # of edges listed both ways, one row for each
+
+    def leaks(self, targets: Targets) -> dict[int, str]:
+        found = find_leaks(self.columns, self.owners, targets.by_name())
+        if (rows := self.one_way) is None or all(column.is_vouched for column in self.columns):
+            return found
+        halves = [each._replace(table=each.table.part([each.name], rows)) for each in self.columns]
+        return found | find_leaks(halves, self.owners[rows], {})
 
     @property
     def titles(self) -> list[str]:
@@ -43,6 +51,10 @@ def select_features(
     if options.encoding is not None:
         return _as_trained(nodes, edges, options.encoding, raw.name)
 
+    upwards = np.flatnonzero(raw.edges[0] < raw.edges[1]) if raw.edge_columns else None
+    if upwards is not None and 2 * len(upwards) == len(edges.owners):
+        edges = edges._replace(one_way=upwards)
+    _check_added_columns(raw, targets)
     chosen = None
     if options.features is not None and raw.smiles is None:
         chosen = choose_columns(options.features, nodes.titles + edges.titles, raw.name)
@@ -63,6 +75,18 @@ def select_features(
     return features, edge_features, encoding, unused
 
 
+def _check_added_columns(raw: RawGraphs, targets: Targets) -> None:
+    """Refuse a column of a table of molecules that was named as a feature and is the answer."""
+    added = [
+        Column(raw.properties, each.name) for each in raw.columns if each.table is raw.properties
+    ]
+    reasons = find_leaks(added, np.arange(len(raw.ids)), targets.by_name())
+    for position, column in enumerate(added):
+        reason = "it is a target" if column.name in targets.columns else reasons.get(position)
+        if reason:
+            raise InputError(f"{column.name!r} cannot be a feature ({reason}). Leave it out.")
+
+
 def _to_leave(
     group: ColumnGroup, targets: Targets, chosen: Collection[str] | None
 ) -> dict[int, str]:
@@ -72,13 +96,12 @@ def _to_leave(
         for position, column in enumerate(group.columns)
         if (id(column.table), column.name) in targets.sources
     ]
-    for position in own:
-        if group.columns[position].is_vouched or group.titles[position] in (chosen or ()):
-            raise InputError(
-                f"{group.titles[position]!r} is a target, so it cannot be a feature. Leave it out."
-            )
+    if clashes := [
+        title for i, title in enumerate(group.titles) if i in own and title in (chosen or ())
+    ]:
+        raise InputError(f"{clashes[0]!r} is a target, so it cannot be a feature. Leave it out.")
     if chosen is None:
-        reasons = find_leaks(group.columns, group.owners, targets.by_name())
+        reasons = group.leaks(targets)
     else:
         reasons = {i: "not chosen" for i, title in enumerate(group.titles) if title not in chosen}
     return reasons | dict.fromkeys(own, "it is the target")

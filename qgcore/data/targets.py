@@ -180,6 +180,9 @@ def _on_graphs(raw: RawGraphs, table: Table, column: Column) -> Table:
 def _candidates(raw: RawGraphs, table: Table) -> list[str]:
     """The columns that are not remarks, ids, row numbers or chosen as features."""
     features = [column.name for column in raw.columns if column.table is table]
-    names = [n for n in table.columns if not (is_note(n) or is_id_name(n) or n in features)]
+    names = [name for name in table.columns if not is_note(name) and name not in features]
+    if len(names) == 1 and raw.smiles is None:
+        return names
+    names = [name for name in names if not is_id_name(name)]
     ids = find_leaks([Column(table, name) for name in names], np.arange(len(table)), {})
     return [name for position, name in enumerate(names) if position not in ids]

@@ -1,11 +1,21 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
 from qgcore.data import load_graphs
 from qgcore.errors import InputError
-from qgcore.learning.splits import Split, crossing_copies, hold_out, make_folds, read_splits
+from qgcore.learning.splits import (
+    Split,
+    crossing_copies,
+    grouped,
+    hold_out,
+    make_folds,
+    read_splits,
+)
 
 
 def renumbered(graph, rng):
@@ -76,3 +86,80 @@ def test_too_few_different_graphs():
 def test_an_unknown_key_is_an_error():
     with pytest.raises(InputError, match="'holdout'"):
         read_splits([{"train": [0], "test": [1], "holdout": [2]}], 3)
+
+
+def with_groups(targets, groups):
+    """Graphs that all differ, each with its target and its site."""
+    number = np.arange(len(groups))
+    nodes = {"graph": number, "node": 0, "x": np.cos(number)}
+    table = pd.DataFrame(targets).add_prefix("t").assign(graph=number, site=groups)
+    tables = {"nodes": nodes, "edges": {"graph": [], "source": [], "target": []}, "graphs": table}
+    return load_graphs(tables, target=list(table.columns[:-2]))
+
+
+@pytest.mark.parametrize("task", ["binary", "regression", "multilabel"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_group_lies_on_both_sides(task, seed):
+    rng = np.random.default_rng(seed)
+    sites = rng.zipf(1.2, 300) % 60
+    noise = rng.normal(size=(300, 2))
+    targets = {"binary": noise[:, 0] > 1, "regression": noise[:, 0], "multilabel": noise > 1}[task]
+    graphs = grouped(with_groups(targets, sites), "group:Site")
+    assert graphs.task == task
+    folds = make_folds(graphs, 4, seed)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(300))
+    for fold in folds:
+        assert not set(sites[fold.train]) & set(sites[fold.test])
+        assert 45 <= len(fold.test) <= 105
+        inner, own = hold_out(graphs.subset(fold.train), seed), sites[fold.train]
+        assert not set(own[inner.train]) & set(own[inner.test])
+        assert 0.1 < len(inner.test) / len(own) < 0.3
+    assert make_folds(graphs, 4, seed + 1)[0].test.tolist() != folds[0].test.tolist()
+
+
+def test_a_copy_in_another_group_joins_the_two(copied):
+    graphs, origin = copied
+    sites = np.where(np.arange(120) == 0, (origin + 2) % 40, origin) // 2
+    for fold in make_folds(replace(graphs, groups=sites), 4, 0):
+        assert not set(sites[fold.train]) & set(sites[fold.test])
+        assert not set(origin[fold.train]) & set(origin[fold.test])
+
+
+def test_no_scaffold_lies_on_both_sides():
+    murcko = pytest.importorskip("rdkit.Chem.Scaffolds.MurckoScaffold")
+    rings = ["c1ccccc1", "c1ccncc1", "C1CC1", "C1CCC1", "C1CCOC1", "O"]
+    smiles = np.array([f"{'C' * length}{ring}" for ring in rings for length in range(1, 5)])
+    graphs = grouped(load_graphs(smiles.tolist(), labels=np.sin(range(24))), "scaffold")
+    for fold in make_folds(graphs, 3, 0):
+        sides = [set(map(murcko.MurckoScaffoldSmiles, smiles[part].tolist())) for part in fold[:2]]
+        assert (len(sides[0]), len(sides[1]), sides[0] & sides[1]) == (4, 2, set())
+
+
+@pytest.mark.parametrize(
+    ("split", "sites", "message"),
+    [
+        ("scafold", [1, 2] * 4, "Did you mean 'scaffold'"),
+        ("scaffold", [1, 2] * 4, "need molecules"),
+        ("group:lab", [1, 2] * 4, "no column 'lab'.*'site'"),
+        ("group:site", [1, None] * 4, "graph 1: column 'site' is empty"),
+        ("group:site", [1, 2] * 4, "2 different groups or scaffolds, too few for 3 folds"),
+    ],
+)
+def test_faulty_groups(split, sites, message):
+    with pytest.raises(InputError, match=message):
+        make_folds(grouped(with_groups(np.sin(range(8)), sites), split), 3, 0)
+
+
+def test_a_users_indices_count_the_rows_that_were_skipped(tmp_path):
+    graphs = with_groups([[0, 1], [None, None], [1, 0], [1, 1], [0, 0]], range(5))
+    given = {"train": [0, 1, 2], "validation": [4], "test": [3]}
+    for part, rows in given.items():
+        np.savetxt(tmp_path / f"{part}.csv.gz", rows, fmt="%d")
+    for source in given, tmp_path:
+        (split,) = read_splits(source, graphs)
+        assert split.to_json() == {"train": [0, 1], "test": [2], "valid": [3]}
+        assert split.to_json(graphs) == {"train": [0, 2], "test": [3], "valid": [4]}
+    with pytest.raises(InputError, match=r"graph 3 in both (valid and test|test and valid)"):
+        read_splits(given | {"validation": [3]}, graphs)
+    with pytest.raises(InputError, match="only skipped rows in its test"):
+        read_splits({"train": [0], "test": [1]}, graphs)

@@ -13,11 +13,6 @@ from qgcore.data.tables.table import Table
 NEIGHBOURS = 8
 
 
-def uses_positions(options: ReadOptions) -> bool:
-    """Not for a model that was trained without them."""
-    return options.encoding is None or "neighbours" in options.encoding
-
-
 def with_positions(raw: RawGraphs, positions: Table, options: ReadOptions) -> RawGraphs:
     """Give each edge its length. A cloud also gets edges, and each point its radius."""
     points = np.column_stack([positions.numbers(name) for name in positions.columns])

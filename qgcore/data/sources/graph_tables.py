@@ -14,7 +14,7 @@ from qgcore.data.encoding import Column
 from qgcore.data.graphs import Encoding
 from qgcore.data.leaks import CLASS_NAMES
 from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
-from qgcore.data.sources.clouds import uses_positions, with_positions
+from qgcore.data.sources.clouds import with_positions
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Coded, Table, is_note, name_key
 from qgcore.errors import InputError, check_choice
@@ -36,7 +36,7 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, options: ReadOptions)
     roles = sorted(parts, key=lambda role: role != "nodes")
     tables = {role: _open(role, parts[role]) for role in roles if parts[role] is not None}
     nodes, graphs, encoding = tables.get("nodes"), tables.get("graphs"), options.encoding
-    axes = _axes(nodes, options) if nodes is not None and uses_positions(options) else []
+    axes = _axes(nodes, options) if nodes is not None and options.uses("neighbours") else []
     if "edges" not in tables and not axes:
         raise InputError(
             f"There is no table of edges in {name}. Add edges.csv, with the columns graph, source "

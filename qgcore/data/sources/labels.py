@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from qgcore.data.raw import RawGraphs
@@ -15,12 +14,14 @@ from qgcore.errors import InputError
 from qgcore.summaries import counted
 
 
-def relabelled(raw: RawGraphs, labels: Any) -> RawGraphs:
-    """``raw`` with other targets. A list of them counts the rows that were skipped too."""
-    rows = np.arange(len(raw.ids)) if raw.rows is None or not raw.skipped else raw.rows
-    ids = dict(zip(rows.tolist(), raw.ids, strict=True))
-    ids |= {row.position: row.id for row in raw.skipped}
-    table, spare = _matched(labels, [ids[row] for row in sorted(ids)])
+def relabelled(raw: RawGraphs, labels: Any, with_skipped: bool = True) -> RawGraphs:
+    """``raw`` with other targets, for its graphs or also ``with_skipped`` rows among them."""
+    ids, rows = list(raw.ids), None
+    if with_skipped and raw.skipped:
+        rows = raw.rows
+        for row in raw.skipped:
+            ids.insert(row.position, row.id)
+    table, spare = _matched(labels, ids)
     return replace(
         raw,
         labels=table.part(table.columns, rows),
@@ -35,7 +36,9 @@ def _matched(labels: Any, ids: Sequence[str]) -> tuple[Table, int]:
         key = Table.from_frame(labels, "the labels").find(*GRAPH, "id")
         frame = labels.set_index(key) if key else labels
     elif isinstance(labels, Mapping | pd.Series):
-        keys = labels.index if isinstance(labels, pd.Series) else pd.Index(list(labels), object)
+        keys = (
+            labels.index if isinstance(labels, pd.Series) else pd.Index(list(labels), dtype=object)
+        )
         frame = label_frame((label for _, label in labels.items()), "the labels").set_axis(keys)
     elif isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
         raise InputError(

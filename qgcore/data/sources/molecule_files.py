@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from qgcore.data.files import read_text
-from qgcore.data.molecules import rdkit
+from qgcore.data.molecules import MAX_ATOMS, TOO_LARGE, rdkit
 from qgcore.data.raw import RawGraphs, ReadOptions
 from qgcore.data.sources.smiles import SMILES, read_smiles
 from qgcore.data.tables.reading import MAX_BYTES, parse_table, read_table
@@ -54,7 +54,7 @@ def _read_sdf(path: Path, name: str, options: ReadOptions) -> RawGraphs:
     frame = pd.DataFrame(records.values()) if records else pd.DataFrame({_STRUCTURE: []})
     table = Table.from_frame(frame, str(path), lambda row: f"line {lines[row]}")
     raw = read_smiles(table, name, replace(options, smiles=options.smiles or _STRUCTURE))
-    unreadable = "RDKit cannot read the record as a molecule"
+    unreadable = f"RDKit cannot read the record, or {TOO_LARGE}"
     skipped = [
         row._replace(reason=unreadable) if not frame[_STRUCTURE][row.position] else row
         for row in raw.skipped
@@ -74,8 +74,8 @@ def _fields(chem: Any, record: str) -> dict[str, str]:
     supplier = chem.SDMolSupplier()
     supplier.SetData(f"{record}\n$$$$\n")
     molecule = next(iter(supplier), None)
-    names = [] if molecule is None else molecule.GetPropNames()
-    fields = {name: molecule.GetProp(name) for name in names}
+    fields = {n: molecule.GetProp(n) for n in molecule.GetPropNames()} if molecule else {}
     own_name = next((name for name in fields if name_key(name) == "name"), "name")
     fields = {"name": fields.pop(own_name, record.partition("\n")[0].strip())} | fields
-    return {_STRUCTURE: "" if molecule is None else chem.MolToSmiles(molecule)} | fields
+    is_usable = molecule is not None and molecule.GetNumAtoms() <= MAX_ATOMS
+    return {_STRUCTURE: chem.MolToSmiles(molecule) if is_usable else ""} | fields

@@ -8,7 +8,7 @@ import pandas as pd
 
 from qgcore.data.encoding import Column
 from qgcore.data.raw import RawGraphs, ReadOptions, mention
-from qgcore.data.sources.clouds import uses_positions, with_positions
+from qgcore.data.sources.clouds import with_positions
 from qgcore.data.sources.joining import concatenate, graph_table, label_frame, locator
 from qgcore.data.tables.table import Table, is_note
 
@@ -63,7 +63,7 @@ def read_networkx(graphs: list[Any], name: str, options: ReadOptions) -> RawGrap
         edges,
         [Column(nodes, column, False if is_one_vector else None) for column in nodes.columns],
         graph_table(properties, name),
-        list(labels),
+        labels.columns.tolist(),
         named=not is_one_vector,
         directed=True,
         edge_columns=[Column(on_edges, column) for column in on_edges.columns],
@@ -71,7 +71,7 @@ def read_networkx(graphs: list[Any], name: str, options: ReadOptions) -> RawGrap
         unused=mention("edge column", remarks),
     )
     axes = [column for column in nodes.columns if "pos" in keys and column.startswith("pos_")]
-    if axes and uses_positions(options):
+    if axes and options.uses("neighbours"):
         return with_positions(raw, nodes.part(axes), options)
     return raw
 

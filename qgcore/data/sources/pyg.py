@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from qgcore.data.encoding import Column
 from qgcore.data.raw import RawGraphs, ReadOptions, mention, node_level_error
-from qgcore.data.sources.clouds import uses_positions, with_positions
+from qgcore.data.sources.clouds import with_positions
 from qgcore.data.sources.joining import concatenate, graph_table, label_frame, locator
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
@@ -37,12 +37,12 @@ def read_pyg(graphs: list[Any], title: object, options: ReadOptions) -> RawGraph
         raise node_level_error(f"y has a row for each node of {name}")
 
     keys = dict.fromkeys(key for store in stores for key in store)
-    has_positions = "pos" in keys and uses_positions(options)
+    has_positions = "pos" in keys and options.uses("neighbours")
     trained = options.encoding
     is_cloud = has_positions and bool(trained["neighbours"] if trained else not edges.size)
     # Molecules in three dimensions give their elements as z.
     node_keys = [key for key in (("x", "pos", "z") if is_cloud else ("x",)) if key in keys]
-    edge_keys = [key for key in _EDGE_KEYS if key in keys]
+    edge_keys = [key for key in _EDGE_KEYS if key in keys and options.uses("edges")]
     counts = [own.shape[1] for own in edge_lists]
     at_node = locator(graph_of_node, lambda graph, node: node)
     at_edge = locator(graph_of_node[edges[0]], lambda graph, edge: edge, "edge")
@@ -60,7 +60,7 @@ def read_pyg(graphs: list[Any], title: object, options: ReadOptions) -> RawGraph
         edges,
         [c for key in node_keys for c in _columns(_stacked(stores, key, sizes, name, at_node))],
         graph_table(labels.assign(**others), name),
-        list(labels),
+        labels.columns.tolist(),
         directed=True,
         edge_columns=[
             c for key in edge_keys for c in _columns(_stacked(stores, key, counts, name, at_edge))

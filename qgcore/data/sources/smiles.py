@@ -53,8 +53,8 @@ def read_smiles(table: Table, name: str, options: ReadOptions) -> RawGraphs:
     if len(smiles) > _REPORT_EVERY:
         report(f"Reading {name}", len(smiles), len(smiles))
     if not rows:
-        first = f" At {skipped[0].place}, {skipped[0].reason}." if skipped else ""
-        raise InputError(f"There is no molecule in column {column!r} of {table.name}.{first}")
+        why = f" At {skipped[0].place}, {skipped[0].reason}." if skipped else ""
+        raise InputError(f"There is no molecule in column {column!r} of {table.name}.{why}")
 
     properties = table.part(others, np.array(rows))
     graph_of_node, links = np.repeat(np.arange(len(rows)), sizes), np.reshape(bonds, (-1, 3))

@@ -31,7 +31,9 @@ def read_tu(files: Mapping[str, File], name: str, options: ReadOptions) -> RawGr
         found = []
         for part, categorical in [("attributes", False), ("labels", True)]:
             if file := files.get(f"{kind}_{part}"):
-                check_rows(table := read_numbers(file), len(counter), f"{kind}s", counter)
+                table = read_numbers(file)
+                if kind == "node" or options.uses("edges"):
+                    check_rows(table, len(counter), f"{kind}s", counter)
                 found += [Column(table, column, categorical) for column in table.columns]
         return found
 

@@ -54,7 +54,7 @@ def parse_table(
     del text  # Parsing needs the memory.
     cells = _parse(data, layout, name, first_line).dropna(how="all")
     has_padding = re.search(rf'0(?<=[{layout.separator}\s"]0)\d'.encode(), data)
-    filled = cells.columns[cells.count() > 0]
+    filled = [index for index, count in enumerate(cells.count()) if count]
     names = layout.names
     named = [index for index, column in enumerate(names) if column not in ("", _RESAVED_INDEX)]
     position = {names[index]: index for index in named}
@@ -75,8 +75,8 @@ def parse_table(
     def lines() -> pd.Series:
         """A quoted cell may span several lines."""
         breaks = pd.Series(0, cells.index)
-        for _, column in cells.select_dtypes("str").items():
-            breaks += column.str.count("\n").fillna(0).astype(int)
+        for index in cells.select_dtypes("str"):
+            breaks += cells[index].str.count("\n").fillna(0).astype(int)
         return first_line + cells.index + breaks.cumsum() - breaks
 
     def locate(row: int) -> str:
