@@ -6,7 +6,7 @@ import torch
 
 import qgcore
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 from timing import duration, median_seconds, print_table, ratio
 
 SETTINGS = [
@@ -24,7 +24,7 @@ def rows() -> Iterator[list[str]]:
     for settings in SETTINGS:
         recipe = qgcore.make_recipe(lr=1e-3, **settings)
         cpu, gpu = (
-            median_seconds(EpochLoop(new_classifier(graphs, recipe, "native").to(to), graphs).epoch)
+            median_seconds(EpochLoop(new_model(graphs, recipe, "native").to(to), graphs).epoch)
             for to in ("cpu", "cuda")
         )
         words = ", ".join(f"{name} {value}" for name, value in settings.items())

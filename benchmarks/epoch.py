@@ -15,9 +15,9 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from qgcore.data import load_graphs
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 from qgcore.learning.recipe import make_recipe
-from qgcore.learning.splits import hold_out, stratified_folds
+from qgcore.learning.splits import hold_out, make_folds
 from timing import duration, median_seconds, print_table, ratio
 
 SIZES = [(2, 32), (4, 64), (8, 136)]
@@ -68,12 +68,12 @@ def peer_epoch(recipe, training, validation):
 
 def rows(convs):
     graphs = load_graphs("PROTEINS")
-    outer = graphs.subset(stratified_folds(graphs, 5, seed=42)[0].train)
+    outer = graphs.subset(make_folds(graphs, 5, seed=42)[0].train)
     training, validation = map(outer.subset, hold_out(outer, seed=42)[:2])
     for conv in convs:
         for layers, hidden in SIZES:
             recipe = make_recipe("paper", conv=conv, layers=layers, hidden=hidden, lr=1e-3)
-            trainer = EpochLoop(new_classifier(training, recipe, "native"), training, validation)
+            trainer = EpochLoop(new_model(training, recipe, "native"), training, validation)
             ours = median_seconds(trainer.epoch)
             peer = median_seconds(peer_epoch(recipe, training, validation))
             yield conv, f"{layers} × {hidden}", duration(peer), duration(ours), ratio(peer, ours)

@@ -18,6 +18,7 @@ from qgcore.cli.options import (
     folder_name,
 )
 from qgcore.cli.output import progress_bars, show
+from qgcore.cli.problem import Features, MetricName, Neighbours, Smiles, SplitKind, Target, TaskName
 from qgcore.cli.running import Running, runs_circuits, usage
 from qgcore.storage import new_folder
 
@@ -32,6 +33,13 @@ def _setting(summary: str, default: str) -> Any:
 @runs_circuits
 def train(
     data: Graphs,
+    target: Target = None,
+    task: TaskName = None,
+    metric: MetricName = None,
+    split: SplitKind = None,
+    smiles: Smiles = None,
+    features: Features = None,
+    neighbours: Neighbours = None,
     embedder: Annotated[
         str | None,
         _setting(
@@ -45,7 +53,8 @@ def train(
     ansatz: Annotated[str | None, _setting("An installed ansatz.", "entangler")] = None,
     circuit: Annotated[str | None, circuit_option("Model and training")] = None,
     conv: Annotated[
-        str | None, _setting("gcn, graphconv, sage, gat or a PyG class.", "sage; paper: gcn")
+        str | None,
+        _setting("gcn, graphconv, sage, gat, gin, gine or a PyG class.", "sage; paper: gcn"),
     ] = None,
     layers: Annotated[int | None, _setting("Graph convolutions.", "2; paper: 3")] = None,
     hidden: Annotated[int | None, _setting("Their width.", "64")] = None,
@@ -63,32 +72,47 @@ def train(
         int | None, _setting("Stop after so many epochs with no gain.", "never; paper: 30")
     ] = None,
     protocol: Protocol = "default",
-    folds: Annotated[int | None, Option(help="Stratified folds.", show_default="5")] = None,
+    folds: Annotated[int | None, Option(help="How many folds.", show_default="5")] = None,
     splits: Splits = None,
     seed: Seed = 0,
     device: Device = "cpu",
     out: Annotated[
         Path | None,
-        Option(help="A folder for the model and the curves.", show_default="a new one in runs/"),
+        Option(
+            help="A folder for the model, predictions and plots.", show_default="a new one in runs/"
+        ),
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
     *,
     running: Running,
 ) -> None:
-    """Cross-validate a graph classifier, and save a model fitted on all the training graphs."""
+    """Cross-validate a model of graphs, and save one fitted on all the training graphs."""
     options = locals()
     check_folder(out or RUNS, force=force or not out)
     from qgcore.learning.recipe import SETTINGS, make_recipe
 
     recipe = make_recipe(protocol, **{name: options.get(name) for name in SETTINGS})
+    from qgcore.data import load_graphs
     from qgcore.learning.cross_validation import plan_folds
-    from qgcore.reports.curves import CURVES_FILE, save_training
+    from qgcore.reports.curves import result_files, save_training
 
     with progress_bars():
-        plan = plan_folds(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+        graphs = load_graphs(
+            data, target=target, task=task, smiles=smiles, features=features, neighbours=neighbours
+        )
+        plan = plan_folds(
+            graphs,
+            recipe,
+            metric=metric,
+            folds=folds,
+            split=split,
+            splits=splits,
+            seed=seed,
+            device=device,
+        )
     with running.start(worst_case=plan.cost) as backend:
         result = plan.run(backend)
         model = save_training(result, out or new_folder(RUNS / folder_name(data)), force=force)
-    files = {"model": model, "curves": model.with_name(CURVES_FILE)}
+    files = result_files(result, model.parent)
     show(result, result.summary() | files | usage(backend), model.parent, as_json=as_json)

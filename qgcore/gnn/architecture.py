@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
+PAPER_CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
+CONVOLUTIONS = (*PAPER_CONVOLUTIONS, "gin", "gine")
 POOLINGS = ("sum", "mean", "max")
 
 Convolution = str | Callable[[int, int], Any]

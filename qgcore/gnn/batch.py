@@ -30,6 +30,17 @@ class Batch:
         return self._indices(self.graphs.labels)
 
     @cached_property
+    def edge_features(self) -> Tensor:
+        return self._reals(self.graphs.edge_features)
+
+    @cached_property
+    def edges_at_nodes(self) -> Tensor:
+        """At each node, the sum of its incoming edges' features."""
+        edges = torch.arange(self.edge_index.shape[1], device=self.device)
+        incidence = self.neighbour_sum._replace(sources=edges)
+        return aggregate(self.edge_features, incidence)
+
+    @cached_property
     def graph_of_node(self) -> Tensor:
         return self._indices(self.graphs.graph_of_node)
 

@@ -1,6 +1,6 @@
-"""The paper's four convolutions, and an adapter for the rest of PyG's.
+"""The paper's four convolutions, GIN and GINE, and an adapter for the rest of PyG's.
 
-Each of the four has the values, gradients, initial distribution and ``state_dict`` keys of its
+Each of the six has the values, gradients, initial distribution and ``state_dict`` keys of its
 PyG namesake. They are quicker because no message is ever stored for each edge.
 """
 
@@ -13,7 +13,7 @@ from torch.nn import functional
 from qgcore.errors import InputError, check_choice
 from qgcore.gnn.architecture import Convolution
 from qgcore.gnn.batch import Batch
-from qgcore.gnn.ops import convolve, relu_dropout
+from qgcore.gnn.ops import add_messages, aggregate, convolve, relu_dropout
 
 
 class GCNConv(nn.Module):
@@ -69,6 +69,38 @@ class GATConv(GCNConv):
         return convolve(x, looped._replace(weights=attention), self.lin.weight, self.bias)
 
 
+class GINConv(nn.Module):
+    """Xu et al.'s GIN-0: a two-layer MLP of the sum of a node and its neighbours."""
+
+    eps: Tensor
+
+    def __init__(self, in_features: int, out_features: int) -> None:
+        super().__init__()
+        self.register_buffer("eps", torch.zeros(1))
+        self.nn = nn.Sequential(
+            nn.Linear(in_features, out_features), nn.ReLU(), nn.Linear(out_features, out_features)
+        )
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        return self.nn(self.received(x, batch).addcmul(x, 1 + self.eps))
+
+    def received(self, x: Tensor, batch: Batch) -> Tensor:
+        return aggregate(x, batch.neighbour_sum)
+
+
+class GINEConv(GINConv):
+    """Hu et al.'s GINE: GIN whose messages are ReLU(neighbour + a linear map of the edge)."""
+
+    def __init__(self, in_features: int, out_features: int, edge_features: int) -> None:
+        super().__init__(in_features, out_features)
+        self.lin = nn.Linear(edge_features, in_features) if edge_features else None
+
+    def received(self, x: Tensor, batch: Batch) -> Tensor:
+        if self.lin is None:
+            return super().received(x.relu(), batch)
+        return add_messages(x, self.lin(batch.edge_features), *batch.edge_index)
+
+
 class ForeignConv(nn.Module):
     """Wraps any module that is called as ``conv(x, edge_index)``."""
 
@@ -95,13 +127,24 @@ class ForeignConv(nn.Module):
         return result
 
 
+_BY_WIDTHS = {
+    "gcn": GCNConv,
+    "graphconv": GraphConv,
+    "sage": SAGEConv,
+    "gin": GINConv,
+    "GINConv": GINConv,
+}
+
+
 def make_convolution(
-    conv: Convolution, in_features: int, out_features: int, dropout: float
+    conv: Convolution, in_features: int, out_features: int, dropout: float, edge_features: int = 0
 ) -> nn.Module:
     """The layer that ``conv`` names or builds, to be called as ``layer(x, batch)``."""
     if conv == "gat":
         return GATConv(in_features, out_features, dropout)
-    if kind := {"gcn": GCNConv, "graphconv": GraphConv, "sage": SAGEConv}.get(str(conv)):
+    if conv in ("gine", "GINEConv"):
+        return GINEConv(in_features, out_features, edge_features)
+    if kind := _BY_WIDTHS.get(str(conv)):
         return kind(in_features, out_features)
     if isinstance(conv, str):
         from torch_geometric.nn import conv as pyg

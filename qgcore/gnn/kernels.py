@@ -22,6 +22,39 @@ def add_along_edges(
 
 
 @_kernel
+def add_messages(
+    x: ndarray, terms: ndarray, sources: ndarray, targets: ndarray, out: ndarray
+) -> None:
+    zero = x.dtype.type(0)
+    for edge in range(len(sources)):
+        source, term, target = x[sources[edge]], terms[edge], out[targets[edge]]
+        for column in range(len(source)):
+            message = source[column] + term[column]
+            target[column] += zero if message <= 0 else message
+
+
+@_kernel
+def add_messages_gradient(
+    x: ndarray,
+    terms: ndarray,
+    sources: ndarray,
+    targets: ndarray,
+    gradient: ndarray,
+    for_x: ndarray,
+    for_terms: ndarray,
+) -> None:
+    zero = x.dtype.type(0)
+    for edge in range(len(sources)):
+        source, term, slope = x[sources[edge]], terms[edge], gradient[targets[edge]]
+        for_source, for_term = for_x[sources[edge]], for_terms[edge]
+        for column in range(len(source)):
+            passed = slope[column]
+            for_term[column] = passed if source[column] + term[column] > 0 else zero
+        for column in range(len(source)):
+            for_source[column] += for_term[column]
+
+
+@_kernel
 def dot_along_edges(
     x: ndarray, y: ndarray, sources: ndarray, targets: ndarray, out: ndarray
 ) -> None:

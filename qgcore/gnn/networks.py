@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from qgcore.data import GraphSet
 from qgcore.gnn.architecture import Architecture
 from qgcore.gnn.batch import Batch
-from qgcore.gnn.convolutions import make_convolution
+from qgcore.gnn.convolutions import GINEConv, make_convolution
 from qgcore.gnn.ops import relu_dropout
 
 # Both are in units of the deviation of a node's own noise.
@@ -19,6 +19,9 @@ SIZE_DEVIATIONS = 4
 
 
 class Network(nn.Module):
+    sees_edges: bool
+    """Whether there are edge features, and it reads them."""
+
     def fit(self, graphs: GraphSet) -> None:
         """Set whatever is fixed by the training graphs, and not learned."""
 
@@ -26,14 +29,19 @@ class Network(nn.Module):
 class PlainNetwork(Network):
     """The paper's: PyG's ``BasicGNN``, with a last layer as wide as the outputs, then pooling."""
 
-    def __init__(self, shape: Architecture, in_features: int, n_outputs: int) -> None:
+    def __init__(
+        self, shape: Architecture, in_features: int, edge_features: int, n_outputs: int
+    ) -> None:
         super().__init__()
         self.shape = shape
         widths = [in_features, *[shape.hidden] * (shape.layers - 1), n_outputs]
         self.convs = nn.ModuleList(
-            make_convolution(shape.conv, widths[layer], widths[layer + 1], shape.dropout)
+            make_convolution(
+                shape.conv, widths[layer], widths[layer + 1], shape.dropout, edge_features
+            )
             for layer in range(shape.layers)
         )
+        self.sees_edges = bool(edge_features) and isinstance(self.convs[0], GINEConv)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         *inner, last = self.convs
@@ -45,24 +53,28 @@ class PlainNetwork(Network):
 class ResidualNetwork(Network):
     """The default: residual convolutions with batch norm, and a small MLP on top.
 
-    The MLP sees the graph's size and its pooled nodes, both before and after the convolutions.
+    Each node enters with the sum of its edges' features, so they reach any convolution. The MLP
+    sees the graph's size and its pooled nodes, both before and after the convolutions.
     A size outside ``size_range`` counts as the nearest one inside it, in sums over nodes too.
     """
 
     size_range: Tensor
 
-    def __init__(self, shape: Architecture, in_features: int, n_outputs: int) -> None:
+    def __init__(
+        self, shape: Architecture, in_features: int, edge_features: int, n_outputs: int
+    ) -> None:
         super().__init__()
         self.shape = shape
         self.register_buffer("size_range", torch.tensor([0, torch.inf]))
-        hidden = shape.hidden
+        hidden, self.sees_edges = shape.hidden, bool(edge_features)
         self.entry = nn.Sequential(
-            nn.Linear(in_features, hidden, bias=False),
+            nn.Linear(in_features + edge_features, hidden, bias=False),
             nn.BatchNorm1d(hidden),
             nn.ReLU(inplace=True),
         )
         self.convs = nn.ModuleList(
-            make_convolution(shape.conv, hidden, hidden, shape.dropout) for _ in range(shape.layers)
+            make_convolution(shape.conv, hidden, hidden, shape.dropout, edge_features)
+            for _ in range(shape.layers)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in self.convs)
         pooled = 2 * hidden * len(shape.pooling.split("+")) + 1
@@ -84,6 +96,8 @@ class ResidualNetwork(Network):
         self.size_range.copy_(torch.from_numpy(limits))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        if self.sees_edges:
+            x = torch.cat([x, batch.edges_at_nodes], dim=1)
         x = first = self.entry(x)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             x = x + relu_dropout(norm(conv(x, batch)), self.shape.dropout * self.training)

@@ -28,6 +28,13 @@ def aggregate(x: Tensor, links: Links) -> Tensor:
     return x.new_zeros(rows, x.shape[1]).index_add(0, targets, x[sources] * weights[:, None])
 
 
+def add_messages(x: Tensor, terms: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    """At each node, the sum over its incoming edges of ReLU(``x`` of the source + ``terms``)."""
+    if has_kernels(x):
+        return _AddMessages.apply(x, terms, sources, targets)
+    return torch.zeros_like(x).index_add(0, targets, (x[sources] + terms).relu())
+
+
 def graph_maxima(x: Tensor, offsets: Tensor) -> Tensor:
     """Each column's maximum over the rows ``offsets[i]:offsets[i + 1]``."""
     if has_kernels(x):
@@ -89,6 +96,23 @@ class _Aggregate(Function):
             for_weights = weights.new_empty(len(weights))
             kernels.dot_along_edges(*_arrays(x, gradient, sources, targets, for_weights))
         return for_x, for_weights, None, None, None
+
+
+class _AddMessages(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, terms: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+        ctx.save_for_backward(x, terms, sources, targets)
+        out = x.new_zeros(x.shape)
+        kernels.add_messages(*_arrays(x, terms, sources, targets, out))
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, terms, *_ = ctx.saved_tensors
+        for_x, for_terms = x.new_zeros(x.shape), terms.new_empty(terms.shape)
+        kernels.add_messages_gradient(*_arrays(*ctx.saved_tensors, gradient, for_x, for_terms))
+        return for_x, for_terms, None, None
 
 
 class _GraphMaxima(Function):

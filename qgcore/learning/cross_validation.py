@@ -1,7 +1,7 @@
 """Cross-validation: what it may cost, and its fits in turn or side by side."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from contextvars import copy_context
 from copy import copy
@@ -22,12 +22,14 @@ from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
 from qgcore.learning.cost import embedding_cost, fit_cost
 from qgcore.learning.epochs import PROGRESS, one_thread, suits_one_thread
-from qgcore.learning.fitting import fit, get_device, seeded_backend
+from qgcore.learning.fitting import fit, get_device, seeded_backend, with_validation
 from qgcore.learning.folds import CrossValidation, Fold
-from qgcore.learning.model import GraphClassifier
+from qgcore.learning.metrics import METRICS
+from qgcore.learning.model import GraphModel
 from qgcore.learning.processes import LocalWorkers, room_for_processes
 from qgcore.learning.recipe import Recipe, make_recipe
-from qgcore.learning.splits import Split, read_splits, stratified_folds, with_validation
+from qgcore.learning.splits import Split, check_targets, grouped, make_folds, read_splits
+from qgcore.learning.tasks import Task, make_task
 from qgcore.progress import report, watching
 from qgcore.seeds import check_seed
 from qgcore.spending import Cost
@@ -44,35 +46,54 @@ class FoldPlan:
 
     graphs: GraphSet
     recipe: Recipe
+    task: Task
     splits: list[Split]
     seed: int
     device: torch.device
 
     @cached_property
-    def training_sets(self) -> list[np.ndarray]:
-        """Each fold's, and last the kept model's, unless one fold has trained on it all."""
-        sets = [split.train for split in self.splits]
-        union = np.unique(np.concatenate(sets))
-        return sets if len(union) == len(sets[-1]) else [*sets, union]
+    def fits(self) -> list[Split]:
+        """Each fold's, and last the kept model's, unless one fold has trained on all its graphs."""
+        train = np.unique(np.concatenate([split.train for split in self.splits]))
+        if len(train) == len(self.splits[-1].train):
+            return self.splits
+        unseen = np.setdiff1d(np.arange(len(self.graphs)), train)
+        lists = [split.valid for split in self.splits if split.valid is not None]
+        valid = np.intersect1d(unseen, np.concatenate([unseen[:0], *lists]))
+        return [
+            *self.splits,
+            Split(train, np.setdiff1d(unseen, valid), valid if valid.size else None),
+        ]
+
+    def parts(self, split: Split) -> tuple[GraphSet, GraphSet | None]:
+        """The graphs that a fit trains on, and any that decide when it stops."""
+        training = self.graphs.subset(split.train)
+        if split.valid is None:
+            return with_validation(training, self.recipe, self.seed)
+        check_targets(training)
+        return training, self.graphs.subset(split.valid)
 
     def cost(self, backend: Backend) -> Cost:
         """The most that `run` could use."""
         total = Cost()
-        for indices in self.training_sets:
-            parts = with_validation(self.graphs.subset(indices), self.recipe, self.seed)
-            total += fit_cost(self.recipe, *parts, backend)
+        for split in self.fits:
+            total += fit_cost(self.recipe, *self.parts(split), backend)
         for split in self.splits:
             total += embedding_cost(self.recipe, self.graphs.subset(split.test), backend)
         return total
 
     def run(self, backend: Backend) -> CrossValidation:
         models = self._fit_all(backend)
-        folds = [
-            Fold(split, model, model.predict(self.graphs.subset(split.test)))
-            for split, model in zip(self.splits, models, strict=False)
-        ]
+        folds = [self._tested(*pair) for pair in zip(self.splits, models, strict=False)]
         report(self._title, 1, 1)
         return CrossValidation(self.graphs, folds, models[-1])
+
+    def fold(self, index: int, backend: Backend) -> Fold:
+        """One fold of `run` on its own."""
+        return self._tested(self.splits[index], self._fit(index, backend))
+
+    def _tested(self, split: Split, model: GraphModel) -> Fold:
+        return Fold(split, model, model.predict(self.graphs.subset(split.test)))
 
     @property
     def _title(self) -> str:
@@ -80,7 +101,7 @@ class FoldPlan:
 
     def _count_processes(self, backend: Backend) -> int:
         """More than one where a fit is long, takes one thread, and is the same anywhere."""
-        recipe, graphs, fits = self.recipe, self.graphs, len(self.training_sets)
+        recipe, graphs, fits = self.recipe, self.graphs, len(self.fits)
         is_long = graphs.n_nodes * recipe.epochs_for(len(graphs)) >= NODE_EPOCHS_FOR_PROCESSES
         is_small = suits_one_thread(recipe, graphs) and self.device.type == "cpu"
         is_named = all(isinstance(n, str) for n in (recipe.embedder, recipe.conv, recipe.ansatz))
@@ -92,11 +113,11 @@ class FoldPlan:
         rounds = ceil(fits / min(get_num_threads(), room_for_processes()))
         return ceil(fits / rounds)
 
-    def _fit_all(self, backend: Backend) -> list[GraphClassifier]:
+    def _fit_all(self, backend: Backend) -> list[GraphModel]:
         """This process takes its share too, and its progress stands for that of any others."""
-        fits, count, turns = len(self.training_sets), self._count_processes(backend), counter()
+        fits, count, turns = len(self.fits), self._count_processes(backend), counter()
 
-        def fit_here(index: int) -> GraphClassifier:
+        def fit_here(index: int) -> GraphModel:
             is_fold = index < len(self.splits)
             stage = f"fold {index + 1} of {len(self.splits)}" if is_fold else "the model to keep"
             stage += f", {count} at a time" if count > 1 else ""
@@ -117,61 +138,98 @@ class FoldPlan:
                 model.backend = backend
         return models
 
-    def _fit(self, index: int, backend: Backend) -> GraphClassifier:
-        indices = self.training_sets[index]
-        part = self.graphs.subset(indices)
-        model = fit(part, self.recipe, backend=backend, seed=self.seed, device=self.device)
-        model.origin["held_out"] = np.delete(np.arange(len(self.graphs)), indices).tolist()
+    def _fit(self, index: int, backend: Backend) -> GraphModel:
+        split, recipe = self.fits[index], self.recipe
+        if split.valid is not None and not recipe.patience:
+            # Graphs that were set aside for the purpose choose the epoch to keep.
+            recipe = replace(recipe, patience=recipe.epochs_for(len(split.train)))
+        model = fit(
+            self.graphs.subset(split.train),
+            recipe,
+            task=self.task,
+            validation=None if split.valid is None else self.graphs.subset(split.valid),
+            backend=backend,
+            seed=self.seed,
+            device=self.device,
+        )
+        used = [split.train, [] if split.valid is None else split.valid]
+        model.origin["held_out"] = np.setdiff1d(range(len(self.graphs)), np.hstack(used)).tolist()
         return model
 
 
 def plan_folds(
-    data: Any,
+    graphs: GraphSet,
     recipe: Recipe,
     *,
+    metric: str | None = None,
     folds: int | None = None,
+    split: str | None = None,
     splits: PathLike | Iterable[Any] | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
 ) -> FoldPlan:
-    """Read and check all that `train` needs, so that no fault waits for the last fold."""
+    """Check all that `train` needs, so that no fault waits for the last fold."""
     check_seed(seed)
-    device = get_device(device)
-    if folds is not None and splits is not None:
-        raise InputError("Splits decide the folds, so give either folds or splits, not both.")
-    graphs = load_graphs(data)
+    device, task = get_device(device), make_task(graphs, metric)
+    for name, given in ("folds", folds), ("split", split):
+        if given is not None and splits is not None:
+            raise InputError(f"Splits decide the folds, so give either {name} or splits, not both.")
+    graphs = grouped(graphs, split) if split else graphs
     if splits is None:
         count = FOLDS if folds is None else folds
-        chosen = stratified_folds(graphs, count, seed, together=recipe.keeps_copies_together)
+        chosen = make_folds(graphs, count, seed, together=recipe.keeps_copies_together)
     else:
-        chosen = read_splits(splits, len(graphs))
-    for split in chosen:
-        with_validation(graphs.subset(split.train), recipe, seed)
-    return FoldPlan(graphs, recipe, chosen, seed, device)
+        chosen = read_splits(splits, graphs)
+    plan, truth = FoldPlan(graphs, recipe, task, chosen, seed, device), task.truth(graphs)
+    for fold in chosen:
+        task.fitted(task.truth(plan.parts(fold)[0]))
+    guesses = task.guesses(truth)
+    if np.isnan([task.score(truth[fold.test], guesses[fold.test]) for fold in chosen]).all():
+        raise InputError(
+            f"The test graphs of each fold all have the same target, so there is no "
+            f"{METRICS[task.metric].title}. Choose other splits, or another --metric."
+        )
+    return plan
 
 
 def train(
     data: Any,
     *,
+    target: str | Sequence[str] | None = None,
+    task: str | None = None,
+    metric: str | None = None,
     protocol: str = "default",
     folds: int | None = None,
+    split: str | None = None,
     splits: PathLike | Iterable[Any] | None = None,
     backend: str | Backend = "native",
     seed: int = 0,
     device: str | torch.device = "cpu",
     **settings: Any,
 ) -> CrossValidation:
-    """Cross-validate a classifier on ``data``, and fit the one to keep.
+    """Cross-validate a model on ``data``, and fit the one to keep.
 
     Args:
-        data: Anything that `load_graphs` takes, with labels.
-        folds: How many stratified folds; five unless there are ``splits``.
-        splits: Your own, as a JSON file or a list of ``{"train": [...], "test": [...]}``.
+        data: Anything that `load_graphs` takes, with targets.
+        target, task: As for `load_graphs`: the columns to predict, and how to read them.
+        metric: The headline, such as ``"roc-auc"``. Every metric of the task is reported.
+        folds: How many; five unless there are ``splits``.
+        split: What stays on one side of a fold: ``"scaffold"`` or ``"group:COLUMN"``.
+        splits: Your own, as a JSON file or a list of ``{"train", "test"}`` with any ``"valid"``.
         seed: Decides the folds, the initial weights and all noise in training.
         settings: Any field of `Recipe`, such as ``embedder="mlp-d"`` or ``hidden=128``.
     """
-    recipe = make_recipe(protocol, **settings)
-    plan = plan_folds(data, recipe, folds=folds, splits=splits, seed=seed, device=device)
+    recipe, graphs = make_recipe(protocol, **settings), load_graphs(data, target=target, task=task)
+    plan = plan_folds(
+        graphs,
+        recipe,
+        metric=metric,
+        folds=folds,
+        split=split,
+        splits=splits,
+        seed=seed,
+        device=device,
+    )
     backend = seeded_backend(backend, seed)
     check_worst_case(plan.cost, backend)
     with backend:

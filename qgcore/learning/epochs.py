@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from itertools import islice
 from math import inf, isfinite
 
@@ -14,7 +13,7 @@ from qgcore.backends import check_memory
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, unknown_name
 from qgcore.gnn.batch import Batch
-from qgcore.learning.model import DivergedError, Epoch, GraphClassifier
+from qgcore.learning.model import DivergedError, Epoch, GraphModel
 from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
 
@@ -40,11 +39,11 @@ def one_thread() -> Iterator[None]:
 
 
 class EpochLoop:
-    """Trains ``model`` by its recipe. If ``embedded``, the graphs' features are embeddings."""
+    """Trains ``model`` by its recipe. If ``embedded``, the graphs were prepared with embeddings."""
 
     def __init__(
         self,
-        model: GraphClassifier,
+        model: GraphModel,
         graphs: GraphSet,
         validation: GraphSet | None = None,
         *,
@@ -63,11 +62,12 @@ class EpochLoop:
         self.threading = one_thread if suits_one_thread(recipe, graphs) else nullcontext
 
         self.graphs, self.truth = self._prepare(graphs)
-        self.whole = model.batch(self.graphs) if len(self.batch_ends) == 1 else None
+        self.wanted = self._wanted(self.truth)
+        self.whole = model.batch(self.graphs, prepared=True) if len(self.batch_ends) == 1 else None
         self.validation = None
         if validation:
             validation, truth = self._prepare(validation)
-            self.validation = model.batch(validation), truth
+            self.validation = model.batch(validation, prepared=True), truth
         self.optimiser = recipe.make_optimiser(w for w in model.parameters() if w.requires_grad)
         self.steps_taken = 0
 
@@ -100,15 +100,17 @@ class EpochLoop:
         """One pass over the training graphs, then the validation graphs' scores."""
         self.model.train()
         with self.threading():
-            steps = [(self._step(batch, truth), truth) for batch, truth in self._batches()]
-            scores = self._scores(*map(torch.cat, zip(*steps, strict=True)))
+            steps = [(self._step(batch, chosen), chosen) for batch, chosen in self._batches()]
+            predicted, order = zip(*steps, strict=True)
+            loss, accuracy, score = self._scores(torch.cat(predicted), self.truth[np.hstack(order)])
             if self.validation or self.steps_taken == self.epochs * len(self.batch_ends):
                 self._refresh_norms()
-            if self.validation:
-                batch, truth = self.validation
-                with self.model.evaluating():
-                    scores += self._scores(self._predict(batch), truth)
-        return Epoch(*scores)
+            if not self.validation:
+                return Epoch(loss, accuracy, score=score)
+            batch, truth = self.validation
+            with self.model.evaluating():
+                held = self._scores(self._predict(batch), truth)
+        return Epoch(loss, accuracy, held[0], held[1], score, held[2])
 
     @torch.no_grad()
     def _refresh_norms(self) -> None:
@@ -134,38 +136,44 @@ class EpochLoop:
     def _has_finite_weights(self) -> bool:
         return bool(torch.nn.utils.parameters_to_vector(self.model.parameters()).isfinite().all())
 
-    def _step(self, batch: Batch, truth: Tensor) -> Tensor:
+    def _step(self, batch: Batch, chosen: np.ndarray) -> Tensor:
         progress = (self.steps_taken + 0.5) / (self.epochs * len(self.batch_ends))
         self.optimiser.param_groups[0]["lr"] = self.recipe.lr_at(progress)
         self.optimiser.zero_grad()
         predicted = self._predict(batch)
-        self.model.task.loss(predicted, truth, self.recipe.label_smoothing).backward()
+        self.model.task.loss(predicted, self.wanted[chosen], self.recipe.label_smoothing).backward()
         self.optimiser.step()
         self.steps_taken += 1
         return predicted.detach()
 
     def _predict(self, batch: Batch) -> Tensor:
         x = batch.features if self.embedded else self.model.embed_nodes(batch.features)
-        return self.model.classify(x, batch)
+        return self.model.read_out(x, batch)
 
-    def _batches(self) -> Iterator[tuple[Batch, Tensor]]:
+    def _batches(self) -> Iterator[tuple[Batch, np.ndarray]]:
+        """Each batch of an epoch, with the positions of its graphs."""
         if self.whole:
-            yield self.whole, self.truth
+            yield self.whole, np.arange(len(self.graphs))
             return
-        for indices in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
-            yield self.model.batch(self.graphs.subset(indices)), self.truth[indices]
+        for chosen in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
+            yield self.model.batch(self.graphs.subset(chosen), prepared=True), chosen
 
-    def _scores(self, predicted: Tensor, truth: Tensor) -> list[float]:
-        accuracy = (predicted.argmax(dim=1) == truth).float().mean()
-        return [self.model.task.loss(predicted, truth).item(), accuracy.item()]
+    def _scores(self, predicted: Tensor, truth: np.ndarray) -> tuple[float, float | None, float]:
+        """The loss, any accuracy, and the headline metric."""
+        task = self.model.task
+        outputs, loss = task.outputs(predicted), task.loss(predicted, self._wanted(truth)).item()
+        accuracy = task.score(truth, outputs, "accuracy") if "accuracy" in task.metrics else None
+        return loss, accuracy, task.score(truth, outputs)
 
-    def _prepare(self, graphs: GraphSet) -> tuple[GraphSet, Tensor]:
+    def _wanted(self, truth: np.ndarray) -> Tensor:
+        return self.model.preprocessing.axes.new_tensor(self.model.task.wanted(truth))
+
+    def _prepare(self, graphs: GraphSet) -> tuple[GraphSet, np.ndarray]:
         """The graphs, preprocessed once for all epochs, and their truth."""
-        if graphs.labels is None:
-            raise InputError(f"The graphs of {graphs.name} have no labels. Give each one a class.")
-        if (truth := self.model.task.truth(graphs)).min() < 0:
+        task = self.model.task
+        if np.isnan(truth := task.truth(graphs)).all():
+            raise InputError(f"The graphs of {graphs.name} have no labels. Give each its target.")
+        if graphs.labels is not None and truth.min() < 0:
             unknown = graphs.class_names[graphs.labels[truth.argmin()]]
-            raise unknown_name("class", unknown, self.model.class_names)
-        if not self.embedded:
-            graphs = replace(graphs, features=self.model.preprocessing.transform(graphs.features))
-        return graphs, torch.tensor(truth, device=self.model.preprocessing.axes.device)
+            raise unknown_name("class", unknown, task.class_names)
+        return graphs if self.embedded else self.model.prepare(graphs), truth

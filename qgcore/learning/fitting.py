@@ -1,4 +1,4 @@
-"""Fitting one classifier to one set of graphs."""
+"""Fitting one model to one set of graphs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,10 +16,10 @@ from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
 from qgcore.learning.cost import fit_cost
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.model import GraphClassifier
+from qgcore.learning.model import GraphModel
 from qgcore.learning.recipe import Recipe
-from qgcore.learning.splits import training_labels, with_validation
-from qgcore.learning.tasks import Classification
+from qgcore.learning.splits import check_targets, hold_out
+from qgcore.learning.tasks import Task, make_task
 from qgcore.seeds import check_seed
 
 SHORTEST_SOUND_RUN = 60
@@ -30,22 +30,29 @@ def fit(
     data: Any,
     recipe: Recipe | None = None,
     *,
+    task: Task | None = None,
     validation: Any = None,
     backend: str | Backend = "native",
     seed: int = 0,
     device: str | torch.device = "cpu",
-) -> GraphClassifier:
-    """A classifier trained on ``data``, which is anything that `load_graphs` takes.
+) -> GraphModel:
+    """A model trained on ``data``, which is anything that `load_graphs` takes.
 
     The same seed gives the same model on a CPU, and torch's own random state is left as it was.
 
     Args:
+        task: From `make_task`. By default it is that of the graphs, as `load_graphs` read them.
         validation: Graphs to score after each epoch. With a ``patience`` they decide when to stop
             and which epoch's weights to keep; if there are none, a fifth of ``data`` is held back.
     """
     if not isinstance(recipe, Recipe | None):
         raise InputError(f"fit takes a Recipe, not {recipe!r}. Make one with qgcore.make_recipe.")
     recipe, graphs = recipe or Recipe(), load_graphs(data)
+    if not isinstance(task, Task | None):
+        raise InputError(
+            f"To set the task, give fit the graphs of load_graphs(data, task={task!r})."
+        )
+    task = task or make_task(graphs)
     check_seed(seed)
     device, backend = get_device(device), seeded_backend(backend, seed)
     origin = {"data": graphs.name, "graphs": len(graphs), "seed": int(seed)}
@@ -56,7 +63,7 @@ def fit(
     check_worst_case(partial(fit_cost, recipe, graphs, validation), backend)
     with backend, _seeded(seed, device):
         for _ in range(recipe.tries):
-            model = new_classifier(graphs, recipe, backend).to(device)
+            model = new_model(graphs, recipe, backend, task).to(device)
             EpochLoop(model, graphs, validation).run()
             if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
                 break
@@ -67,17 +74,17 @@ def fit(
 
 
 def refit(
-    model: GraphClassifier, data: Any, embeddings: np.ndarray, *, seed: int = 0, **settings: Any
-) -> GraphClassifier:
+    model: GraphModel, data: Any, embeddings: np.ndarray, *, seed: int = 0, **settings: Any
+) -> GraphModel:
     """A copy of ``model`` whose network has gone on training on fixed ``embeddings``.
 
-    No circuit runs. ``embeddings`` are `GraphClassifier.embed` of ``data``, as a device measured
+    No circuit runs. ``embeddings`` are `GraphModel.embed` of ``data``, as a device measured
     them. ``settings`` change the training, as in ``epochs=20, lr=1e-3``.
     """
     check_seed(seed)
     graphs, tuned = model.read(data), deepcopy(model)
     tuned.remember(graphs)
-    graphs = model.embedded(graphs, embeddings)
+    graphs = model.prepare(graphs, embeddings)
     tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)
     with _seeded(seed, model.preprocessing.axes.device):
@@ -86,12 +93,27 @@ def refit(
     return tuned.eval()
 
 
-def new_classifier(graphs: GraphSet, recipe: Recipe, backend: str | Backend) -> GraphClassifier:
-    """An untrained classifier, with its preprocessing fitted to ``graphs``."""
-    model = GraphClassifier(recipe, graphs.encoding, Classification(graphs.class_names), backend)
-    counts = np.bincount(training_labels(graphs), minlength=len(model.class_names))
-    model.guess = counts / len(graphs)
+def with_validation(
+    graphs: GraphSet, recipe: Recipe, seed: int
+) -> tuple[GraphSet, GraphSet | None]:
+    """The graphs to train on, and those held back if the recipe stops early."""
+    check_targets(graphs)
+    if not recipe.patience:
+        return graphs, None
+    split = hold_out(graphs, seed)
+    return graphs.subset(split.train), graphs.subset(split.test)
+
+
+def new_model(
+    graphs: GraphSet, recipe: Recipe, backend: str | Backend, task: Task | None = None
+) -> GraphModel:
+    """An untrained model, with its preprocessing and its task fitted to ``graphs``."""
+    check_targets(graphs)
+    task = task or make_task(graphs)
+    model = GraphModel(recipe, graphs.encoding, task.fitted(task.truth(graphs)), backend)
     model.preprocessing.fit(graphs.features)
+    if model.edge_preprocessing and len(graphs.edge_features):
+        model.edge_preprocessing.fit(graphs.edge_features)
     model.network.fit(graphs)
     for layer in model.circuits:
         if recipe.circuit_weight_spread and layer.weights.requires_grad:

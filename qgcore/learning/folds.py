@@ -1,17 +1,26 @@
 """What a cross-validation found."""
 
 from dataclasses import dataclass, field
-from itertools import compress
-from statistics import NormalDist, fmean
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qgcore.data import GraphSet
-from qgcore.learning.model import GraphClassifier
-from qgcore.learning.prediction import Prediction
+from qgcore.learning.metrics import METRICS
+from qgcore.learning.model import GraphModel
+from qgcore.learning.prediction import Prediction, abridged, skipped_lines, with_empty_rows
+from qgcore.learning.scores import (
+    MetricScore,
+    Tested,
+    figure,
+    score_all,
+    score_summary,
+    score_table,
+)
 from qgcore.learning.splits import Split, crossing_copies
-from qgcore.summaries import counted
+from qgcore.learning.tasks import Task
+from qgcore.summaries import counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,104 +28,166 @@ class Fold:
     """A model fitted on ``split.train``, and what it made of ``split.test``."""
 
     split: Split
-    model: GraphClassifier
+    model: GraphModel
     prediction: Prediction
 
     @property
-    def accuracy(self) -> float:
-        assert self.prediction.accuracy is not None
+    def accuracy(self) -> float | None:
         return self.prediction.accuracy
 
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """What `train` returns."""
+    """What `train` returns. `score`, `interval` and `baseline` are those of the headline metric."""
 
     graphs: GraphSet
     folds: list[Fold] = field(repr=False)
-    model: GraphClassifier = field(repr=False)
+    model: GraphModel = field(repr=False)
     """Fitted on every graph that some fold trained on: with ordinary folds, on all of them."""
 
     @property
-    def fold_accuracies(self) -> list[float]:
-        return [fold.accuracy for fold in self.folds]
+    def task(self) -> Task:
+        return self.model.task
+
+    @cached_property
+    def scores(self) -> dict[str, MetricScore]:
+        """Every metric of the task, the headline first."""
+        groups = self.graphs.groups
+        units = np.arange(len(self.graphs)) if groups is None else groups
+        tests = [
+            Tested(p.task, p.truth, p.outputs, units[split.test])
+            for split, p in ((fold.split, fold.prediction) for fold in self.folds)
+        ]
+        return score_all(tests, grouped=groups is not None)
 
     @property
-    def accuracy(self) -> float:
-        return fmean(self.fold_accuracies)
+    def score(self) -> float:
+        return self.scores[self.task.metric].score
+
+    @property
+    def fold_scores(self) -> list[float]:
+        return self.scores[self.task.metric].fold_scores
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.scores[self.task.metric].interval
 
     @property
     def baseline(self) -> float:
-        """The accuracy of always guessing each fold's commonest training class."""
-        return fmean(fold.prediction.baseline or 0 for fold in self.folds)
+        return self.scores[self.task.metric].baseline
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.scores["accuracy"].score if "accuracy" in self.scores else None
+
+    @property
+    def fold_accuracies(self) -> list[float] | None:
+        return self.scores["accuracy"].fold_scores if "accuracy" in self.scores else None
 
     @property
     def unused(self) -> list[str]:
         """What the run was given and does not use."""
         graphs = self.graphs
-        is_constant = np.ptp(graphs.features, axis=0) == 0
-        constant = compress(graphs.feature_names, is_constant)
-        return [
-            *graphs.unused,
-            *(f"the feature {name!r} (the same on every node)" for name in constant),
-            *self.model.idle_settings,
-        ]
+        names = graphs.encoding["attributes"]
+        is_constant = np.ptp(graphs.features[:, : len(names)], axis=0) == 0
+        constant = [name for name, is_so in zip(names, is_constant, strict=True) if is_so]
+        same = [f"{abridged(constant)} (the same on every node)"] if constant else []
+        return [*graphs.unused, *same, *self.model.idle_settings]
 
-    @property
+    @cached_property
     def crossing_copies(self) -> int:
         """How many test graphs, over all folds, have an identical graph on the training side."""
         return sum(crossing_copies(self.graphs, fold.split) for fold in self.folds)
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, counting each tested graph once however many folds tested it."""
-        tested = np.unique(np.concatenate([fold.split.test for fold in self.folds]))
-        weight = NormalDist().inv_cdf(0.975) ** 2 / len(tested)
-        centre = self.accuracy + weight / 2
-        margin = (weight * self.accuracy * (1 - self.accuracy) + weight**2 / 4) ** 0.5
-        return max(0, (centre - margin) / (1 + weight)), min(1, (centre + margin) / (1 + weight))
+    def undefined(self) -> list[str]:
+        """A sentence for each fold that some metrics cannot score."""
+        task, sentences = self.task, []
+        titles = ", ".join(METRICS[n].title for n in task.metrics if METRICS[n].needs_variety)
+        kind = "class" if task.gives_probabilities else "value"
+        for number, fold in enumerate(self.folds, start=1):
+            kinds = [np.unique(c[np.isfinite(c)]).size for c in fold.prediction.truth.T]
+            if names := [n for n, k in zip(task.target_names, kinds, strict=True) if k < 2]:
+                sentences.append(
+                    f"Fold {number} tests no more than one {kind} of {abridged(names)}, so that is "
+                    f"not averaged into {titles}."
+                )
+        return sentences
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Each tested graph's prediction, by the model that never saw it, as a table."""
+        joined: dict[str, list[Any]] = {"graph": [], "fold": []}
+        for number, fold in enumerate(self.folds, start=1):
+            joined["fold"] += [number] * len(fold.split.test)
+            for name, values in fold.prediction.columns().items():
+                joined.setdefault(name, []).extend(values)
+        tested = np.concatenate([fold.split.test for fold in self.folds])
+        return with_empty_rows(joined, self.graphs.rows[tested], self.graphs.skipped)
 
     def summary(self) -> dict[str, Any]:
         """The figures and the settings behind them, as JSON data."""
-        return {
-            "data": self.graphs.name,
-            "graphs": len(self.graphs),
-            "nodes": self.graphs.n_nodes,
-            "features": self.graphs.n_features,
-            "feature_names": list(self.graphs.feature_names),
-            "unused": self.unused,
-            "crossing_copies": self.crossing_copies,
-            "classes": list(self.graphs.class_names),
-            "qubits": self.model.embedder.in_features,
-            "parameters": self.model.n_parameters,
-            "accuracy": self.accuracy,
-            "baseline": self.baseline,
-            "interval": list(self.interval),
-            "fold_accuracies": self.fold_accuracies,
-            "settings": self.model.recipe.settings(),
-            **{key: self.model.origin[key] for key in ("seed", "backend")},
-            "shots_per_circuit": self.model.origin["shots"],
-        }
+        graphs, model = self.graphs, self.model
+        return plain(
+            {
+                "data": graphs.name,
+                "graphs": len(graphs),
+                "nodes": graphs.n_nodes,
+                "features": graphs.n_features,
+                "feature_names": graphs.feature_names,
+                "edge_feature_names": graphs.edge_feature_names if model.network.sees_edges else [],
+                "classes": graphs.class_names,
+                "targets": graphs.target_names,
+                "qubits": model.embedder.in_features,
+                "parameters": model.n_parameters,
+                **score_summary(self.task, self.scores),
+                "fold_scores": self.fold_scores,
+                "fold_accuracies": self.fold_accuracies,
+                "undefined": self.undefined,
+                "crossing_copies": self.crossing_copies,
+                "skipped": [row._asdict() for row in graphs.skipped],
+                "unused": self.unused,
+                "settings": model.recipe.settings(),
+                **{key: model.origin[key] for key in ("seed", "backend")},
+                "shots_per_circuit": model.origin["shots"],
+            }
+        )
 
     def __str__(self) -> str:
-        graphs, model, (low, high) = self.graphs, self.model, self.interval
+        graphs, model, task = self.graphs, self.model, self.task
+        title, headline = METRICS[task.metric].title, self.scores[task.metric]
         width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
         if own := model.recipe.circuit:
             parts = {"qubit": own.n_qubits, "input": len(own.inputs), "weight": len(own.weights)}
             width = "your circuit of " + ", ".join(counted(n, noun) for noun, n in parts.items())
-        notes = [f"Unused    {'; '.join(self.unused)}"] if self.unused else []
-        if copies := self.crossing_copies:
-            notes.append(
-                f"Copies    {counted(copies, 'test graph')} with an identical one in training"
-            )
-        text = (
+        copies = self.crossing_copies
+        facts = {
+            "Task": task,
+            "Target": abridged(task.target_names),
+            "Features": _by_column(graphs.feature_names),
+            "Edges": model.network.sees_edges and _by_column(graphs.edge_feature_names),
+            "Unused": "; ".join(self.unused),
+            "Copies": copies
+            and f"{counted(copies, 'test graph')} with an identical one in training",
+            "Embedder": f"{model.recipe.embedder} on {width}, "
+            f"{model.n_parameters:,} parameters in all",
+            title: headline,
+            "Folds": "  ".join(map(figure, self.fold_scores)),
+        }
+        lines = [
             f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
-            f"{counted(graphs.n_features, 'feature')}, {len(graphs.class_names)} classes\n"
-            f"Features  {', '.join(graphs.feature_names)}\n"
-            f"Embedder  {model.recipe.embedder} on {width}, "
-            f"{model.n_parameters:,} parameters in all\n"
-            f"Accuracy  {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f})\n"
-            f"Guessing  {self.baseline:.3f}\n"
-            f"Folds     {'  '.join(f'{accuracy:.3f}' for accuracy in self.fold_accuracies)}"
-        )
-        return "\n".join([text, *notes])
+            f"{counted(graphs.n_features, 'feature')}",
+            *skipped_lines(graphs.skipped),
+            *(f"{name:8}  {fact}" for name, fact in facts.items() if fact),
+            *self.undefined,
+            "",
+            score_table(self.scores),
+        ]
+        if len(task.target_names) > 1:
+            rows = zip(task.target_names, map(figure, headline.target_scores), strict=True)
+            lines += ["", table(["Target", title], rows)]
+        return "\n".join(lines)
+
+
+def _by_column(features: tuple[str, ...]) -> str:
+    """The features, with those of one category named once."""
+    return abridged(list(dict.fromkeys(name.partition("=")[0] or name for name in features)))

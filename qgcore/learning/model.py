@@ -1,6 +1,5 @@
 """The whole model: preprocessing, an embedder and a graph network."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,18 +11,17 @@ from torch import Tensor, nn
 
 from qgcore.backends import Backend, check_memory, get_backend
 from qgcore.data import Encoding, GraphSet, load_graphs
-from qgcore.data.graphs import feature_names
+from qgcore.data.graphs import edge_feature_names, feature_names
 from qgcore.errors import InputError, RunError
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.networks import add_device_noise
 from qgcore.learning.prediction import Prediction
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.saving import open_model, write_model
-from qgcore.learning.tasks import Classification, Task
+from qgcore.learning.tasks import Task, classification, read_task
 from qgcore.qfe.embedders import Embedder
 from qgcore.qfe.layer import QFE, QuantumLayer
 from qgcore.storage import PathLike
-from qgcore.summaries import plain
 
 GRAPHS_AT_ONCE = 256
 _NEWER_BUFFERS = (".usual_low", ".usual_high", ".size_range")
@@ -34,16 +32,21 @@ class DivergedError(RunError):
 
 
 class Epoch(NamedTuple):
-    """One point of the learning curves. Training scores are taken with dropout and noise on."""
+    """One point of the learning curves. Training scores are taken with dropout and noise on.
+
+    A score is the task's headline metric. Regression has no accuracy.
+    """
 
     loss: float
-    accuracy: float
+    accuracy: float | None
     validation_loss: float | None = None
     validation_accuracy: float | None = None
+    score: float | None = None
+    validation_score: float | None = None
 
 
-class GraphClassifier(nn.Module):
-    """What `fit`, `train` and `load_model` return. It takes raw features and gives class names.
+class GraphModel(nn.Module):
+    """What `fit`, `train` and `load_model` return. It takes raw features and predicts its ``task``.
 
     Attributes:
         preprocessing: Fixed, and fitted on the training graphs.
@@ -53,9 +56,8 @@ class GraphClassifier(nn.Module):
         history: An `Epoch` for each epoch that was trained.
         origin: The data, seed and backend behind the weights. From `train`, ``held_out`` lists
             the positions of the graphs that this model never saw.
-        guess: Each class's share of the training graphs, which is all that guessing knows.
-        trained_on: The ``digests`` of the graphs behind the weights. A file of version 1
-            records neither this nor ``guess``.
+        trained_on: The ``digests`` of the graphs behind the weights, or None for a file of
+            version 1, which does not record them.
     """
 
     def __init__(
@@ -65,7 +67,6 @@ class GraphClassifier(nn.Module):
         self.recipe, self.encoding, self.task = recipe, encoding, task
         self.history: list[Epoch] = []
         self.origin: dict[str, Any] = {}
-        self.guess: np.ndarray | None = None
         self.trained_on: np.ndarray | None = np.zeros(0, np.uint64)
         self._backend = get_backend(backend)
         # Two matrices a layer, each with a gradient and Adam's two moments.
@@ -74,11 +75,13 @@ class GraphClassifier(nn.Module):
         self.n_features = len(feature_names(encoding))
         self.preprocessing, self.projection = recipe.make_inputs(self.n_features)
         self.embedder = recipe.make_embedder(self.n_features, self._backend)
-        self.network = recipe.make_network(self.embedder.out_features, len(task.columns))
+        n_edges = len(edge_feature_names(encoding))
+        self.edge_preprocessing = type(self.preprocessing)(n_edges, n_edges) if n_edges else None
+        self.network = recipe.make_network(self.embedder.out_features, n_edges, len(task.columns))
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return self.task.columns
+        return self.task.class_names
 
     @property
     def circuits(self) -> list[QuantumLayer]:
@@ -104,6 +107,8 @@ class GraphClassifier(nn.Module):
     def idle_settings(self) -> list[str]:
         """The settings that were changed and have no effect on this model, each with the reason."""
         reasons = self.recipe.idle()
+        if not self.task.gives_probabilities:
+            reasons["label_smoothing"] = "regression has no labels"
         if not self.embedder.follows_ansatz:
             reasons |= dict.fromkeys(["ansatz", "circuit_layers"], "the embedder has no circuit")
         usual = type(self.recipe)()
@@ -112,13 +117,15 @@ class GraphClassifier(nn.Module):
             for name, reason in reasons.items()
             if getattr(self.recipe, name) != getattr(usual, name)
         ]
+        if self.edge_preprocessing and not self.network.sees_edges:
+            idle.append("the edge features (in the paper's protocol, only gine reads them)")
         if not self.circuits and (self.backend.shots or self.backend.name != "native"):
             idle.append(f"the backend {self.backend.name} and its shots (no circuit runs on it)")
         return idle
 
     def forward(self, batch: Batch) -> Tensor:
-        """Log-probabilities, (graphs, classes)."""
-        return self.classify(self.embed_nodes(self.preprocessing(batch.features)), batch)
+        """The task's last layer for each graph: with classes, their log-probabilities."""
+        return self.read_out(self.embed_nodes(batch.features), batch)
 
     def embed_nodes(self, x: Tensor) -> Tensor:
         """The embeddings of preprocessed node features, inside autograd."""
@@ -132,19 +139,37 @@ class GraphClassifier(nn.Module):
             )
         return embeddings
 
-    def classify(self, embeddings: Tensor, batch: Batch) -> Tensor:
+    def read_out(self, embeddings: Tensor, batch: Batch) -> Tensor:
         """The classical rest of `forward`."""
         x = self.embedder.rescale(embeddings) if self.recipe.rescales_embeddings else embeddings
         if self.training and self.recipe.embedding_noise:
             x = add_device_noise(x, batch, self.recipe.embedding_noise)
         return self.task.last_layer(self.network(x, batch))
 
-    def batch(self, graphs: GraphSet) -> Batch:
-        """``graphs`` on this model's device, in its precision."""
-        return Batch(graphs, self.preprocessing.axes.device, self.preprocessing.axes.dtype)
+    def prepare(self, graphs: GraphSet, embeddings: np.ndarray | None = None) -> GraphSet:
+        """``graphs`` with preprocessed features or, for the nodes, with their ``embeddings``."""
+        if embeddings is None:
+            nodes = self.preprocessing.transform(graphs.features)
+        else:
+            nodes = np.asarray(embeddings).view()
+            expected = (graphs.n_nodes, self.embedder.out_features)
+            if nodes.shape != expected or not np.isfinite(nodes).all():
+                raise InputError(
+                    f"These graphs need finite embeddings of shape {expected}, not {nodes.shape}. "
+                    "Use what embed() returns for the same graphs."
+                )
+        edges = graphs.edge_features
+        if self.edge_preprocessing:
+            edges = self.edge_preprocessing.transform(edges)
+        return replace(graphs, features=nodes, edge_features=edges)
+
+    def batch(self, graphs: GraphSet, *, prepared: bool = False) -> Batch:
+        """``graphs`` as `forward` takes them: on this model's device, and in its precision."""
+        axes = self.preprocessing.axes
+        return Batch(graphs if prepared else self.prepare(graphs), axes.device, axes.dtype)
 
     def read(self, data: Any) -> GraphSet:
-        """Whatever `load_graphs` takes, with the feature columns that this model was trained on."""
+        """Whatever `load_graphs` takes, with the columns that this model was trained on."""
         graphs = load_graphs(data, encoding=self.encoding)
         if not len(graphs):
             raise InputError(f"There are no graphs in {graphs.name}. Give at least one.")
@@ -155,9 +180,8 @@ class GraphClassifier(nn.Module):
 
         A ``backend`` stands in for the model's own during this call.
         """
-        x = self.preprocessing.axes.new_tensor(
-            self.preprocessing.transform(self.read(data).features)
-        )
+        inputs = self.preprocessing.transform(self.read(data).features)
+        x = torch.as_tensor(inputs, device=self.preprocessing.axes.device)
         own = [(layer, layer.backend) for layer in self.circuits]
         stand_in = None if backend is None else get_backend(backend)
         try:
@@ -176,49 +200,31 @@ class GraphClassifier(nn.Module):
         backend: str | Backend | None = None,
         embeddings: np.ndarray | None = None,
     ) -> Prediction:
-        """Classify graphs, labelled or not. Given their `embed`, it runs no circuit."""
+        """Predict for graphs, with targets or without. Given their `embed`, it runs no circuit."""
         graphs = self.read(data)
         if embeddings is None:
             embeddings = self.embed(graphs, backend=backend)
-        embedded = self.embedded(graphs, embeddings)
-        parts = []
+        embedded, parts = self.prepare(graphs, embeddings), []
         with self.evaluating():
             for start in range(0, len(graphs), GRAPHS_AT_ONCE):
-                batch = self.batch(embedded.subset(slice(start, start + GRAPHS_AT_ONCE)))
-                parts.append(self.classify(batch.features, batch).exp().numpy(force=True))
-        return Prediction(
-            graphs.ids,
-            self.class_names,
-            _finite(np.concatenate(parts), "probabilities"),
-            self._labels(graphs),
-            self.guess,
-            None if self.trained_on is None else np.isin(graphs.digests, self.trained_on),
-        )
+                some = embedded.subset(slice(start, start + GRAPHS_AT_ONCE))
+                batch = self.batch(some, prepared=True)
+                parts.append(self.task.outputs(self.read_out(batch.features, batch)))
+        seen = None if self.trained_on is None else np.isin(graphs.digests, self.trained_on)
+        return Prediction.of(self.task, graphs, _finite(np.concatenate(parts), "outputs"), seen)
 
     def remember(self, graphs: GraphSet | None) -> None:
         """Note that these graphs had a say in the weights, so that no score calls them held out."""
         if graphs and self.trained_on is not None:
             self.trained_on = np.union1d(self.trained_on, graphs.digests)
 
-    def embedded(self, graphs: GraphSet, embeddings: np.ndarray) -> GraphSet:
-        """``graphs`` with their nodes' embeddings in place of the features."""
-        values = np.asarray(embeddings)
-        expected = (graphs.n_nodes, self.embedder.out_features)
-        if values.shape != expected or not np.isfinite(values).all():
-            raise InputError(
-                f"These graphs need finite embeddings of shape {expected}, not {values.shape}. "
-                "Use what embed() returns for the same graphs."
-            )
-        return replace(graphs, features=values.view())
-
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write one safetensors file, for `load_model`."""
         header = {
             "encoding": self.encoding,
-            "class_names": self.class_names,
+            "task": self.task.settings(),
             "history": self.history,
             "origin": self.origin,
-            "guess": plain(self.guess),
         }
         tensors = self.state_dict()
         if self.trained_on is not None:
@@ -237,17 +243,9 @@ class GraphClassifier(nn.Module):
         finally:
             self.train(was_training)
 
-    def _labels(self, graphs: GraphSet) -> list[str] | None:
-        if graphs.labels is None:
-            return None
-        labels = [graphs.class_names[index] for index in graphs.labels]
-        if unknown := sorted(set(labels) - set(self.class_names)):
-            warnings.warn(
-                f"The model has no class {unknown[0]!r} (it has {', '.join(self.class_names)}), "
-                "so graphs with such a label count as misclassified.",
-                stacklevel=3,
-            )
-        return labels
+
+GraphClassifier = GraphModel
+"""The same class, by the name that suits a model of classes."""
 
 
 def load_model(
@@ -256,7 +254,7 @@ def load_model(
     *,
     conv: Callable[[int, int], nn.Module] | None = None,
     embedder: type[Embedder] | None = None,
-) -> GraphClassifier:
+) -> GraphModel:
     """The model in a file, or in the folder that `qg train` wrote.
 
     It runs on ``backend``, whichever trained it. A file holds no code, so a model made with your
@@ -264,12 +262,12 @@ def load_model(
     """
     backend = get_backend(backend)
     with open_model(path, conv=conv, embedder=embedder) as (recipe, header, tensors):
-        task = Classification(tuple(header["class_names"]))
+        is_first = header["version"] == 1
+        task = classification(header["class_names"]) if is_first else read_task(header["task"])
         with torch.random.fork_rng([]):
-            model = GraphClassifier(recipe, header["encoding"], task, backend)
+            model = GraphModel(recipe, header["encoding"], task, backend)
         model.trained_on = tensors.pop("trained_on").numpy() if "trained_on" in tensors else None
-        model.guess = np.array(header["guess"]) if header.get("guess") else None
-        if header["version"] == 1:
+        if is_first:
             # It lacks these limits, which change nothing until they are fitted.
             tensors |= {k: v for k, v in model.named_buffers() if k.endswith(_NEWER_BUFFERS)}
         model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)

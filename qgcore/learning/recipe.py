@@ -164,10 +164,10 @@ class Recipe:
             return found.from_circuit(self.circuit, backend)
         return found.from_recipe(self.qubits_for(n_features), self, backend)
 
-    def make_network(self, in_features: int, n_outputs: int) -> Network:
+    def make_network(self, in_features: int, edge_features: int, n_outputs: int) -> Network:
         from qgcore.gnn.networks import ResidualNetwork
 
-        return ResidualNetwork(self.architecture, in_features, n_outputs)
+        return ResidualNetwork(self.architecture, in_features, edge_features, n_outputs)
 
     def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
         from torch.optim import AdamW
@@ -254,10 +254,10 @@ class PaperRecipe(Recipe):
 
         return Reduction(n_features, self.qubits_for(n_features)), Identity()
 
-    def make_network(self, in_features: int, n_outputs: int) -> Network:
+    def make_network(self, in_features: int, edge_features: int, n_outputs: int) -> Network:
         from qgcore.gnn.networks import PlainNetwork
 
-        return PlainNetwork(self.architecture, in_features, n_outputs)
+        return PlainNetwork(self.architecture, in_features, edge_features, n_outputs)
 
     def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
         from torch.optim import Adam

@@ -1,4 +1,4 @@
-"""Learning curves, and the folder that holds a finished training."""
+"""Learning curves, and the folder that holds a finished cross-validation."""
 
 import json
 from pathlib import Path
@@ -7,61 +7,75 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from qgcore.data import write_table
 from qgcore.learning.folds import CrossValidation
+from qgcore.learning.metrics import METRICS
 from qgcore.learning.saving import MODEL_FILE
-from qgcore.reports.style import COLORS, INK, literal, styled_figure
+from qgcore.reports.predictions import PLOTS
+from qgcore.reports.style import COLORS, INK, MUTED, literal, styled_figure
 from qgcore.storage import PathLike, staged, stamp
+from qgcore.summaries import plain
 
-CURVES_FILE = "curves.png"
 RESULT_FILE = "result.json"
 
 
-def plot_curves(training: CrossValidation) -> Figure:
-    """Each fold's loss and accuracy by epoch, with its test accuracy at the end."""
+def plot_curves(result: CrossValidation) -> Figure:
+    """Each fold's loss and headline metric by epoch, with its test score at the end."""
+    title = METRICS[result.task.metric].title
     with styled_figure() as figure:
-        loss, accuracy = figure.subplots(1, 2, sharex=True)
+        loss, score = figure.subplots(1, 2, sharex=True)
         legend: dict[str, Line2D] = {}
-        for fold in training.folds:
-            scores = np.array(fold.model.history, dtype=float).T.reshape(2, 2, -1)
-            epochs = np.arange(1, len(fold.model.history) + 1)
-            for name, color, curves in zip(
-                ("training", "validation"), COLORS, scores, strict=False
-            ):
-                if np.isfinite(curves).any():
-                    for axes, curve in zip((loss, accuracy), curves, strict=True):
+        for fold, tested in zip(result.folds, result.fold_scores, strict=True):
+            history = fold.model.history
+            curves = {
+                "training": [(epoch.loss, epoch.score) for epoch in history],
+                "validation": [(e.validation_loss, e.validation_score) for e in history],
+            }
+            epochs = np.arange(1, len(history) + 1)
+            for (name, points), color in zip(curves.items(), COLORS, strict=False):
+                for axes, curve in zip((loss, score), np.array(points, float).T, strict=True):
+                    if np.isfinite(curve).any():
                         (legend[name],) = axes.plot(epochs, curve, color=color, alpha=0.6, lw=1)
-            (legend["test"],) = accuracy.plot(epochs[-1], fold.accuracy, "D", color=INK, alpha=0.7)
+            (legend["test"],) = score.plot(epochs[-1], tested, "D", color=INK, alpha=0.7)
 
-        legend["guessing"] = accuracy.axhline(training.baseline, color=INK, ls=":", lw=1)
-        for axes, title in (loss, "Negative log-likelihood"), (accuracy, "Accuracy"):
-            axes.set(xlabel="Epoch", title=title)
+        legend["guessing"] = score.axhline(result.baseline, color=MUTED, ls=":")
+        for axes, heading in (loss, result.task.loss_title), (score, title):
+            axes.set(xlabel="Epoch", title=heading)
             axes.locator_params("x", integer=True)
         if loss.dataLim.ymax > 100 * loss.dataLim.ymin > 0:
             loss.set_yscale("log")
-        accuracy.legend(legend.values(), legend.keys(), loc="lower right")
-        low, high = training.interval
+        score.legend(legend.values(), legend.keys(), loc="center right")
         figure.suptitle(
-            f"{literal(training.graphs.name)}: test accuracy {training.accuracy:.3f} "
-            f"(95% interval {low:.3f} to {high:.3f})"
+            f"{literal(result.graphs.name)}: test {title} {result.scores[result.task.metric]}"
         )
     return figure
 
 
-def save_training(training: CrossValidation, folder: PathLike, *, force: bool = False) -> Path:
-    """Write the model, the curves and every figure into ``folder``. Returns the model's path."""
+def result_files(result: CrossValidation, folder: PathLike) -> dict[str, Path]:
+    """Where `save_training` puts the model, the predictions and each plot."""
+    plots = {name: f"{name}.png" for name in ("curves", *PLOTS[result.task.name])}
+    names = {"model": MODEL_FILE, "predictions": "predictions.csv", **plots}
+    return {key: Path(folder, name) for key, name in names.items()}
+
+
+def save_training(result: CrossValidation, folder: PathLike, *, force: bool = False) -> Path:
+    """Write `result_files`, and every figure as JSON, into ``folder``. Returns the model's path."""
     folds = [
         {
-            "train": fold.split.train.tolist(),
-            "test": fold.split.test.tolist(),
+            **fold.split.to_json(result.graphs),
             "predictions": fold.prediction.classes,
+            "probabilities": fold.prediction.probabilities,
             "epochs": [epoch._asdict() for epoch in fold.model.history],
         }
-        for fold in training.folds
+        for fold in result.folds
     ]
-    header = stamp("qgcore training", "torch")
+    whole = stamp("qgcore training", "torch") | result.summary() | {"folds": plain(folds)}
     with staged(folder, force=force) as draft:
         draft.mkdir()
-        training.model.save(draft / MODEL_FILE)
-        plot_curves(training).savefig(draft / CURVES_FILE, dpi=130)
-        (draft / RESULT_FILE).write_text(json.dumps(header | training.summary() | {"folds": folds}))
+        files = result_files(result, draft)
+        result.model.save(files["model"])
+        write_table(files["predictions"], result.columns())
+        for name, plot in {"curves": plot_curves, **PLOTS[result.task.name]}.items():
+            plot(result).savefig(files[name], dpi=130)
+        (draft / RESULT_FILE).write_text(json.dumps(whole))
     return Path(folder) / MODEL_FILE

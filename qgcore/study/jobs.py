@@ -63,11 +63,11 @@ class Fitter:
 
     def survey(self, graphs: GraphSet) -> Traits:
         """Also raises whatever would keep this model from being built on this worker."""
-        from qgcore.learning.fitting import get_device, new_classifier
+        from qgcore.learning.fitting import get_device, new_model
 
         get_device(self.device)
         with _turn():
-            model = new_classifier(graphs, self.recipe, self.backend.open(self.seed))
+            model = new_model(graphs, self.recipe, self.backend.open(self.seed))
         return Traits(bool(model.circuits), model.embedder.is_quantum, model.idle_settings)
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
@@ -103,7 +103,7 @@ class Fitter:
         )
 
     def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
-        from qgcore.learning.fitting import fit, new_classifier
+        from qgcore.learning.fitting import fit, new_model
         from qgcore.learning.model import DivergedError
 
         backend = self.backend.open(self.seed)
@@ -119,7 +119,7 @@ class Fitter:
             probabilities = model.predict(asked).probabilities.astype(float)
             return Fitted(probabilities, model.n_parameters, diverged=False)
         except DivergedError:
-            model = new_classifier(graphs, self.recipe, backend)
+            model = new_model(graphs, self.recipe, backend)
         n_classes = len(graphs.class_names)
         guesses = np.full((len(asked), n_classes), 1 / n_classes)
         return Fitted(guesses, model.n_parameters, diverged=True)

@@ -15,7 +15,7 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, NSGAIISampler, TPESampler
 
 from qgcore.data import GraphSet
-from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS
+from qgcore.gnn.architecture import PAPER_CONVOLUTIONS, POOLINGS
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.splits import Split, hold_out, stratified_folds
 from qgcore.study.records import Trial
@@ -114,7 +114,7 @@ class PaperProtocol(StudyProtocol):
     inner_folds = 5
 
     space: ClassVar = {
-        "conv": CategoricalDistribution(CONVOLUTIONS),
+        "conv": CategoricalDistribution(PAPER_CONVOLUTIONS),
         "pooling": CategoricalDistribution(POOLINGS),
         "layers": IntDistribution(1, 16),
         "hidden": IntDistribution(16, 256),

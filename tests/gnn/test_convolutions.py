@@ -22,6 +22,13 @@ def _path(request, monkeypatch):
         monkeypatch.setattr(ops, "has_kernels", lambda x: False)
 
 
+def with_edges(graphs, kept, width=0):
+    """A share of the graphs' edges, each with random features."""
+    rng = np.random.default_rng(0)
+    edges = graphs.edges[:, rng.random(graphs.edges.shape[1]) < kept]
+    return replace(graphs, edges=edges, edge_features=rng.normal(size=(edges.shape[1], width)))
+
+
 def random_nodes(batch, width):
     return torch.randn(len(batch.features), width, dtype=torch.float64, requires_grad=True)
 
@@ -48,14 +55,34 @@ def share_weights(ours, theirs):
 @pytest.mark.parametrize("widths", [(3, 19), (19, 2)])
 @pytest.mark.parametrize("kept", [1, 0.6, 0], ids=["undirected", "directed", "edgeless"])
 def test_convolution_equals_pyg(toy, name, widths, kept):
-    edges = toy.edges[:, np.random.default_rng(0).random(toy.edges.shape[1]) < kept]
-    batch = Batch(replace(toy, edges=edges), dtype=torch.float64)
+    batch = Batch(with_edges(toy, kept), dtype=torch.float64)
     ours, theirs = make_convolution(name, *widths, dropout=0), CONVS[name](*widths)
     our_weights, their_weights = share_weights(ours, theirs)
     x = random_nodes(batch, widths[0])
     assert_same_values_and_gradients(
         ours(x, batch), theirs(x, batch.edge_index), [x, *our_weights], [x, *their_weights]
     )
+
+
+@pytest.mark.parametrize(("name", "edge_width"), [("gin", 0), ("gine", 1), ("gine", 5)])
+@pytest.mark.parametrize("kept", [1, 0.6, 0], ids=["undirected", "directed", "edgeless"])
+def test_gin_and_gine_equal_pygs(toy, name, edge_width, kept):
+    batch = Batch(with_edges(toy, kept, edge_width), dtype=torch.float64)
+    mlp = torch.nn.Sequential(torch.nn.Linear(19, 7), torch.nn.ReLU(), torch.nn.Linear(7, 7))
+    theirs = pyg.GINEConv(mlp, edge_dim=edge_width) if edge_width else pyg.GINConv(mlp)
+    ours = make_convolution(name, 19, 7, dropout=0, edge_features=edge_width)
+    our_weights, their_weights = share_weights(ours, theirs)
+    x, edges = random_nodes(batch, 19), [batch.edge_features] * bool(edge_width)
+    assert_same_values_and_gradients(
+        ours(x, batch), theirs(x, batch.edge_index, *edges), [x, *our_weights], [x, *their_weights]
+    )
+
+
+def test_each_node_sums_the_features_of_its_incoming_edges(toy):
+    graphs = with_edges(toy, 0.6, 2)
+    expected = np.zeros((graphs.n_nodes, 2))
+    np.add.at(expected, graphs.edges[1], graphs.edge_features)
+    np.testing.assert_allclose(Batch(graphs, dtype=torch.float64).edges_at_nodes, expected)
 
 
 @pytest.mark.parametrize("name", CONVS)
@@ -79,7 +106,7 @@ def test_pooling_equals_pyg_even_with_ties(toy, pooling):
 @pytest.mark.parametrize("layers", [1, 3])
 def test_paper_network_is_pygs_basic_gnn(toy, conv, model, layers):
     batch = Batch(toy, dtype=torch.float64)
-    ours = PlainNetwork(Architecture(conv, layers, 7, "mean", 0.1), 4, 3).eval()
+    ours = PlainNetwork(Architecture(conv, layers, 7, "mean", 0.1), 4, 0, 3).eval()
     theirs = model(4, 7, layers, 3, dropout=0.1).eval()
     weights = share_weights(ours, theirs)
     x = random_nodes(batch, 4)

@@ -3,7 +3,7 @@ import torch
 
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 
 A, B = Parameter("a"), Parameter("b")
 
@@ -25,7 +25,7 @@ class RunsItsOwnCircuits(Squares):
     ],
 )
 def test_an_embedder_says_whether_it_is_quantum(toy, embedder, expected):
-    model = new_classifier(toy, qgcore.Recipe(embedder=embedder), "native")
+    model = new_model(toy, qgcore.Recipe(embedder=embedder), "native")
     assert model.embedder.is_quantum is expected
 
 

@@ -11,10 +11,11 @@ import qgcore
 from qgcore import InputError, make_recipe
 from qgcore.backends import Backend, Capabilities
 from qgcore.data import load_graphs
+from qgcore.gnn.architecture import CONVOLUTIONS
 from qgcore.learning import fitting
 from qgcore.learning.cross_validation import plan_folds
 from qgcore.learning.epochs import DivergedError, EpochLoop
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 from qgcore.spending import Cost
 
 QUICK = {"hidden": 8, "epochs": 15, "batch_size": 10}
@@ -52,9 +53,7 @@ def test_paper_protocol_has_the_papers_sizes(toy_tables, features, classes, sett
     graphs = load_graphs(toy_tables(n_features=features), labels=np.arange(40) % classes)
     extra = {"none": 0, "qfe-exp": 8, "mlp-d": 40, "mlp-2d": 148}
     for embedder, count in extra.items():
-        model = new_classifier(
-            graphs, make_recipe("paper", embedder=embedder, **settings), "native"
-        )
+        model = new_model(graphs, make_recipe("paper", embedder=embedder, **settings), "native")
         assert model.n_parameters == expected + count
 
 
@@ -63,7 +62,7 @@ def test_paper_features_are_raw_or_cut_by_pca(toy, toy_tables, monkeypatch, exac
     monkeypatch.setattr("qgcore.learning.preprocessing.MOST_FEATURES_FOR_EXACT_PCA", exact_up_to)
 
     def inputs(graphs):
-        return new_classifier(graphs, make_recipe("paper", embedder="none"), "native").embed(graphs)
+        return new_model(graphs, make_recipe("paper", embedder="none"), "native").embed(graphs)
 
     np.testing.assert_array_equal(inputs(toy), toy.features)
     wide = load_graphs(toy_tables(n_features=9))
@@ -73,7 +72,7 @@ def test_paper_features_are_raw_or_cut_by_pca(toy, toy_tables, monkeypatch, exac
 
 def test_paper_training_is_adam_on_the_nll_of_a_pyg_model(toy):
     recipe = make_recipe("paper", dropout=0.0, weight_decay=0.01, hidden=5, pooling="sum")
-    model = new_classifier(toy, recipe, "native").double()
+    model = new_model(toy, recipe, "native").double()
     layer, network = deepcopy(model.embedder.layer), pyg.GCN(3, 5, 3, 2).double()
     network.load_state_dict(model.network.state_dict())
     optimiser = torch.optim.Adam([layer.weights, *network.parameters()], 0.01, weight_decay=0.01)
@@ -158,12 +157,13 @@ def test_labels_are_matched_by_name(toy, toy_model):
 
 
 @pytest.mark.parametrize("protocol", ["default", "paper"])
-@pytest.mark.parametrize("conv", ["gcn", "graphconv", "sage", "gat"])
+@pytest.mark.parametrize("conv", CONVOLUTIONS)
 def test_a_step_keeps_every_tensor_on_the_models_device(toy, protocol, conv):
     # The meta device holds no data, and like a GPU it refuses to mix with the CPU.
     recipe = make_recipe(protocol, embedder="mlp-d", conv=conv, hidden=4)
-    model = new_classifier(toy, recipe, "native").to("meta")
-    model(model.batch(toy)).sum().backward()
+    model = new_model(toy, recipe, "native")
+    prepared = model.prepare(toy)
+    model.to("meta")(model.batch(prepared, prepared=True)).sum().backward()
     assert {weights.grad.device.type for weights in model.parameters()} == {"meta"}
 
 
@@ -211,7 +211,7 @@ def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy):
     [
         ({"embedder": "qfe-prob"}, "Did you mean 'qfe-probs'"),
         ({"embedder": torch.nn.Identity}, "not a subclass of qgcore.Embedder"),
-        ({"conv": "gin"}, "Unknown convolution"),
+        ({"conv": "gim"}, "Unknown convolution"),
         ({"conv": "SageConv"}, "Unknown PyG convolution"),
         ({"conv": pyg.ChebConv}, "two widths alone"),
         ({"conv": lambda i, o: pyg.GATv2Conv(i, o, heads=2)}, "concat=False"),
@@ -221,7 +221,7 @@ def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy):
         ({"lr": float("nan")}, "lr must be"),
         ({"layers": 0}, "layers must be"),
         ({"qubits": 40}, "fewer qubits"),
-        ({"qubits": 40, "embedder": "qfe-exp"}, "GiB"),
+        ({"qubits": 40, "embedder": "qfe-exp"}, "fewer qubits"),
         ({"qubits": 40, "embedder": "mlp-2d"}, "fewer qubits"),
         ({"qubits": 5, "protocol": "paper"}, "these graphs have 3"),
     ],

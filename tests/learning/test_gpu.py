@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import qgcore
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 def test_values_and_gradients_equal_the_cpus(toy, protocol, conv, pooling):
     torch.manual_seed(0)
     recipe = qgcore.make_recipe(protocol, conv=conv, pooling=pooling, hidden=8)
-    on_cpu = new_classifier(toy, recipe, "native").double().eval()
+    on_cpu = new_model(toy, recipe, "native").double().eval()
     results = []
     for model in (on_cpu, deepcopy(on_cpu).cuda()):
         predicted = model(model.batch(toy))

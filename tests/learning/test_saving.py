@@ -96,5 +96,13 @@ def test_a_file_that_is_not_a_whole_model_is_refused(toy_model, tmp_path):
     refused("not a qgcore model")
     save_file(tensors, bad, {"qgcore": json.dumps(header | {"version": 3})})
     refused("Upgrade qgcore")
-    save_file(tensors, bad, {"qgcore": json.dumps(header | {"class_names": ["a", "b", "c"]})})
+    save_file(
+        tensors,
+        bad,
+        {
+            "qgcore": json.dumps(
+                header | {"task": header["task"] | {"class_names": ["a", "b", "c"]}}
+            )
+        },
+    )
     refused("damaged.*size mismatch")

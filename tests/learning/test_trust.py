@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 import qgcore
 from qgcore import make_recipe
 from qgcore.data import load_graphs
-from qgcore.learning.fitting import new_classifier
+from qgcore.learning.fitting import new_model
 
 QUICK = {"hidden": 4, "epochs": 2}
 
@@ -74,7 +74,7 @@ def test_scaling_keeps_the_order_of_outliers_and_the_spread_of_the_rest(toy):
     features[:, 0] = np.linspace(0, 1, 5000)
     features[:5, 2] = 1, 1, 1, 1, 1e6
     features[7:9, 0] = 50, 1e30
-    preprocessing = new_classifier(toy, make_recipe(), "native").preprocessing
+    preprocessing = new_model(toy, make_recipe(), "native").preprocessing
     preprocessing.fit(features)
     rows = [[0.2, 0, 0], [0.8, 0, 0], [50, 0, 0], [1e30, 0, 0], [0.2, 0, 1], [0.2, 9, 0]]
     scaled = preprocessing(torch.tensor(rows))
@@ -87,7 +87,7 @@ def test_scaling_keeps_the_order_of_outliers_and_the_spread_of_the_rest(toy):
 @pytest.mark.parametrize("pooling", ["mean", "max"])
 @pytest.mark.parametrize("part", ["embedder", "network"])
 def test_what_is_not_a_number_is_not_a_prediction(toy, pooling, part):
-    model = new_classifier(toy, make_recipe("paper", embedder="mlp-d", pooling=pooling), "native")
+    model = new_model(toy, make_recipe("paper", embedder="mlp-d", pooling=pooling), "native")
     list(getattr(model, part).parameters())[-1].data.view(-1)[0] = torch.nan
     with pytest.raises(qgcore.RunError, match="not finite"):
         model.predict(toy)
@@ -104,10 +104,10 @@ def test_the_score_stands_beside_guessing(toy):
     ]
     assert [guesser.predict([0])[0] for guesser in guessers] == [0, 1]
     assert training.baseline == training.summary()["baseline"] == 0
-    even = qgcore.train(load_graphs(toy, labels=["a"] * 10 + ["b"] * 30), folds=2, **QUICK)
-    assert even.baseline == 0.75
-    assert "0.750" in str(even)
-    assert "guessing 0.750" in str(even.folds[0].prediction)
+    even = qgcore.train(load_graphs(toy, labels=["a"] * 16 + ["b"] * 24), folds=2, **QUICK)
+    assert even.baseline == 0.6
+    assert "guessing 0.600" in str(even)
+    assert "guessing 0.600" in str(even.folds[0].prediction)
 
 
 def test_training_graphs_are_never_called_held_out(toy, toy_tables, tmp_path):
