@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from qgcore.cli.circuits import circuit_option
 from qgcore.cli.options import AsJson, Force, Seed, check_folder
 from qgcore.cli.output import say, show
 from qgcore.cli.running import Running, runs_circuits
@@ -14,7 +15,8 @@ from qgcore.errors import InputError, RunError
 @runs_circuits
 def compare(
     workload: Annotated[
-        str, Argument(help="qfe, qgrnn, a model that `qg train` saved, or a circuit's .json file.")
+        str,
+        Argument(help="qfe, qgrnn, a model that `qg train` saved, or a circuit to run as it is."),
     ] = "qfe",
     data: Annotated[str | None, Argument(help="For a model: the graphs to run it on.")] = None,
     backends: Annotated[
@@ -23,6 +25,7 @@ def compare(
             help="Names, with commas between them.", show_default="native,qiskit,pennylane,cirq"
         ),
     ] = None,
+    circuit: Annotated[str | None, circuit_option()] = None,
     qubits: Annotated[
         int | None, Option(help="For qfe or qgrnn.", show_default="4; qgrnn: 3")
     ] = None,
@@ -57,6 +60,7 @@ def compare(
     work = make_workload(
         workload,
         data=data,
+        circuit=circuit,
         qubits=qubits,
         layers=layers,
         measure=measure,

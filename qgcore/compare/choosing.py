@@ -1,18 +1,19 @@
 """A workload from a name, a file or an object. Only QFE's workloads load torch."""
 
-import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from qgcore import ir, registry
 from qgcore.compare.circuits import CircuitWorkload
 from qgcore.compare.workload import Workload
-from qgcore.errors import InputError
+from qgcore.errors import InputError, check_choice
+from qgcore.qfe.loading import FILE_SUFFIXES, load_circuit
+from qgcore.qfe.own_circuits import Measure, as_embedding, measured
 
 _SIZES = ("rows", "gradient_rows")
-_CHOICES = "Give qfe, qgrnn, a model that `qg train` saved, or a circuit as a .json file."
+_CHOICES = "Give qfe, qgrnn, a model that `qg train` saved, or a circuit's file or module:name."
 
 
 def make_workload(source: Any = "qfe", *, seed: int = 0, **settings: Any) -> Workload:
@@ -20,9 +21,10 @@ def make_workload(source: Any = "qfe", *, seed: int = 0, **settings: Any) -> Wor
 
     ====================================  ===================================================
     ``"qfe"``                             qubits, layers, measure, rows, gradient_rows
+    ``"qfe"`` with ``circuit=``           the same, for what `load_circuit` takes
     ``"qgrnn"``                           qubits
     a `GraphClassifier`, or its path      data, rows, gradient_rows
-    a `QFE`, a `Circuit`, or its .json    rows, gradient_rows
+    a layer, or a circuit to run as is    rows, gradient_rows
     ====================================  ===================================================
     """
     settings = {name: value for name, value in settings.items() if value is not None}
@@ -40,21 +42,36 @@ def make_workload(source: Any = "qfe", *, seed: int = 0, **settings: Any) -> Wor
 
         return HamiltonianWorkload(**taking("qgrnn", "qubits"))
     if isinstance(source, str) and source.lower() == "qfe":
-        return _new_qfe(**taking("qfe", "qubits", "layers", "measure", *_SIZES))
+        given = taking("qfe", "circuit", "qubits", "layers", "measure", *_SIZES)
+        return _own_embedding(**given) if "circuit" in given else _new_qfe(**given)
     if isinstance(source, str | os.PathLike):
-        source = _read(Path(source).expanduser())
+        source = _read(source)
     if isinstance(source, ir.Circuit):
         return CircuitWorkload(source, **taking("a circuit", *_SIZES))
 
-    from qgcore.compare.models import QFE, GraphClassifier, ModelWorkload, QFEWorkload
+    from qgcore.compare.models import GraphClassifier, ModelWorkload, QFEWorkload, QuantumLayer
 
-    if isinstance(source, QFE):
-        return QFEWorkload(source, **taking("a QFE layer", *_SIZES))
+    if isinstance(source, QuantumLayer):
+        return QFEWorkload(source, **taking("a layer", *_SIZES))
     if not isinstance(source, GraphClassifier):
-        raise InputError(f"A {type(source).__name__} cannot be compared. {_CHOICES}")
+        return CircuitWorkload(load_circuit(source), **taking("a circuit", *_SIZES))
     if "data" not in settings:
         raise InputError("A model needs graphs to run on: qg compare MODEL DATA (data=).")
     return ModelWorkload(source, **taking("a model", "data", *_SIZES))
+
+
+def _own_embedding(
+    circuit: Any,
+    qubits: int | None = None,
+    layers: int | None = None,
+    measure: Any = None,
+    **settings: Any,
+) -> Workload:
+    """The circuit as training would run it."""
+    if measure is not None:
+        check_choice("measure", measure, get_args(Measure))
+    embedding = as_embedding(load_circuit(circuit, qubits, layers))
+    return CircuitWorkload(measured(embedding, measure), **settings)
 
 
 def _new_qfe(
@@ -69,23 +86,15 @@ def _new_qfe(
         return QFEWorkload(QFE(qubits, layers, measure), seed=seed, **sizes)
 
 
-def _read(path: Path) -> Any:
-    if not path.exists():
-        is_backend = re.split("[:_,]", path.name)[0] in registry.installed("backend")
-        cure = f"Name backends as --backends {path} (backends=)." if is_backend else _CHOICES
-        raise InputError(f"There is nothing at {path}. {cure}")
-    if path.suffix.lower() in (".qasm", ".qasm3", ".qpy", ".py"):
-        raise InputError(
-            f"{path} must be converted first. Load it with its SDK, pass it through that plugin's "
-            "converter, and compare the result from Python or save qgcore.ir.to_dict of it as JSON."
-        )
-    if path.suffix.lower() != ".json" or path.is_dir():
+def _read(source: str | os.PathLike[str]) -> Any:
+    path = Path(source).expanduser()
+    is_circuit_file = path.suffix.lower() in (*FILE_SUFFIXES, ".py") and not path.is_dir()
+    if path.exists() and not is_circuit_file:
         from qgcore.learning.model import load_model
 
         return load_model(path)
-    try:
-        return ir.from_dict(json.loads(path.read_bytes()))
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} does not hold a circuit. Write it as json.dumps(qgcore.ir.to_dict(circuit))."
-        ) from error
+    is_backend = re.split("[:_,]", path.name)[0] in registry.installed("backend")
+    if not path.exists() and (is_backend or ":" not in path.name):
+        cure = f"Name backends as --backends {path} (backends=)." if is_backend else _CHOICES
+        raise InputError(f"There is nothing at {path}. {cure}")
+    return load_circuit(source)

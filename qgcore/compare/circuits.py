@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from math import pi
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,16 @@ from qgcore.compare.workload import FALSE_ALARM, Agreement, Assessment, Workload
 from qgcore.errors import InputError, check_count
 from qgcore.execution import differentiate, make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Probabilities, State
+from qgcore.qfe.own_circuits import centres_and_scales
+from qgcore.qfe.sampling import finite_ranges
 from qgcore.seeds import random_stream
 from qgcore.testing import judging, reference
 
 ROWS, GRADIENT_ROWS = 16, 3
 MAX_ROWS = 1_000_000
 MAX_PROBABILITY_QUBITS = 10
+MAX_WHOLE_QUBITS = 20
+"""Up to this width each backend answers the whole circuit. A wider one may run as light cones."""
 
 REFERENCE_WORK = 2**25
 """The most amplitude updates left to the independent simulator. Past that, `native` is exact."""
@@ -58,9 +61,11 @@ class CircuitWorkload(Workload):
         circuit = _comparable(circuit)
         if inputs is None:
             varies = circuit.inputs and states is None
-            inputs = rng.uniform(-pi, pi, (rows if varies else 1, len(circuit.inputs)))
+            inputs = rng.uniform(
+                *finite_ranges(circuit)[0], (rows if varies else 1, len(circuit.inputs))
+            )
         if weights is None:
-            weights = rng.uniform(0, 2 * pi, len(circuit.weights))
+            weights = rng.uniform(*finite_ranges(circuit)[1], len(circuit.weights))
         if states is None:
             widths = circuit.state_widths.items()
             states = {name: reference.random_states(rng, 1, width) for name, width in widths}
@@ -71,15 +76,17 @@ class CircuitWorkload(Workload):
             circuit, given.inputs.astype(float), given.weights.astype(float), given.states
         )
 
+        self._narrow = False if circuit.n_qubits <= MAX_WHOLE_QUBITS else None
         # A state's gradient depends on its global phase, which decomposition does not keep.
         has_gradient = (circuit.inputs or circuit.weights) and circuit.measurement != State()
         self._head = self.request.take(slice(gradient_rows if has_gradient else 0))
         # Worked out first, so that nothing is spent on a circuit too large to be judged.
         work = _work(self.request) + 4 * len(circuit.inputs + circuit.weights) * _work(self._head)
         is_small, native = work <= REFERENCE_WORK, get_backend("native")
-        self.exact = (
-            reference.simulate(self.request) if is_small else run_all([self.request], native)[0]
-        )
+        if circuit.has_expressions or not is_small:
+            self.exact = run_all([self.request], native)[0]  # It refuses what is not finite.
+        if is_small:
+            self.exact = reference.simulate(self.request)
         self._supplier = reference.ReferenceBackend if is_small else type(native)
         self._signs = rng.choice([-1.0, 1.0], self.exact[: self._head.rows].shape)
         if self._head.rows:
@@ -101,8 +108,9 @@ class CircuitWorkload(Workload):
         }
 
     def run(self, backend: Backend) -> CircuitAnswer:
-        values = run_all([self.request], backend, reuse=_reuse(backend), narrow=False)[0]
-        return CircuitAnswer(values, self._gradient(backend) if self._head.rows else None)
+        values = run_all([self.request], backend, reuse=_reuse(backend), narrow=self._narrow)[0]
+        gradient = self._gradient(backend, self._narrow) if self._head.rows else None
+        return CircuitAnswer(values, gradient)
 
     def score(self, answer: CircuitAnswer, backend: Backend) -> Assessment:
         values = self._score_values(answer.values, backend.shots)
@@ -119,7 +127,7 @@ class CircuitWorkload(Workload):
                 signal = _sampled(slope, list(map(self._signal, ideal)), shots * self.request.rows)
         return Assessment(values, gradient, signal, is_circular=isinstance(backend, self._supplier))
 
-    def _gradient(self, backend: Backend, narrow: bool | None = False) -> np.ndarray:
+    def _gradient(self, backend: Backend, narrow: bool | None) -> np.ndarray:
         head = self._head
         _, pullback = differentiate(
             head.circuit,
@@ -136,6 +144,14 @@ class CircuitWorkload(Workload):
         measurement, exact = self.request.circuit.measurement, self.exact
         if measurement == State():
             values = values * np.exp(1j * np.angle(np.vecdot(values, exact)))[:, None]
+        if isinstance(measurement, Expectation) and measurement.has_sums:
+            size = max(sum(abs(term.coefficient) for term in each) for each in measurement.sums)
+            agreement = Agreement(values, exact, judging.EXACT_TOLERANCE * (size or 1))
+            if not shots:
+                return agreement
+            # The variance of a sum depends on which of its terms share their shots.
+            repeats = [answer.values for answer in self._ideal_answers(shots)]
+            return _sampled(agreement, repeats, shots / (size or 1))
         if not shots:
             return Agreement(values, exact, judging.EXACT_TOLERANCE)
         variance, span = judging.shot_variance(measurement, exact), judging.span(measurement)
@@ -148,8 +164,9 @@ class CircuitWorkload(Workload):
     @cached_property
     def _contrast(self) -> np.ndarray:
         """The exact values, less what they would be if noise had erased everything."""
-        is_distribution = isinstance(self.request.circuit.measurement, Probabilities)
-        return self.exact - (1 / self.exact.shape[1] if is_distribution else 0)
+        circuit = self.request.circuit
+        has_centres = isinstance(circuit.measurement, Probabilities | Expectation)
+        return self.exact - (centres_and_scales(circuit)[0] if has_centres else 0)
 
     def _signal(self, answer: CircuitAnswer) -> np.ndarray:
         lost = np.vdot(self._contrast, self.exact - answer.values)
@@ -162,7 +179,7 @@ class CircuitWorkload(Workload):
         return self._ideal[shots]
 
 
-def _sampled(agreement: Agreement, repeats: list[Any], shots: int) -> Agreement:
+def _sampled(agreement: Agreement, repeats: list[Any], shots: float) -> Agreement:
     """Judged by how an ideal sampler's ``repeats`` scatter, in a t-test."""
     spread = np.sqrt(np.mean((repeats - agreement.exact) ** 2, axis=0))
     errors = np.maximum(spread, 2 / shots)  # The repeats may have missed a rare outcome.

@@ -27,6 +27,7 @@ def compare_backends(
     workload: Any = "qfe",
     backends: str | Iterable[str | Backend | BackendResult] = SIMULATORS,
     *,
+    circuit: Any = None,
     tolerance: float = 0.0,
     seed: int = 0,
     **settings: Any,
@@ -37,6 +38,7 @@ def compare_backends(
         workload: A `Workload`, or what `make_workload` takes: ``"qfe"``, ``"qgrnn"``, a circuit…
         backends: Names, or backends that you have configured. A bare SDK name, which runs qgcore's
             arithmetic, also brings in that SDK's own simulator.
+        circuit: For ``"qfe"``: your own, as `train` takes it.
         tolerance: An error to accept on top of the usual, as for a simulator in single precision.
         settings: For `get_backend`, such as ``shots`` and ``budget``. They apply to the names.
 
@@ -47,7 +49,7 @@ def compare_backends(
     >>> compare_backends(Circuit(1, [Gate("h", 0)]), ["native", "abacuss"]).verdict
     'native agrees with the exact answer. abacuss is unavailable.'
     """
-    workload = make_workload(workload, seed=seed)
+    workload = make_workload(workload, seed=seed, circuit=circuit)
     entries = open_backends(backends, seed=seed, **settings)
     opened = [entry for entry in entries if isinstance(entry, Backend)]
     check_worst_case(workload.worst_case, *opened)

@@ -16,7 +16,7 @@ from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_count
 from qgcore.learning.model import GraphClassifier
 from qgcore.learning.prediction import Prediction
-from qgcore.qfe.layer import QFE
+from qgcore.qfe.layer import QFE, QuantumLayer
 from qgcore.seeds import random_stream
 
 MODEL_ROWS = 128
@@ -27,7 +27,7 @@ class QFEWorkload(CircuitWorkload):
 
     def __init__(
         self,
-        layer: QFE,
+        layer: QuantumLayer,
         angles: ArrayLike | None = None,
         *,
         rows: int = ROWS,
@@ -38,8 +38,9 @@ class QFEWorkload(CircuitWorkload):
         super().__init__(
             layer.circuit, angles, weights, rows=rows, gradient_rows=gradient_rows, seed=seed
         )
-        self.title = f"QFE on {layer.n_qubits} qubits"
-        self.settings |= {"layers": layer.layers, "measure": layer.measure}
+        if isinstance(layer, QFE):
+            self.title = f"QFE on {layer.n_qubits} qubits"
+            self.settings |= {"layers": layer.layers, "measure": layer.measure}
 
 
 class ModelWorkload(QFEWorkload):

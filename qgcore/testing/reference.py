@@ -6,14 +6,30 @@ It shares no arithmetic with the rest of qgcore, so that a fault there cannot hi
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from math import prod
+from typing import Any
 
 import numpy as np
 
 from qgcore.backends import Backend, Capabilities, Gradient, Request
-from qgcore.ir import Counts, Expectation, Fidelity, Parameter, Probabilities, State
+from qgcore.ir import (
+    Counts,
+    Expectation,
+    Expression,
+    Fidelity,
+    Parameter,
+    PauliSum,
+    Prepare,
+    Probabilities,
+    State,
+    parameter_names,
+)
 
 DIFFERENCE_TURN = 1e-3
 """How far a difference turns all of one parameter's gates together, in radians."""
+
+CURVATURE_TURN = 10
+"""Counted for a parameter of an expression or an embedding, whose slope may change quickly."""
 
 _FIXED = {
     "x": np.array([[0, 1], [1, 0]]),
@@ -42,8 +58,8 @@ def simulate(request: Request) -> np.ndarray:
     """The exact answer. For `Counts`, the probabilities that they should follow."""
     states = _final_states(request)
     match request.circuit.measurement:
-        case Expectation(paulis):
-            return np.stack([_expectation(pauli, states) for pauli in paulis], axis=1)
+        case Expectation(sums=observables):
+            return np.stack([_expectation(each, states) for each in observables], axis=1)
         case Probabilities(qubits) | Counts(qubits):
             return (np.abs(_grouped(states, qubits)) ** 2).sum(axis=2)
         case Fidelity(target):
@@ -60,10 +76,7 @@ def differentiate(request: Request, cotangent: np.ndarray) -> Gradient:
         answer = simulate(replace(request, inputs=inputs, weights=weights))
         return (cotangent.conj() * answer).real.reshape(request.rows, -1).sum(axis=1)
 
-    turns = dict.fromkeys(request.circuit.inputs + request.circuit.weights, 1.0)
-    for gate in request.circuit.gates():
-        if isinstance(gate.angle, Parameter):
-            turns[gate.angle.name] += abs(gate.angle.scale)
+    turns = _turns(request)
     slopes = np.zeros((request.rows, len(turns)))
     for column, step in enumerate(np.diag([DIFFERENCE_TURN / turn for turn in turns.values()])):
         near, far = (row_losses(k * step) - row_losses(-k * step) for k in (1, 2))
@@ -96,25 +109,70 @@ def random_states(rng: np.random.Generator, rows: int, n_qubits: int) -> np.ndar
     return states / np.linalg.norm(states, axis=1, keepdims=True)
 
 
+def _values(request: Request) -> dict[str, Any]:
+    """Each input as a column, and each weight as a number."""
+    names = request.circuit.inputs + request.circuit.weights
+    values = *request.inputs.T.astype(float), *request.weights.astype(float)
+    return dict(zip(names, values, strict=True))
+
+
+def _angle(angle: Any, values: dict[str, Any]) -> np.ndarray:
+    if isinstance(angle, Parameter):
+        return np.asarray(angle.scale * values[angle.name] + angle.offset)
+    if not isinstance(angle, Expression):
+        return np.asarray(angle or 0.0)
+    arguments = [_angle(argument, values) for argument in angle.arguments]
+    joining: Any = {"sum": sum, "product": prod}.get(angle.function)
+    value = joining(arguments) if joining else getattr(np, angle.function)(*arguments)
+    return np.asarray(angle.scale * value + angle.offset)
+
+
+def _turns(request: Request) -> dict[str, float]:
+    """How fast each parameter turns all of its gates together."""
+    values, nudge = _values(request), 1e-7
+    turns = dict.fromkeys(values, 1.0)
+    for angle in [gate.angle for gate in request.circuit.gates()]:
+        if isinstance(angle, Parameter):
+            turns[angle.name] += abs(angle.scale)
+        for name in parameter_names(angle) if isinstance(angle, Expression) else ():
+            moved = _angle(angle, values | {name: values[name] + nudge}) - _angle(angle, values)
+            turns[name] += np.abs(moved).max() / nudge + CURVATURE_TURN
+    for embedding in request.circuit.embeddings:
+        for name in {name for entry in embedding.state for name in parameter_names(entry)}:
+            turns[name] += CURVATURE_TURN
+    return turns
+
+
+def _amplitudes(preparation: Prepare, request: Request) -> np.ndarray:
+    if not preparation.is_embedding:
+        return request.amplitudes(preparation)
+    values, rows = _values(request), np.zeros((request.rows, 2 ** len(preparation.qubits)))
+    for column, entry in enumerate(preparation.state):
+        rows[:, column] = _angle(entry, values)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
 def _final_states(request: Request) -> np.ndarray:
     """An axis for the rows, then one for each qubit."""
-    circuit = request.circuit
+    circuit, values = request.circuit, _values(request)
     states = np.zeros((request.rows, *[2] * circuit.n_qubits), complex)
     states.reshape(request.rows, -1)[:, 0] = 1
     for preparation in circuit.preparations:
         from_zeros = _grouped(states, preparation.qubits)[:, :1]
-        prepared = request.amplitudes(preparation)[:, :, None] * from_zeros
+        prepared = _amplitudes(preparation, request)[:, :, None] * from_zeros
         states = _ungrouped(prepared, preparation.qubits, states.shape)
     for gate in circuit.gates():
-        states = _apply(matrix(gate.name, request.angle(gate.angle or 0.0)), gate.qubits, states)
+        states = _apply(matrix(gate.name, _angle(gate.angle, values)), gate.qubits, states)
     return states
 
 
-def _expectation(pauli: str, states: np.ndarray) -> np.ndarray:
-    images = states
-    for qubit, letter in enumerate(pauli.lower()):
-        if letter != "i":
-            images = _apply(_FIXED[letter], [qubit], images)
+def _expectation(observable: PauliSum, states: np.ndarray) -> np.ndarray:
+    images = np.zeros_like(states)
+    for letters, qubits, coefficient in observable.terms:
+        image = states
+        for letter, qubit in zip(letters.lower(), qubits, strict=True):
+            image = _apply(_FIXED[letter], [qubit], image)
+        images += coefficient * image
     return (states.conj() * images).real.reshape(len(states), -1).sum(axis=1)
 
 

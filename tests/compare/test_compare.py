@@ -283,7 +283,7 @@ def test_a_dry_run_counts_the_circuits(qg, circuit_file):
         (["circuit.json", "--rows", 0], "rows must be"),
         (["native"], "as --backends native"),
         (["other.json"], "does not hold a circuit"),
-        (["bell.qasm"], "must be converted"),
+        (["bell.qasm"], "has no qubits"),
         (["qfe", "--qubits", 40], "fewer qubits"),
     ],
 )
