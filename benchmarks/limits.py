@@ -25,7 +25,7 @@ import numpy as np
 
 import qgcore
 from qgcore import InputError, IsingGraph, get_backend, load_features, load_graphs
-from qgcore.data import fetch
+from qgcore.data import fetch, scaffolds
 from qgcore.ir import Circuit, Expectation, Gate, Parameter, Repeat
 from timing import duration, print_table
 
@@ -145,6 +145,37 @@ def _(size: int) -> Work:
 @trial("Values of a category", 1_000, "`load_graphs`, 100,000 nodes")
 def _(size: int) -> Work:
     return tu_files(10**5, 10**5, node_labels=size)
+
+
+@trial("Atoms in a molecule", 1_000, "`load_graphs` and `scaffolds`, one chain of rings")
+def _(size: int) -> Work:
+    smiles = "C1CCC(CC1)" * (size // 6) + "C" * (size % 6)
+    return lambda: scaffolds(load_graphs([smiles]))
+
+
+@trial("Targets", 1_000, "`load_graphs`, 10,000 molecules")
+def _(size: int) -> Work:
+    header = ",".join(["smiles", *(f"assay{number}" for number in range(size))])
+    rows = (",".join(["CCO", *rng.choice(["0", "1", ""], size)]) for _ in range(10_000))
+    Path("assays.csv").write_text("\n".join([header, *rows]))
+    return partial(load_graphs, "assays.csv", target="all")
+
+
+@trial("Neighbours of a point", 100, "`load_graphs`, 100 clouds of 1,000 points")
+def _(size: int) -> Work:
+    nodes = dict(zip("xyz", rng.random((3, 10**5)), strict=True), graph=np.arange(10**5) // 1000)
+    return partial(load_graphs, {"nodes": nodes}, neighbours=size)
+
+
+@trial("Bytes in a GraphML file", 10**8, "`load_graphs`, paths of 40 nodes")
+def _(size: int) -> Work:
+    nodes = (f'<node id="n{n}"><data key="m">{n}.5</data></node>' for n in range(GRAPH_SIZE))
+    edges = (f'<edge source="n{n - 1}" target="n{n}"/>' for n in range(1, GRAPH_SIZE))
+    graph = "\n".join(['<graph edgedefault="undirected">', *nodes, *edges, "</graph>"])
+    key = '<key id="m" for="node" attr.name="mass" attr.type="double"/>'
+    text = f"<graphml>{key}{graph * (size // len(graph) - 1)}</graphml>"
+    Path("set.graphml").write_text(text.ljust(size))
+    return partial(load_graphs, "set.graphml")
 
 
 @trial("Bytes in a download", 2 * 10**9, "From a local server")

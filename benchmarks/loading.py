@@ -1,6 +1,7 @@
 """Loading graphs from raw files, against PyG's TUDataset: ``python benchmarks/loading.py``.
 
-PROTEINS and ENZYMES are included when they are under QGCORE_DATA.
+PROTEINS and ENZYMES are included when they are under QGCORE_DATA, and so are MoleculeNet's tables
+in its folder ``molecules``, against pandas and PyG's ``from_smiles``.
 """
 
 import io
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from torch_geometric.datasets import TUDataset
+from torch_geometric.utils import from_smiles
 
 from qgcore.data import GraphSet, load_graphs
 from timing import duration, median_seconds, print_table, ratio
@@ -67,6 +69,22 @@ def compare(root: Path, name: str) -> list[object]:
     return [name, f"{graphs.n_nodes:,}", *timings]
 
 
+def compare_molecules(path: Path, target: str) -> list[object]:
+    def with_pyg() -> list[object]:
+        return [from_smiles(smiles) for smiles in pd.read_csv(path).smiles]
+
+    graphs = load_graphs(path, target=target)
+    ours = median_seconds(lambda: load_graphs(path, target=target), budget=0.3, warm_ups=0)
+    peer = median_seconds(with_pyg, budget=0, warm_ups=0)
+    return [graphs.name, f"{graphs.n_nodes:,}", duration(peer), duration(ours), ratio(peer, ours)]
+
+
+def molecule_rows() -> Iterator[list[object]]:
+    for name, target in [("Lipophilicity.csv", "exp"), ("HIV.csv.gz", "HIV_active")]:
+        if (path := Path(os.environ.get("QGCORE_DATA", ""), "molecules", name)).is_file():
+            yield compare_molecules(path, target)
+
+
 def rows(root: Path) -> Iterator[list[object]]:
     for name in ("PROTEINS", "ENZYMES"):
         if (real := Path(os.environ.get("QGCORE_DATA", root), name)).is_dir():
@@ -81,3 +99,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         header = ["Data", "Nodes", "PyG TUDataset", "qgcore", "Speed-up", "qgcore, CSV tables"]
         print_table(header, rows(Path(scratch)))
+    print_table(["Data", "Atoms", "PyG from_smiles", "qgcore", "Speed-up"], molecule_rows())

@@ -183,6 +183,6 @@ def _candidates(raw: RawGraphs, table: Table) -> list[str]:
     names = [name for name in table.columns if not is_note(name) and name not in features]
     if len(names) == 1 and raw.smiles is None:
         return names
-    names = [name for name in names if not is_id_name(name)]
+    names = [name for name in names if not is_id_name(name) and "smiles" not in name.lower()]
     ids = find_leaks([Column(table, name) for name in names], np.arange(len(table)), {})
     return [name for position, name in enumerate(names) if position not in ids]

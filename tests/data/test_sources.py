@@ -61,6 +61,11 @@ def test_directions_keep_their_features_and_repeats_are_averaged():
     assert load_graphs({"edges": edges}).edge_features.ravel().tolist() == [5, 7, 1.5, 1.5]
 
 
+def test_objects_on_edges_are_left_out_and_a_missing_weight_is_one():
+    graphs = load_graphs(nx.DiGraph([(0, 1, {"weight": 3, "shape": {}}), (1, 2)]))
+    assert (graphs.edge_features.tolist(), graphs.unused) == ([[3], [1]], ("edge column 'shape'",))
+
+
 def test_an_edge_column_that_gives_the_class_away_is_left_out():
     labels = np.arange(30) // 15
     edges = {"graph": np.repeat(range(30), 2), "source": 0, "target": [1, 2] * 30}

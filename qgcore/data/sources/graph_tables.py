@@ -57,7 +57,7 @@ def read_graph_tables(parts: Mapping[str, Any], name: str, options: ReadOptions)
         properties = graphs.part([column for column in graphs.columns if column != id_column])
 
     joining = edges.find(*GRAPH), edges.find(*SOURCE), edges.find(*TARGET)
-    on_edges = _other_columns(edges, *joining)
+    on_edges = [c for c in _other_columns(edges, *joining) if edges.cells[c].notna().any()]
     unused = mention("edge column", [c for c in edges.columns if c not in (*joining, *on_edges)])
     columns = []
     if nodes is None:

@@ -9,7 +9,7 @@ from qgcore.data.sources.networkx import read_networkx
 from qgcore.errors import InputError
 from qgcore.storage import reading
 
-MAX_BYTES = 200_000_000
+MAX_BYTES = 100_000_000
 
 
 def read_graphml(files: Sequence[tuple[str, File]], name: str, options: ReadOptions) -> RawGraphs:

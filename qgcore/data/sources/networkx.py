@@ -42,7 +42,8 @@ def read_networkx(graphs: list[Any], name: str, options: ReadOptions) -> RawGrap
     is_one_vector = len(keys) == 1 and nodes.columns != [str(keys[0])]
 
     records = [link[3] for link in links]
-    remarks = [key for key in _keys(records) if key == "id" or is_note(str(key))]
+    objects = {key for record in records for key, value in record.items() if not _is_data(value)}
+    remarks = [key for key in _keys(records) if key in ("id", *objects) or is_note(str(key))]
     if "weight" in _keys(records):  # NetworkX takes a missing weight as 1.
         records = [{"weight": 1} | record for record in records]
     edge_keys = [key for key in _keys(records) if key not in remarks]
@@ -74,6 +75,13 @@ def read_networkx(graphs: list[Any], name: str, options: ReadOptions) -> RawGrap
     if axes and options.uses("neighbours"):
         return with_positions(raw, nodes.part(axes), options)
     return raw
+
+
+def _is_data(value: Any) -> bool:
+    """Edges may carry any object, such as a road's geometry."""
+    return (
+        pd.api.types.is_scalar(value) or isinstance(value, list | tuple) or hasattr(value, "tolist")
+    )
 
 
 def _keys(records: list[dict]) -> list[Any]:

@@ -28,9 +28,10 @@ def read_smiles(table: Table, name: str, options: ReadOptions) -> RawGraphs:
     column = _smiles_column(table, options.smiles)
     others = [other for other in table.columns if other != column]
     smiles = table.text(column, "")
-    id_column = next((other for other in others if is_id_name(other)), table.find("name"))
-    ids = smiles if id_column in (None, column) else table.text(str(id_column), "")
-    ids = np.where(ids == "", smiles, ids)
+    ids = smiles
+    for better in table.find("name"), next(filter(is_id_name, others), None):
+        if better in others:
+            ids = np.where((names := table.text(str(better), "")) == "", ids, names)
 
     # Atoms and bonds are of few kinds, so each is held as the number of its kind.
     atom_kinds: dict[tuple, int] = defaultdict(count().__next__)

@@ -16,6 +16,7 @@ from qgcore.errors import InputError
 
 SEPARATORS = "\t;|, "  # the earlier wins a tie, since commas and spaces also occur inside cells
 COMMENT = re.compile(r"^#(?:[ \t#].*)?$", re.MULTILINE)
+_SAMPLE_CHARACTERS = 2_000_000
 _TOP = re.compile(r"(?:#.*\n|\n)*(?:.*\n?){,60}")  # any opening comments, and then a sample
 
 
@@ -67,7 +68,7 @@ def find_layout(text: str, name: str, header: bool | None, expect: Collection[st
 
 
 def _sample(text: str, separator: str) -> list[SampledRow]:
-    lines = list(io.StringIO(next(_TOP.finditer(text))[0]))
+    lines = list(io.StringIO(next(_TOP.finditer(text, 0, _SAMPLE_CHARACTERS))[0]))
     ends, rows, start = list(accumulate(map(len, lines))), [], 0
     lines = [line.replace("\t", " ") for line in lines] if separator == " " else lines
     # NumPy writes its header as a comment, so comments are split too.
