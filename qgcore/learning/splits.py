@@ -10,7 +10,6 @@ import pandas as pd
 from qgcore.data import GraphSet, scaffolds
 from qgcore.data.tables.table import Table, choose_columns, listing
 from qgcore.errors import InputError, check_count, unknown_name
-from qgcore.learning.recipe import Recipe
 from qgcore.learning.split_files import read_parts
 from qgcore.storage import PathLike
 
@@ -194,17 +193,6 @@ def _deal(units: np.ndarray, strata: np.ndarray, shares: np.ndarray, seed: int) 
 
 def _split(is_test: np.ndarray) -> Split:
     return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))
-
-
-def with_validation(
-    graphs: GraphSet, recipe: Recipe, seed: int
-) -> tuple[GraphSet, GraphSet | None]:
-    """The graphs to train on, and those held back if the recipe stops early."""
-    training_labels(graphs)
-    if not recipe.patience:
-        return graphs, None
-    split = hold_out(graphs, seed)
-    return graphs.subset(split.train), graphs.subset(split.test)
 
 
 def read_splits(source: PathLike | Iterable[Any], graphs: GraphSet | int) -> list[Split]:
