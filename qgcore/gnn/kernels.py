@@ -67,36 +67,17 @@ def dot_along_edges(
 
 
 @_kernel
-def graph_maxima(x: ndarray, offsets: ndarray, out: ndarray) -> None:
+def highest_nodes(x: ndarray, offsets: ndarray, out: ndarray) -> None:
+    """For each graph and column, the row of the first maximum, or of a NaN."""
+    best = np.empty(x.shape[1], x.dtype)
     for graph in range(len(out)):
-        best = out[graph]
-        best[:] = -np.inf
+        chosen = out[graph]
+        best[:], chosen[:] = -np.inf, offsets[graph]
         for node in range(offsets[graph], offsets[graph + 1]):
             row = x[node]
             for column in range(len(row)):
-                value = row[column]
-                best[column] = value if (value > best[column]) | np.isnan(value) else best[column]
-
-
-@_kernel
-def graph_maxima_gradient(
-    x: ndarray, offsets: ndarray, maxima: ndarray, gradient: ndarray, out: ndarray
-) -> None:
-    """Nodes that tie for a maximum share its gradient equally."""
-    zero, one = x.dtype.type(0), x.dtype.type(1)
-    share = np.empty(x.shape[1], x.dtype)
-    for graph in range(len(maxima)):
-        best = maxima[graph]
-        share[:] = 0
-        for node in range(offsets[graph], offsets[graph + 1]):
-            row = x[node]
-            for column in range(len(row)):
-                share[column] += one if row[column] == best[column] else zero
-        np.divide(gradient[graph], share, share)
-        for node in range(offsets[graph], offsets[graph + 1]):
-            row, result = x[node], out[node]
-            for column in range(len(row)):
-                result[column] = share[column] if row[column] == best[column] else zero
+                if (row[column] > best[column]) | np.isnan(row[column]):
+                    best[column], chosen[column] = row[column], node
 
 
 @_kernel

@@ -38,7 +38,9 @@ def add_messages(x: Tensor, terms: Tensor, sources: Tensor, targets: Tensor) -> 
 def graph_maxima(x: Tensor, offsets: Tensor) -> Tensor:
     """Each column's maximum over the rows ``offsets[i]:offsets[i + 1]``."""
     if has_kernels(x):
-        return _GraphMaxima.apply(x, offsets)
+        nodes = offsets.new_empty(len(offsets) - 1, x.shape[1])
+        kernels.highest_nodes(*_arrays(x, offsets, nodes))
+        return x.gather(0, nodes)
     owners = torch.repeat_interleave(offsets.diff(), output_size=len(x))[:, None].expand_as(x)
     lowest = x.new_full((len(offsets) - 1, x.shape[1]), -torch.inf)
     return lowest.scatter_reduce(0, owners, x, "amax")
@@ -113,23 +115,6 @@ class _AddMessages(Function):
         for_x, for_terms = x.new_zeros(x.shape), terms.new_empty(terms.shape)
         kernels.add_messages_gradient(*_arrays(*ctx.saved_tensors, gradient, for_x, for_terms))
         return for_x, for_terms, None, None
-
-
-class _GraphMaxima(Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, offsets: Tensor) -> Tensor:
-        maxima = x.new_empty(len(offsets) - 1, x.shape[1])
-        kernels.graph_maxima(*_arrays(x, offsets, maxima))
-        ctx.save_for_backward(x, offsets, maxima)
-        return maxima
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        x, offsets, maxima = ctx.saved_tensors
-        out = x.new_empty(x.shape)
-        kernels.graph_maxima_gradient(*_arrays(x, offsets, maxima, gradient, out))
-        return out, None
 
 
 class _ReluDropout(Function):

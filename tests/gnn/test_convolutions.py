@@ -35,7 +35,7 @@ def random_nodes(batch, width):
 
 def assert_same_values_and_gradients(ours, theirs, our_inputs, their_inputs):
     cotangent = torch.randn_like(theirs)
-    found = [ours, *torch.autograd.grad(ours, our_inputs, cotangent)]
+    found = [ours, *torch.autograd.grad(ours, our_inputs, cotangent, retain_graph=True)]
     expected = [theirs, *torch.autograd.grad(theirs, their_inputs, cotangent)]
     for first, second in zip(found, expected, strict=True):
         error = 1e-12 * max(1, second.abs().max().item())
@@ -95,9 +95,11 @@ def test_convolution_starts_as_pygs_does(name):
 @pytest.mark.parametrize("pooling", POOLS)
 def test_pooling_equals_pyg_even_with_ties(toy, pooling):
     batch = Batch(toy, dtype=torch.float64)
-    x = (random_nodes(batch, 5).detach().round() + 0.5).requires_grad_()
+    # Alike nodes tie, and whichever of them is chosen, the gradient reaches the same weights.
+    weights = torch.randn(4, 5, dtype=torch.float64, requires_grad=True)
+    x = weights[torch.randint(4, (toy.n_nodes,))]
     expected = POOLS[pooling](x, batch.graph_of_node)
-    assert_same_values_and_gradients(batch.pool(x, pooling), expected, [x], [x])
+    assert_same_values_and_gradients(batch.pool(x, pooling), expected, [weights], [weights])
 
 
 @pytest.mark.parametrize(
