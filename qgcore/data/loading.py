@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from qgcore.data.assembly import assemble
 from qgcore.data.downloads import fetch
 from qgcore.data.graphs import TASKS, Encoding, GraphSet
@@ -15,7 +17,7 @@ from qgcore.data.raw import RawGraphs, ReadOptions
 from qgcore.data.sources.digits import read_digits
 from qgcore.data.sources.folders import find_sets, read_path
 from qgcore.data.sources.graph_tables import read_graph_tables
-from qgcore.data.sources.labels import relabelled
+from qgcore.data.sources.labels import aligned, relabelled
 from qgcore.data.sources.objects import read_objects, unpack
 from qgcore.errors import InputError, check_choice, check_count
 
@@ -70,6 +72,8 @@ def load_graphs(
         options = replace(options, task=task or source.task)
     raw = unpack(source) if is_loaded else _read(source, options)
     _check_applies(options, raw, is_loaded)
+    if isinstance(source, pd.DataFrame | pd.Series) and isinstance(labels, pd.Series):
+        labels = aligned(labels, source.index)
     if labels is not None:
         raw = relabelled(raw, labels, with_skipped=not is_loaded)
     graphs = assemble(raw, options, source.encoding if is_loaded else None)

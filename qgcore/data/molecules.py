@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -97,30 +97,38 @@ def bonds_of(molecule: Any) -> Iterator[tuple[int, int, tuple]]:
 
 def scaffolds(graphs: GraphSet) -> list[str]:
     """Each molecule's Bemis-Murcko scaffold, less stereochemistry. Without a ring it is empty."""
-    smiles = _smiles(graphs, "Scaffolds")
     with rdkit() as chem:
         from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
-        return [MurckoScaffoldSmiles(mol=parse(chem, text)) or "" for text in smiles]
+        parsed = _molecules(chem, graphs, "Scaffolds")
+        return [MurckoScaffoldSmiles(mol=molecule) or "" for molecule in parsed]
 
 
 def fingerprints(graphs: GraphSet) -> NDArray[np.uint8]:
     """(graphs, 2048) Morgan fingerprints of radius 2, as counts up to 255."""
-    smiles = _smiles(graphs, "Fingerprints")
-    counts = np.empty((len(smiles), FINGERPRINT_BITS), np.uint8)
+    counts = np.empty((len(graphs), FINGERPRINT_BITS), np.uint8)
     with rdkit() as chem:
         from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 
         generator = GetMorganGenerator(radius=2, fpSize=FINGERPRINT_BITS)
-        for row, text in zip(counts, smiles, strict=True):
-            row[:] = np.minimum(generator.GetCountFingerprintAsNumPy(parse(chem, text)), 255)
+        for row, molecule in zip(counts, _molecules(chem, graphs, "Fingerprints"), strict=True):
+            row[:] = np.minimum(generator.GetCountFingerprintAsNumPy(molecule), 255)
     return counts
 
 
-def _smiles(graphs: GraphSet, things: str) -> Sequence[str]:
-    if (smiles := graphs.smiles) is None:
+def _molecules(chem: Any, graphs: GraphSet, things: str) -> Iterator[Any]:
+    """From the graphs' own SMILES, or from a column of them beside graphs of another source."""
+    column = next((name for name in graphs.properties if str(name).lower() == "smiles"), None)
+    if graphs.all_smiles is None and column is None:
         raise InputError(
             f"{things} need molecules, and the graphs of {graphs.name} have no SMILES. Give a "
             "SMILES table or an SDF file."
         )
-    return smiles
+    if (smiles := graphs.smiles) is None:
+        smiles = tuple(graphs.properties[column].loc[graphs.rows.tolist()].fillna(""))
+    for name, text in zip(graphs.ids, smiles, strict=True):
+        if isinstance(molecule := parse(chem, str(text)), str):
+            raise InputError(
+                f"Graph {name} of {graphs.name} is no molecule: {molecule}. Correct it."
+            )
+        yield molecule

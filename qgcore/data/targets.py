@@ -98,6 +98,10 @@ def _several(
     known = [
         (t.part([n], np.flatnonzero(mask)), n) for (t, n), mask in zip(parts, filled, strict=True)
     ]
+    for table, name in known:
+        if table.holds_words(name):
+            problem = "is text, and several targets must be numbers, or 0 and 1. Recode it."
+            table.check(name, np.zeros(len(table), bool), problem)
     values = _numbers(known, filled)
     seen = set(np.unique(values[~np.isnan(values)]))
     if task == "regression" or (task is None and not (seen <= {0, 1} or seen == {-1, 1})):
@@ -128,7 +132,7 @@ def _columns_to_train_on(raw: RawGraphs, table: Table, options: ReadOptions) -> 
             )
     elif options.target is not None:
         columns = _nameable(raw, table)
-        return [columns[name] for name in choose_columns(options.target, list(columns), raw.name)]
+        return [columns[name] for name in choose_columns(options.target, list(columns), table.name)]
     elif raw.targets is not None:
         names = list(raw.targets)
     elif named := table.find(*CLASS_NAMES, "y"):

@@ -15,6 +15,7 @@ FEWEST_OF_A_CLASS = 3
 
 _GAPS = {"", "?", "NA", "N/A", "#N/A", "NaN", "nan"}
 _GAPS_AMONG_NUMBERS = {"na", "n/a", "nan", "null", "none", "-"}
+_WITH_UNIT = re.compile(r"[$€£]?[-+]?\d+([.,]\d+)?\s?(?:[%°]|[^\W\d])?[^\s\d]*")
 _BOUND = re.compile(r"[<>≤≥~]=?\s*[-+.\d]")
 
 
@@ -33,6 +34,7 @@ def holds_measurements(table: Table, column: str) -> bool:
     is_number = np.array([bool(readings(name)) for name in values.names], bool)
     is_bounded = is_number.any() and any(map(_BOUND.match, values.names))
     if is_number[values.codes].mean() <= 0.5 and not is_bounded and not _has_fractions(values):
+        _refuse_units(table, column, values)
         return False
     if not is_number.all():
         table.classes(column)
@@ -67,6 +69,18 @@ def discrete(table: Table, column: str) -> Coded:
             "bin the values."
         )
     return classes
+
+
+def _refuse_units(table: Table, column: str, values: Coded) -> None:
+    """A few doses such as "5 mg" may be classes. Many, or with fractions, are measurements."""
+    matches = [match for name in values.names if (match := _WITH_UNIT.fullmatch(name))]
+    is_continuous = len(matches) > FEW_CLASSES or any(match[1] for match in matches)
+    if is_continuous and len(matches) == len(values.names):
+        table.check(
+            column,
+            np.array([bool(readings(name)) for name in values.names])[values.codes],
+            "has a unit. Give plain numbers or, if these are classes, --task classification.",
+        )
 
 
 def _has_fractions(values: Coded) -> bool:

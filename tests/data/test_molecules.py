@@ -147,6 +147,23 @@ def test_labels_beside_a_list_count_the_rows_that_do_not_parse():
     assert load_graphs(graphs, labels=[0.1, 0.2]).targets.tolist() == [[0.1], [0.2]]
 
 
+def test_labels_from_the_same_frame_follow_its_index():
+    frame = pd.DataFrame({"smiles": ["C", "O", "N"], "y": [0.5, 1.5, 2.5]}, index=[2, 0, 7])
+    graphs = load_graphs(frame.smiles, labels=frame.y.sort_index())
+    assert graphs.targets.ravel().tolist() == [0.5, 1.5, 2.5]
+    assert load_graphs(frame.set_index("smiles")).smiles == graphs.smiles
+
+
+def test_other_graphs_have_scaffolds_if_they_carry_a_smiles():
+    def load(smiles):
+        edges = {"graph": [1], "source": [1], "target": [2]}
+        return load_graphs({"edges": edges, "graphs": {"graph": [1], "y": 0, "SMILES": smiles}})
+
+    assert scaffolds(load("CC1CC1")) == ["C1CC1"]
+    with pytest.raises(InputError, match=r"Graph 1 .* not a valid SMILES"):
+        scaffolds(load("C1"))
+
+
 def test_scaffolds_and_fingerprints():
     from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 

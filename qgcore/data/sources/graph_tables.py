@@ -15,6 +15,7 @@ from qgcore.data.graphs import Encoding
 from qgcore.data.leaks import CLASS_NAMES
 from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
 from qgcore.data.sources.clouds import with_positions
+from qgcore.data.sources.joining import with_named_index
 from qgcore.data.tables.reading import read_table
 from qgcore.data.tables.table import Coded, Table, is_note, name_key
 from qgcore.errors import InputError, check_choice
@@ -106,9 +107,7 @@ def _open(role: str, part: Any) -> Table:
     if isinstance(part, str | os.PathLike | zipfile.Path):
         table = read_table(part, expect=_HEADERS[role])
     else:
-        frame = pd.DataFrame(part)
-        if any(frame.index.names):
-            frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+        frame = with_named_index(pd.DataFrame(part))
         table = Table.from_frame(frame, f"the {role} table")
     if role == "nodes":
         check_size(table.name, len(table))

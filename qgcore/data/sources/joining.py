@@ -40,6 +40,12 @@ def graph_table(frame: pd.DataFrame, name: str) -> Table:
     return Table.from_frame(frame, name, lambda row: f"graph {row}")
 
 
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index with a name is a column like any other."""
+    is_column = any(frame.index.names) and not set(frame.index.names) <= set(frame.columns)
+    return frame.reset_index() if is_column else frame
+
+
 def label_frame(labels: Iterable[Any], name: str) -> pd.DataFrame:
     """A row for each graph, from numbers, text or arrays. It has no column if all are None."""
     rows = [

@@ -30,6 +30,14 @@ def relabelled(raw: RawGraphs, labels: Any, with_skipped: bool = True) -> RawGra
     )
 
 
+def aligned(labels: pd.Series, index: pd.Index) -> Any:
+    """Labels that share the ``index`` of a table of molecules, as a list in its order."""
+    if labels.index.equals(index):
+        return labels.tolist()
+    is_shared = labels.index.is_unique and index.isin(labels.index).all()
+    return labels.loc[index].tolist() if is_shared else labels
+
+
 def _matched(labels: Any, ids: Sequence[str]) -> tuple[Table, int]:
     """The labels in the order of ``ids``, and how many more there are for other graphs."""
     if isinstance(labels, pd.DataFrame):

@@ -10,6 +10,7 @@ from qgcore.data.encoding import Column
 from qgcore.data.graphs import Encoding, GraphSet
 from qgcore.data.molecules import rdkit
 from qgcore.data.raw import RawGraphs, ReadOptions
+from qgcore.data.sources.joining import with_named_index
 from qgcore.data.sources.networkx import read_networkx
 from qgcore.data.sources.pyg import read_pyg
 from qgcore.data.sources.smiles import read_smiles
@@ -20,7 +21,8 @@ from qgcore.errors import InputError
 def read_objects(source: Any, options: ReadOptions) -> RawGraphs:
     """Read a DataFrame of molecules, one graph, a PyG batch or data set, or any iterable."""
     if isinstance(source, pd.DataFrame):
-        return read_smiles(Table.from_frame(source, "the table"), "the table", options)
+        frame = with_named_index(source)
+        return read_smiles(Table.from_frame(frame, "the table"), "the table", options)
     if _comes_from(source, "torch_geometric.data.batch"):
         graphs = source.to_data_list()
     elif _is_pyg(source) or _is_networkx(source) or not isinstance(source, Iterable):

@@ -56,7 +56,8 @@ def choose_columns(wanted: str | Iterable[str], names: Sequence[str], source: st
     ['logP', 'mass']
     """
     spelling = {name_key(name): name for name in names}
-    if isinstance(wanted, str):
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+        wanted = str(wanted)
         wanted = [wanted] if name_key(wanted) in spelling else wanted.split(",")
     keys = {name_key(str(name)): str(name).strip() for name in wanted}
     if missing := [name for key, name in keys.items() if key not in spelling]:
