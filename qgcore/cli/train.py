@@ -54,19 +54,23 @@ def train(
     circuit: Annotated[str | None, circuit_option("Model and training")] = None,
     conv: Annotated[
         str | None,
-        _setting("gcn, graphconv, sage, gat, gin, gine or a PyG class.", "sage; paper: gcn"),
+        _setting(
+            "edgesum, gcn, graphconv, sage, gat, gin, gine or a PyG class.", "edgesum; paper: gcn"
+        ),
     ] = None,
-    layers: Annotated[int | None, _setting("Graph convolutions.", "2; paper: 3")] = None,
+    layers: Annotated[int | None, _setting("Graph convolutions.", "3")] = None,
     hidden: Annotated[int | None, _setting("Their width.", "64")] = None,
     pooling: Annotated[
-        str | None, _setting("sum, mean, max, or several joined by +.", "mean+max; paper: mean")
+        str | None, _setting("sum, mean, max, or several joined by +.", "sum+mean+max; paper: mean")
     ] = None,
     dropout: Annotated[float | None, _setting("The dropout rate.", "0.1")] = None,
     lr: Annotated[float | None, _setting("The highest learning rate.", "0.01")] = None,
     weight_decay: Annotated[float | None, _setting("Weight decay.", "0.05; paper: 0.0001")] = None,
-    batch_size: Annotated[int | None, _setting("Graphs in a step.", "32; paper: 1024")] = None,
+    batch_size: Annotated[
+        int | None, _setting("Graphs in a step.", "32 to 64; paper: 1024")
+    ] = None,
     epochs: Annotated[
-        int | None, _setting("The most epochs.", "about 1,500 steps; paper: 200")
+        int | None, _setting("The most epochs.", "fewer for more graphs; paper: 200")
     ] = None,
     patience: Annotated[
         int | None, _setting("Stop after so many epochs with no gain.", "never; paper: 30")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 PAPER_CONVOLUTIONS = ("gcn", "graphconv", "sage", "gat")
-CONVOLUTIONS = (*PAPER_CONVOLUTIONS, "gin", "gine")
+CONVOLUTIONS = (*PAPER_CONVOLUTIONS, "gin", "gine", "edgesum")
 POOLINGS = ("sum", "mean", "max")
 
 Convolution = str | Callable[[int, int], Any]

@@ -66,15 +66,14 @@ class Batch:
 
         Given ``sizes``, a sum is scaled to that of so many nodes.
         """
-        return torch.cat([self._pool(x, kind, sizes) for kind in pooling.split("+")], dim=1)
-
-    def _pool(self, x: Tensor, kind: str, sizes: Tensor | None) -> Tensor:
-        if kind == "max":
-            return graph_maxima(x, self._node_offsets)
-        sums = aggregate(x, self._membership)
-        if kind == "mean":
-            return sums / self.sizes[:, None]
-        return sums if sizes is None else sums * (sizes / self.sizes)[:, None]
+        kinds, pooled = pooling.split("+"), {}
+        if "max" in kinds:
+            pooled["max"] = graph_maxima(x, self._node_offsets)
+        if kinds != ["max"]:
+            sums = aggregate(x, self._membership)
+            pooled["mean"] = sums / self.sizes[:, None]
+            pooled["sum"] = sums if sizes is None else pooled["mean"] * sizes[:, None]
+        return torch.cat([pooled[kind] for kind in kinds], dim=1)
 
     @cached_property
     def _node_offsets(self) -> Tensor:

@@ -1,7 +1,7 @@
-"""The paper's four convolutions, GIN and GINE, and an adapter for the rest of PyG's.
+"""The paper's four convolutions, GIN, GINE and the default, and an adapter for the rest of PyG's.
 
-Each of the six has the values, gradients, initial distribution and ``state_dict`` keys of its
-PyG namesake. They are quicker because no message is ever stored for each edge.
+Those with a PyG namesake have its values, gradients, initial distribution and ``state_dict`` keys.
+They are quicker because no message is ever stored for each edge.
 """
 
 from collections.abc import Callable
@@ -89,7 +89,10 @@ class GINConv(nn.Module):
 
 
 class GINEConv(GINConv):
-    """Hu et al.'s GINE: GIN whose messages are ReLU(neighbour + a linear map of the edge)."""
+    """Hu et al.'s GINE: GIN whose messages are ReLU(neighbour + a linear map of the edge).
+
+    Without edge features it is GIN.
+    """
 
     def __init__(self, in_features: int, out_features: int, edge_features: int) -> None:
         super().__init__(in_features, out_features)
@@ -97,8 +100,20 @@ class GINEConv(GINConv):
 
     def received(self, x: Tensor, batch: Batch) -> Tensor:
         if self.lin is None:
-            return super().received(x.relu(), batch)
+            return super().received(x, batch)
         return add_messages(x, self.lin(batch.edge_features), *batch.edge_index)
+
+
+class EdgeSumConv(GINEConv):
+    """GINE at half the cost: one linear map, and a learned weight for each of a node's own values.
+
+    In a residual network, the next layer supplies what the MLP's second would.
+    """
+
+    def __init__(self, in_features: int, out_features: int, edge_features: int) -> None:
+        super().__init__(in_features, out_features, edge_features)
+        self.eps = nn.Parameter(torch.zeros(in_features))
+        self.nn = nn.Sequential(nn.Linear(in_features, out_features, bias=False))
 
 
 class ForeignConv(nn.Module):
@@ -134,6 +149,7 @@ _BY_WIDTHS = {
     "gin": GINConv,
     "GINConv": GINConv,
 }
+_EDGE_READERS = {"gine": GINEConv, "GINEConv": GINEConv, "edgesum": EdgeSumConv}
 
 
 def make_convolution(
@@ -142,8 +158,8 @@ def make_convolution(
     """The layer that ``conv`` names or builds, to be called as ``layer(x, batch)``."""
     if conv == "gat":
         return GATConv(in_features, out_features, dropout)
-    if conv in ("gine", "GINEConv"):
-        return GINEConv(in_features, out_features, edge_features)
+    if reader := _EDGE_READERS.get(str(conv)):
+        return reader(in_features, out_features, edge_features)
     if kind := _BY_WIDTHS.get(str(conv)):
         return kind(in_features, out_features)
     if isinstance(conv, str):

@@ -55,10 +55,14 @@ class ResidualNetwork(Network):
 
     Each node enters with the sum of its edges' features, so they reach any convolution. The MLP
     sees the graph's size and its pooled nodes, both before and after the convolutions.
-    A size outside ``size_range`` counts as the nearest one inside it, in sums over nodes too.
+
+    Training teaches nothing about sizes far from its own. So a size outside ``size_range`` counts
+    as the nearest one inside it, in sums over nodes too.
     """
 
     size_range: Tensor
+    gain: Tensor
+    shift: Tensor
 
     def __init__(
         self, shape: Architecture, in_features: int, edge_features: int, n_outputs: int
@@ -78,22 +82,25 @@ class ResidualNetwork(Network):
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in self.convs)
         pooled = 2 * hidden * len(shape.pooling.split("+")) + 1
-        # The head has a row for each graph, not each node, so it drops out twice over.
-        head_dropout = 1 - (1 - shape.dropout) ** 2
+        self.register_buffer("gain", torch.ones(pooled))
+        self.register_buffer("shift", torch.zeros(pooled))
+        # Batch norm here would make each graph's answer depend on the rest of its batch, which
+        # costs a regression much of its precision.
         self.head = nn.Sequential(
-            nn.BatchNorm1d(pooled),
-            nn.Dropout(head_dropout),
-            nn.Linear(pooled, 2 * hidden),
-            nn.ReLU(inplace=True),
-            nn.Dropout(head_dropout),
-            nn.Linear(2 * hidden, n_outputs),
+            nn.Linear(pooled, 2 * hidden), nn.ReLU(inplace=True), nn.Linear(2 * hidden, n_outputs)
         )
 
     def fit(self, graphs: GraphSet) -> None:
-        """Training teaches nothing about sizes that are far from all of its own."""
+        """Note the range of the graphs' sizes, and bring the MLP's inputs to about one scale."""
         logs = np.log(graphs.sizes)
         limits = np.exp(logs.mean() + SIZE_DEVIATIONS * logs.std() * np.array([-1, 1]))
         self.size_range.copy_(torch.from_numpy(limits))
+        gains = {"sum": 1 / graphs.sizes.mean(), "mean": 1.0, "max": 0.5}
+        before = np.repeat(
+            [gains[kind] for kind in self.shape.pooling.split("+")], self.shape.hidden
+        )
+        self.gain.copy_(torch.from_numpy(np.hstack([before, before / 2, 1])))
+        self.shift[-1] = -logs.mean()
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         if self.sees_edges:
@@ -103,7 +110,8 @@ class ResidualNetwork(Network):
             x = x + relu_dropout(norm(conv(x, batch)), self.shape.dropout * self.training)
         sizes = batch.sizes.clamp(*self.size_range)
         pooled = [batch.pool(nodes, self.shape.pooling, sizes) for nodes in (first, x)]
-        return self.head(torch.cat([*pooled, sizes.log()[:, None]], dim=1))
+        inputs = torch.cat([*pooled, sizes.log()[:, None]], dim=1)
+        return self.head(torch.addcmul(self.shift, inputs, self.gain))
 
 
 def add_device_noise(embeddings: Tensor, batch: Batch, deviation: float) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from qgcore.backends import Backend
 from qgcore.data import GraphSet
 from qgcore.execution import dry_run
-from qgcore.learning.epochs import BATCHES_FOR_NORMS
+from qgcore.learning.epochs import BATCHES_FOR_NORMS, BATCHES_FOR_VALIDATION_NORMS
 from qgcore.learning.recipe import Recipe
 from qgcore.spending import Cost
 
@@ -18,12 +18,11 @@ def fit_cost(
     sizes = np.diff([0, *recipe.batch_ends(len(graphs))])
     largest = graphs.subset(graphs.sizes.argsort()[-sizes.max() :])
     epoch = len(sizes) * embedding_cost(recipe, largest, backend, training=True)
-    norms = min(len(sizes), BATCHES_FOR_NORMS) * embedding_cost(recipe, largest, backend)
-    epochs = recipe.epochs_for(len(graphs))
+    forward = embedding_cost(recipe, largest, backend)
     if validation:
-        one_try = (epoch + norms + embedding_cost(recipe, validation, backend)) * epochs
-    else:
-        one_try = epoch * epochs + norms
+        epoch += min(len(sizes), BATCHES_FOR_VALIDATION_NORMS) * forward
+        epoch += embedding_cost(recipe, validation, backend)
+    one_try = epoch * recipe.epochs_for(len(graphs)) + min(len(sizes), BATCHES_FOR_NORMS) * forward
     return one_try * (recipe.tries if recipe.patience else 1)
 
 

@@ -38,6 +38,8 @@ from qgcore.storage import PathLike
 FOLDS = 5
 NODE_EPOCHS_FOR_PROCESSES = 500_000
 """A shorter fit takes little longer than a process does to import torch."""
+MOST_BYTES_TO_COPY = 100 * 2**20
+"""Each process holds the graphs several times over, so larger sets stay in one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,8 @@ class FoldPlan:
         is_portable = is_named and backend.capabilities.copyable and not backend.shots
         # A fresh process starts in single precision, and a daemon may start none.
         can_start = torch.get_default_dtype() == torch.float32 and not current_process().daemon
-        if not (is_long and is_small and is_portable and can_start):
+        is_light = graphs.features.nbytes + graphs.edge_features.nbytes <= MOST_BYTES_TO_COPY
+        if not (is_long and is_small and is_light and is_portable and can_start):
             return 1
         rounds = ceil(fits / min(get_num_threads(), room_for_processes()))
         return ceil(fits / rounds)

@@ -19,6 +19,7 @@ from qgcore.progress import report
 
 PROGRESS = "Training"
 BATCHES_FOR_NORMS = 32
+BATCHES_FOR_VALIDATION_NORMS = 2
 
 
 def suits_one_thread(recipe: Recipe, graphs: GraphSet) -> bool:
@@ -95,6 +96,8 @@ class EpochLoop:
                 f"Training diverged: the loss is not finite at epoch {len(history) + 1}. "
                 f"Use a learning rate below {self.recipe.lr:g}, or smaller features."
             )
+        with self.threading():
+            self._refresh_norms(BATCHES_FOR_NORMS)
 
     def epoch(self) -> Epoch:
         """One pass over the training graphs, then the validation graphs' scores."""
@@ -103,20 +106,19 @@ class EpochLoop:
             steps = [(self._step(batch, chosen), chosen) for batch, chosen in self._batches()]
             predicted, order = zip(*steps, strict=True)
             loss, accuracy, score = self._scores(torch.cat(predicted), self.truth[np.hstack(order)])
-            if self.validation or self.steps_taken == self.epochs * len(self.batch_ends):
-                self._refresh_norms()
             if not self.validation:
                 return Epoch(loss, accuracy, score=score)
+            self._refresh_norms(BATCHES_FOR_VALIDATION_NORMS)
             batch, truth = self.validation
             with self.model.evaluating():
                 held = self._scores(self._predict(batch), truth)
         return Epoch(loss, accuracy, held[0], held[1], score, held[2])
 
     @torch.no_grad()
-    def _refresh_norms(self) -> None:
+    def _refresh_norms(self, most_batches: int) -> None:
         """Measure batch norm's statistics anew, since its running averages lag the weights."""
         norms = [m for m in self.model.modules() if isinstance(m, torch.nn.BatchNorm1d)]
-        batches = islice(self._batches(), BATCHES_FOR_NORMS if norms else 0)
+        batches = islice(self._batches(), most_batches if norms else 0)
         for count, (batch, _) in enumerate(batches, start=1):
             for norm in norms:
                 norm.momentum = 1 / count

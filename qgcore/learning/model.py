@@ -18,13 +18,12 @@ from qgcore.gnn.networks import add_device_noise
 from qgcore.learning.prediction import Prediction
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.saving import open_model, write_model
-from qgcore.learning.tasks import Task, classification, read_task
+from qgcore.learning.tasks import Task, read_task
 from qgcore.qfe.embedders import Embedder
 from qgcore.qfe.layer import QFE, QuantumLayer
 from qgcore.storage import PathLike
 
 GRAPHS_AT_ONCE = 256
-_NEWER_BUFFERS = (".usual_low", ".usual_high", ".size_range")
 
 
 class DivergedError(RunError):
@@ -262,14 +261,9 @@ def load_model(
     """
     backend = get_backend(backend)
     with open_model(path, conv=conv, embedder=embedder) as (recipe, header, tensors):
-        is_first = header["version"] == 1
-        task = classification(header["class_names"]) if is_first else read_task(header["task"])
         with torch.random.fork_rng([]):
-            model = GraphModel(recipe, header["encoding"], task, backend)
+            model = GraphModel(recipe, header["encoding"], read_task(header["task"]), backend)
         model.trained_on = tensors.pop("trained_on").numpy() if "trained_on" in tensors else None
-        if is_first:
-            # It lacks these limits, which change nothing until they are fitted.
-            tensors |= {k: v for k, v in model.named_buffers() if k.endswith(_NEWER_BUFFERS)}
         model.to(tensors["preprocessing.axes"].dtype).load_state_dict(tensors)
         model.history = [Epoch(*epoch) for epoch in header["history"]]
         model.origin = header["origin"]

@@ -1,6 +1,5 @@
 """From raw node features to an embedder's inputs, fitted on training graphs alone."""
 
-from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -15,7 +14,8 @@ FARTHEST_OUTLIER = 10
 WHITENING_FLOOR = 0.1
 """Added to each principal variance, so that directions with none are not blown up."""
 MOST_FEATURES_FOR_EXACT_PCA = 1_000
-NODES_AT_ONCE = 2**15
+NODES_AT_ONCE = 2**16
+"""In one step of preprocessing, and in the sample that gives the principal axes."""
 ANGLE_CENTRE = 1.0
 ANGLE_SPREAD = 0.4
 
@@ -47,14 +47,21 @@ class Preprocessing(nn.Module):
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         """`forward` for any number of nodes."""
-        return self._in_parts(self, features)
+        out = self.axes.new_empty(len(features), self.axes.shape[1])
+        for start in range(0, len(features), NODES_AT_ONCE):
+            rows = slice(start, start + NODES_AT_ONCE)
+            out[rows] = self(self.axes.new_tensor(features[rows]))
+        return out.numpy(force=True)
 
     def fit(self, features: np.ndarray) -> None:
         """Standardise, damp outliers, and even out the variances of the principal components."""
         low, high, mean, scale = np.transpose([_usual_values(column) for column in features.T])
         self._set(low=features.min(axis=0), high=features.max(axis=0), mean=mean, scale=scale)
         self._set(usual_low=(low - mean) / scale, usual_high=(high - mean) / scale)
-        standard = self._in_parts(self._standardise, features)
+        if len(features) > NODES_AT_ONCE:
+            rng = np.random.default_rng(0)
+            features = features[rng.choice(len(features), NODES_AT_ONCE, replace=False)]
+        standard = self._standardise(self.axes.new_tensor(features)).numpy(force=True)
         axes, variances = _principal_axes(standard, self.axes.shape[1])
         self._set(axes=axes / np.sqrt(variances + WHITENING_FLOOR))
 
@@ -63,10 +70,6 @@ class Preprocessing(nn.Module):
         usual = x.clamp(self.usual_low, self.usual_high)
         excess = x - usual
         return usual + excess.abs().log1p().clamp(max=FARTHEST_OUTLIER).copysign(excess)
-
-    def _in_parts(self, step: Callable[[Tensor], Tensor], features: np.ndarray) -> np.ndarray:
-        parts = np.array_split(features, 1 + len(features) // NODES_AT_ONCE)
-        return np.concatenate([step(self.axes.new_tensor(p)).numpy(force=True) for p in parts])
 
     def _set(self, **buffers: np.ndarray) -> None:
         for name, values in buffers.items():

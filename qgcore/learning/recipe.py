@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from math import ceil, cos, inf, pi
+from math import cos, inf, pi
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -27,9 +27,11 @@ if TYPE_CHECKING:
     from qgcore.learning.preprocessing import Preprocessing
     from qgcore.qfe.embedders import Embedder
 
-STEPS = 1_500
-"""Without ``epochs``, training takes about this many steps, within `EPOCH_RANGE`."""
+EPOCH_SCALE = 1_800
+"""Without ``epochs``, n graphs get about this many epochs over √n, within `EPOCH_RANGE`."""
 EPOCH_RANGE = (10, 200)
+BATCHES, BATCH_RANGE = 14, (32, 64)
+"""Without a ``batch_size``, an epoch has this many batches, if their size stays in the range."""
 WARM_UP_FRACTION = 0.2
 MOST_COMPONENTS = 128
 
@@ -79,15 +81,15 @@ class Recipe:
     ansatz: str | Ansatz | Circuit = "entangler"
     circuit: Circuit | None = None
     """The user's own, with its encoding, in place of the three settings above."""
-    conv: Convolution = "sage"
-    layers: int = 2
+    conv: Convolution = "edgesum"
+    layers: int = 3
     hidden: int = 64
-    pooling: str = "mean+max"
+    pooling: str = "sum+mean+max"
     """One of `POOLINGS`, or several joined by ``+``."""
     dropout: float = 0.1
     lr: float = 1e-2
     weight_decay: float = 0.05
-    batch_size: int = 32
+    batch_size: int | None = None
     epochs: int | None = None
     patience: int | None = None
     """Stop after this many epochs without a lower loss on validation graphs."""
@@ -103,7 +105,8 @@ class Recipe:
         for name, most in _MOST.items():
             if (value := getattr(self, name)) is not None or name not in _OPTIONAL:
                 check_count(name, value, most=most)
-        check_count("batch_size", self.batch_size, least=2)
+        if self.batch_size is not None:
+            check_count("batch_size", self.batch_size, least=2)
         for name, limit in _BELOW.items():
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 <= float(value) < limit:
@@ -131,12 +134,12 @@ class Recipe:
 
     def batch_ends(self, n_graphs: int) -> list[int]:
         """Where an epoch's batches end. None is short, since batch norm needs a fair sample."""
-        count = max(1, n_graphs // self.batch_size)
+        count = max(1, n_graphs // (self.batch_size or _within(BATCH_RANGE, n_graphs // BATCHES)))
         return [n_graphs * (batch + 1) // count for batch in range(count)]
 
     def epochs_for(self, n_graphs: int) -> int:
-        fewest, most = EPOCH_RANGE
-        return self.epochs or min(max(ceil(STEPS / len(self.batch_ends(n_graphs))), fewest), most)
+        """The steps grow as the root of the data, since a larger set needs fewer passes."""
+        return self.epochs or _within(EPOCH_RANGE, round(EPOCH_SCALE / n_graphs**0.5))
 
     @property
     def architecture(self) -> Architecture:
@@ -219,7 +222,7 @@ class PaperRecipe(Recipe):
     layers: int = 3
     pooling: str = "mean"
     weight_decay: float = 1e-4
-    batch_size: int = 1_024
+    batch_size: int | None = 1_024
     epochs: int | None = 200
     patience: int | None = 30
     tries: int = 5
@@ -245,7 +248,8 @@ class PaperRecipe(Recipe):
         return super().idle() | dict.fromkeys(inner * (self.layers == 1), "there is one layer")
 
     def batch_ends(self, n_graphs: int) -> list[int]:
-        return [*range(self.batch_size, n_graphs, self.batch_size), n_graphs]
+        size = self.batch_size or n_graphs
+        return [*range(size, n_graphs, size), n_graphs]
 
     def make_inputs(self, n_features: int) -> tuple[Preprocessing, nn.Module]:
         from torch.nn import Identity
@@ -293,6 +297,10 @@ def make_recipe(protocol: str = "default", **settings: Any) -> Recipe:
         if circuit.measurement or usual_measure(circuit) == "exp":
             given.setdefault("embedder", f"qfe-{usual_measure(circuit)}")
     return kind(**given)
+
+
+def _within(limits: tuple[int, int], value: int) -> int:
+    return min(max(value, limits[0]), limits[1])
 
 
 def _plain(value: Any) -> Any:

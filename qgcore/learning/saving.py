@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch import Tensor
 from qgcore import ir, registry
 from qgcore.errors import InputError
 from qgcore.learning.recipe import Recipe, make_recipe
+from qgcore.learning.tasks import classification
 from qgcore.storage import PathLike, check_format, reading, staged, stamp
 
 FORMAT, VERSION = "qgcore model", 2
@@ -52,7 +54,29 @@ def open_model(
         header = json.loads((file.metadata() or {}).get("qgcore", "{}"))
         check_format(header, FORMAT, VERSION, path)
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header["version"] == 1:
+            _upgrade(header, tensors)
         yield _recipe(header, path, **code), header, tensors
+
+
+def _upgrade(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """Turn version 1 into version 2, with the same answers."""
+    header["task"] = classification(header["class_names"]).settings()
+    endless = torch.full_like(tensors["preprocessing.low"], torch.inf)
+    tensors |= {"preprocessing.usual_low": -endless, "preprocessing.usual_high": endless}
+    if header["recipe"]["protocol"] == "paper":
+        return
+    # Its head began with a batch norm, which at prediction is a gain and a shift.
+    names = [name for name in tensors if name.startswith("network.head.")]
+    head = {name.removeprefix("network.head."): tensors.pop(name) for name in names}
+    gain = head["0.weight"] * (head["0.running_var"] + 1e-5).rsqrt()
+    tensors["network.gain"] = gain
+    tensors["network.shift"] = head["0.bias"] - head["0.running_mean"] * gain
+    tensors["network.size_range"] = torch.tensor([0, torch.inf])
+    for old, new in (2, 0), (5, 2):
+        tensors |= {
+            f"network.head.{new}.{kind}": head[f"{old}.{kind}"] for kind in ("weight", "bias")
+        }
 
 
 def _recipe(header: dict[str, Any], path: Path, **code: Any) -> Recipe:

@@ -78,6 +78,19 @@ def test_gin_and_gine_equal_pygs(toy, name, edge_width, kept):
     )
 
 
+def test_edgesum_is_gine_with_one_linear_map_and_a_weight_for_each_own_value(toy):
+    batch = Batch(with_edges(toy, 0.6, 3), dtype=torch.float64)
+    ours = make_convolution("edgesum", 19, 7, dropout=0, edge_features=3)
+    theirs = pyg.GINEConv(
+        torch.nn.Sequential(torch.nn.Linear(19, 7, bias=False)), train_eps=True, edge_dim=3
+    )
+    theirs.eps = torch.nn.Parameter(torch.zeros(19))
+    weights, x = share_weights(ours, theirs), random_nodes(batch, 19)
+    assert_same_values_and_gradients(
+        ours(x, batch), theirs(x, batch.edge_index, batch.edge_features), *weights
+    )
+
+
 def test_each_node_sums_the_features_of_its_incoming_edges(toy):
     graphs = with_edges(toy, 0.6, 2)
     expected = np.zeros((graphs.n_nodes, 2))

@@ -91,7 +91,7 @@ def test_paper_training_is_adam_on_the_nll_of_a_pyg_model(toy):
 def test_early_stopping_keeps_the_best_epoch(toy):
     # Whatever is learned is wrong for these, so their loss soon rises.
     contrary = replace(toy, labels=1 - toy.labels)
-    model = qgcore.fit(toy, make_recipe(**QUICK, patience=3), validation=contrary)
+    model = qgcore.fit(toy, make_recipe("paper", **QUICK, patience=3), validation=contrary)
     losses = [epoch.validation_loss for epoch in model.history]
     assert len(losses) == np.argmin(losses) + 4 < QUICK["epochs"]
     likelihoods = model.predict(toy).probabilities[np.arange(len(toy)), contrary.labels]
