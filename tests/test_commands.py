@@ -112,7 +112,7 @@ def test_an_option_is_the_same_wherever_it_appears():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_and_a_mistyped_option(qg, name):
-    assert f"Usage: qg {name}" in qg(*name.split(), "-h").out
+    assert f"Usage: qg {name}" in qg(*name.split(), "--help").out
     finished = qg(*name.split(), "--jsno")
     assert_one_message(finished, 2)
     assert "--json" in finished.err

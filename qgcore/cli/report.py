@@ -20,7 +20,7 @@ def report(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a study as one HTML page, with its figures as SVG and its tables as CSV."""
+    """Write a study as one HTML page, with figures as SVG and PDF, and tables as CSV and LaTeX."""
     from qgcore.study import load_study
 
     check_folder(out, force=force)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from qgcore.cli.circuits import circuit_option
 from qgcore.cli.options import (
     AsJson,
     Device,
@@ -20,32 +21,52 @@ from qgcore.cli.options import (
     seed_option,
 )
 from qgcore.cli.output import progress_bars, say
+from qgcore.cli.problem import Features, MetricName, Neighbours, Smiles, SplitKind, Target, TaskName
 from qgcore.cli.report import show_report
 from qgcore.cli.running import Running, runs_circuits
 from qgcore.errors import InputError
 
+_FIXED = "Settings to fix for every trial"
+
 
 def _fixed(summary: str) -> Any:
-    return Option(help=summary, rich_help_panel="Settings to fix for every trial")
+    return Option(help=summary, rich_help_panel=_FIXED)
 
 
 @runs_circuits
 def study(
     data: Graphs,
+    target: Target = None,
+    task: TaskName = None,
+    metric: MetricName = None,
+    split: SplitKind = None,
+    smiles: Smiles = None,
+    features: Features = None,
+    neighbours: Neighbours = None,
     protocol: Protocol = "default",
     embedders: Annotated[
         str | None,
         Option(
             help="Names, with commas between them.",
-            show_default="the paper's five, qfe-frozen, fourier, no-edges; paper: its five",
+            show_default="the paper's five and the controls; paper: its five",
         ),
     ] = None,
+    arm: Annotated[
+        list[str] | None,
+        Option(
+            metavar="EMBEDDER:NAME=VALUE,…",
+            help="An embedder with its own circuit, qubits, shots, backend, share of the training "
+            "graphs or other settings. Repeat it for more.",
+        ),
+    ] = None,
+    sweep: Annotated[
+        str | None,
+        Option(metavar="NAME=VALUE,…", help="Run the embedders at each value of one setting."),
+    ] = None,
     trials: Annotated[
-        int | None, Option(help="For each embedder and fold.", show_default="4; paper: 200")
+        int | None, Option(help="For each arm and fold.", show_default="4; paper: 200")
     ] = None,
-    folds: Annotated[
-        int | None, Option(help="Stratified outer folds.", show_default="10; paper: 5")
-    ] = None,
+    folds: Annotated[int | None, Option(help="Outer folds.", show_default="10; paper: 5")] = None,
     splits: Splits = None,
     ensemble: Annotated[
         int | None, Option(help="Best trials to retrain and average.", show_default="2; paper: 1")
@@ -60,6 +81,7 @@ def study(
     device: Device = "cpu",
     qubits: Annotated[int | None, _fixed("The embedders' width.")] = None,
     ansatz: Annotated[str | None, _fixed("An installed ansatz.")] = None,
+    circuit: Annotated[str | None, circuit_option(_FIXED)] = None,
     layers: Annotated[int | None, _fixed("Graph convolutions.")] = None,
     hidden: Annotated[int | None, _fixed("Their width.")] = None,
     epochs: Annotated[int | None, _fixed("The most epochs.")] = None,
@@ -85,8 +107,17 @@ def study(
         finished = run_study(
             data,
             out,
+            target=target,
+            task=task,
+            metric=metric,
+            split=split,
+            smiles=smiles,
+            features=features,
+            neighbours=neighbours,
             protocol=protocol,
             embedders=embedders,
+            arms=arm,
+            sweep=sweep,
             trials=trials,
             folds=folds,
             splits=splits,
@@ -102,6 +133,7 @@ def study(
             force=force,
             qubits=qubits,
             ansatz=ansatz,
+            circuit=circuit,
             layers=layers,
             hidden=hidden,
             epochs=epochs,

@@ -41,8 +41,8 @@ class Page:
 
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title, self.subtitle = title, subtitle
-        self.named_figures: dict[str, str] = {}
-        """As SVG documents, to save beside the page."""
+        self.files: dict[str, bytes] = {}
+        """What to save beside the page, by name: each named figure as SVG and as PDF."""
         self._blocks: list[dict[str, Any]] = []
 
     def verdict(self, text: str, tone: Tone = "neutral") -> None:
@@ -58,6 +58,10 @@ class Page:
     def code(self, text: str) -> None:
         """A command to copy."""
         self._add("code", text=text)
+
+    def drawing(self, text: str, caption: str) -> None:
+        """A picture made of characters, whose lines never fold."""
+        self._add("drawing", text=text, caption=caption)
 
     def facts(self, facts: Mapping[str, object]) -> None:
         """Names beside their values: settings, or versions."""
@@ -84,9 +88,11 @@ class Page:
             buffer = io.StringIO()
             no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
             figure.savefig(buffer, format="svg", metadata=no_metadata)
-        svg = buffer.getvalue()
-        if name:
-            self.named_figures[name] = svg
+            svg = buffer.getvalue()
+            if name:
+                figure.set_layout_engine("none")  # It is laid out, which takes half of the time.
+                figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+                self.files |= {f"{name}.svg": svg.encode(), f"{name}.pdf": pdf.getvalue()}
         # Matplotlib has escaped the text inside.
         self._add("figure", svg=Markup(svg[svg.index("<svg") :]), caption=caption)
 

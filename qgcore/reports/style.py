@@ -27,6 +27,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": RULE,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "savefig.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "qgcore",

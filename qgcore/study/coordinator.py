@@ -9,13 +9,14 @@ from typing import Any
 
 from qgcore.data import GraphSet
 from qgcore.learning.processes import Workers
-from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
+from qgcore.study.arms import FINGERPRINT, NO_EDGES, Arm
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import Fitter, Traits
+from qgcore.study.forest import ForestFitter
+from qgcore.study.jobs import BackendChoice, Fitter, NetworkFitter
+from qgcore.study.portions import Portion
 from qgcore.study.proposals import propose
-from qgcore.study.protocols import NO_EDGES
 from qgcore.study.records import Proposal, Trial, Tuning
 
 
@@ -35,24 +36,25 @@ class Coordinator:
     design: Design
     graphs: GraphSet
     workers: Workers
-    fitter: Callable[[Recipe, int], Fitter]
+    backend: BackendChoice
+    device: str
 
     def surveyed(self) -> Design:
-        """Build each embedder on a worker, so that none fails hours into the study."""
-        design = self.design
+        """Build each arm's model on a worker, so that none fails hours into the study."""
+        design, arms = self.design, {arm.name: arm for arm in self.design.arms}
 
-        def prepare(embedder: str) -> Callable[[], Traits]:
-            fitter = self.fitter(design.recipe_for(embedder, {}), design.seed)
-            return partial(fitter.survey, self.graphs.subset(design.folds[0].train[:8]))
+        training = self.graphs.subset(design.folds[0].train)
 
-        found = dict(self.workers.run(deque(design.embedders), prepare))
-        idle = set.intersection(*(set(traits.idle_settings) for traits in found.values()))
-        return replace(
-            design,
-            data=design.data | {"unused": [*design.data["unused"], *sorted(idle)]},
-            with_circuits=[name for name in design.embedders if found[name].has_circuits],
-            quantum=[name for name in design.embedders if found[name].is_quantum],
+        def prepare(name: str) -> Callable[[], Any]:
+            return partial(self._fitter(arms[name], {}, design.seed).survey, arms[name], training)
+
+        found = dict(self.workers.run(deque(arms), prepare))
+        networks = [set(settings) for _, settings in found.values() if settings is not None]
+        idle = (
+            set.intersection(*networks) if networks else {f"the setting {n}" for n in design.fixed}
         )
+        data = design.data | {"unused": [*design.data["unused"], *sorted(idle)]}
+        return replace(design, data=data, arms=[found[name][0] for name in arms])
 
     def finish(self, searches: list[Tuning], folder: Folder) -> None:
         # Searches advance abreast, so that the pace so far foretells the time left.
@@ -73,20 +75,26 @@ class Coordinator:
         return [Assignment(search, subject) for subject in subjects]
 
     def _prepare(self, job: Assignment) -> Callable[[], Any]:
-        design, search, subject = self.design, job.search, job.subject
-        graphs = self.graphs
-        if search.embedder == NO_EDGES:
-            graphs = graphs.without_edges()
-        split = design.folds[search.fold]
-        training = graphs.subset(split.train)
-        recipe = design.recipe_for(search.embedder, subject.settings)
-        seed = design.seed_for(search.fold, subject.number)
+        design, arm, subject = self.design, job.search.arm, job.subject
+        portion = Portion(self.graphs, design.folds[job.search.fold], arm.share, design.seed)
+        seed = design.seed_for(job.search.fold, subject.number)
         if isinstance(subject, Trial):
-            unlabelled = replace(graphs.subset(split.test), labels=None)
-            return partial(self.fitter(recipe, seed).retrain, subject.number, training, unlabelled)
-        inner = design.rules.inner_splits(training, design.seed)
-        fitter = self.fitter(design.rules.trial_recipe(recipe, len(inner[0].train)), seed)
-        return partial(fitter.try_out, subject, training, inner)
+            parts = (part and _seen_by(arm, part) for part in portion.for_retraining())
+            return partial(
+                self._fitter(arm, subject.settings, seed).retrain, subject.number, *parts
+            )
+        graphs, inner = portion.for_trials(design.rules)
+        fitter = self._fitter(arm, subject.settings, seed, trial_size=len(inner[0].train))
+        return partial(fitter.try_out, subject, _seen_by(arm, graphs), inner)
+
+    def _fitter(self, arm: Arm, settings: dict[str, Any], seed: int, trial_size: int = 0) -> Fitter:
+        design = self.design
+        if arm.embedder == FINGERPRINT:
+            return ForestFitter(design.task, seed, settings)
+        recipe = design.recipe_for(arm, settings)
+        if trial_size:
+            recipe = design.rules.trial_recipe(recipe, trial_size)
+        return NetworkFitter(design.task, seed, recipe, self.backend.of(arm), self.device)
 
     def _report(self, searches: list[Tuning], unfinished: Counter[Tuning]) -> None:
         """Progress is counted in retrainings. Until a search is over, theirs is a guess."""
@@ -100,3 +108,7 @@ class Coordinator:
             detail += f", {left:,} to retrain"
         done, total = trials * cost + retrained, planned * cost + (retrained + left)
         report(f"Studying {design.data['name']}", done, total, detail)
+
+
+def _seen_by(arm: Arm, graphs: GraphSet) -> GraphSet:
+    return graphs.without_edges() if arm.embedder == NO_EDGES else graphs

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
@@ -19,14 +20,15 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from qgcore.errors import InputError
+from qgcore.learning.tasks import classification
 from qgcore.storage import PathLike, check_format, reading, staged
+from qgcore.study.arms import Arm
 from qgcore.study.design import Design
 from qgcore.study.proposals import from_optuna, quietly, to_optuna
 from qgcore.study.records import Retraining, Trial, Tuning
 
 FORMAT, VERSION = "qgcore study", 2
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
-_UNRECORDED: dict = {"feature_names": [], "unused": [], "crossing_copies": None}
 _RETRAINED = "retrained trial "
 _CURE = "Restore it, or run the study in a new folder."
 
@@ -62,10 +64,8 @@ class Folder:
         with reading(self.design_file, FORMAT, _CURE):
             stored = json.loads(self.design_file.read_bytes())
             check_format(stored, FORMAT, VERSION, self.design_file)
-            if stored["version"] == 1:
-                stored["design"]["quantum"] = stored["design"]["with_circuits"]
-                stored["design"]["data"] |= _UNRECORDED
-            return Design(**stored["design"])
+            design = stored["design"] if stored["version"] > 1 else _upgraded(**stored["design"])
+            return Design(**design | {"arms": [Arm(**arm) for arm in design["arms"]]})
 
     def write_design(self, design: Design) -> None:
         with staged(self.design_file, force=True) as draft:
@@ -81,7 +81,7 @@ class Folder:
     def read_searches(self, design: Design) -> list[Tuning]:
         """One for each fold and embedder, with the work that is on record."""
         folds = range(len(design.splits))
-        searches = [Tuning(name, fold) for fold in folds for name in design.embedders]
+        searches = [Tuning(arm, fold) for fold in folds for arm in design.arms]
         if not self.journal.exists():
             return searches
         with reading(self.journal, FORMAT, _CURE):
@@ -99,7 +99,7 @@ class Folder:
             study.add_trial(to_optuna(design, search, result))
             search.trials[result.number] = result
         else:
-            plain = asdict(result) | {"probabilities": result.probabilities.tolist()}
+            plain = asdict(result) | {"outputs": result.outputs.tolist()}
             study.set_user_attr(f"{_RETRAINED}{result.number}", plain)
             search.retrainings[result.number] = result
 
@@ -125,5 +125,22 @@ class Folder:
                 search.trials[stored.user_attrs["number"]] = from_optuna(stored)
         for key, plain in study.user_attrs.items():
             if key.startswith(_RETRAINED):
-                plain["probabilities"] = np.array(plain["probabilities"])
+                # Version 1 of the format knew only probabilities.
+                plain["outputs"] = np.array(plain.pop("probabilities", None) or plain["outputs"])
                 search.retrainings[plain["number"]] = Retraining(**plain)
+
+
+def _upgraded(
+    embedders: list[str], with_circuits: list[str], labels: list[int], **design: Any
+) -> dict[str, Any]:
+    """A design of version 1, in the terms of version 2."""
+    unrecorded = ("feature_names", "edge_feature_names", "unused", "skipped")
+    design["data"] |= {name: [] for name in unrecorded} | {"crossing_copies": None}
+    design |= {"problem": {}, "edge_fingerprint": None, "rows": None}
+    design["task_settings"] = classification(design["data"]["classes"]).settings()
+    design["truth"] = [[label] for label in labels]
+    design["arms"] = [
+        {"embedder": name, "is_quantum": name in with_circuits, "has_layers": name in with_circuits}
+        for name in embedders
+    ]
+    return design

@@ -4,35 +4,37 @@ Torch is imported inside the functions, since the coordinator and a Dask schedul
 """
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet
+from qgcore.errors import InputError
+from qgcore.ir import Circuit
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.splits import Split
+from qgcore.learning.tasks import Task
+from qgcore.study.arms import CIRCUIT_SETTINGS, OPTION, Arm
 from qgcore.study.records import Proposal, Retraining, Trial
 from qgcore.study.statistics import bootstrap
 
-LEAST_PROBABILITY = 1e-6
+if TYPE_CHECKING:
+    from qgcore.learning.model import GraphModel
+
+MOST_LINES_DRAWN, MOST_COLUMNS_DRAWN = 24, 600
 
 # A fit seeds torch's one generator, so two threads of a Dask worker must take turns.
 _TORCH = Lock()
 
 
-class Traits(NamedTuple):
-    has_circuits: bool
-    is_quantum: bool
-    idle_settings: list[str]
-
-
 class Fitted(NamedTuple):
-    probabilities: np.ndarray
+    outputs: np.ndarray
     parameters: int
     diverged: bool
 
@@ -46,6 +48,14 @@ class BackendChoice:
     reuse: bool | None
     options: dict[str, Any] = field(repr=False)
 
+    def of(self, arm: Arm) -> "BackendChoice":
+        """With the arm's own settings. The study's options belong to the study's backend."""
+        own = arm.backend_settings
+        name, shots = own.pop("backend", self.name), own.pop("shots", self.shots)
+        options = {key.removeprefix(OPTION): value for key, value in own.items()}
+        shared = self.options if name == self.name else {}
+        return BackendChoice(name, shots, self.reuse, shared | options)
+
     def open(self, seed: int) -> Backend:
         return get_backend(
             self.name, shots=self.shots, seed=seed, reuse=self.reuse, budget=0, **self.options
@@ -53,39 +63,40 @@ class BackendChoice:
 
 
 @dataclass(frozen=True)
-class Fitter:
-    """One way to train a model. Its methods are the jobs."""
+class Fitter(ABC):
+    """One way to train a model. `survey`, `try_out` and `retrain` are the jobs."""
 
-    recipe: Recipe
+    task: Task
     seed: int
-    backend: BackendChoice
-    device: str
 
-    def survey(self, graphs: GraphSet) -> Traits:
-        """Also raises whatever would keep this model from being built on this worker."""
-        from qgcore.learning.fitting import get_device, new_model
+    @abstractmethod
+    def fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None) -> Fitted:
+        """Train on ``graphs``, and give the outputs for ``asked``."""
 
-        get_device(self.device)
-        with _turn():
-            model = new_model(graphs, self.recipe, self.backend.open(self.seed))
-        return Traits(bool(model.circuits), model.embedder.is_quantum, model.idle_settings)
+    def survey(self, arm: Arm, graphs: GraphSet) -> tuple[Arm, list[str] | None]:
+        """The arm with all that its model tells, and the settings that have no effect on it.
+
+        It also raises whatever would keep that model from being built on this worker.
+        """
+        return arm, None
 
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
-        """Score the recipe on inner ``splits`` of an outer training fold."""
-        accuracies, losses, diverged = [], [], 0
+        """Score the settings on inner ``splits`` of an outer training fold."""
+        scores, losses, diverged = [], [], 0
         with _turn():
             start = time.process_time()
             for split in splits:
                 training, held = graphs.subset(split.train), graphs.subset(split.test)
-                fitted = self._fit(training, held, held if self.recipe.patience else None)
-                of_truth = fitted.probabilities[np.arange(len(held)), held.labels]
-                accuracies.append(float(np.mean(fitted.probabilities.argmax(1) == held.labels)))
-                losses.append(-np.log(of_truth.clip(LEAST_PROBABILITY)).mean())
+                fitted = self.fit(training, held.without_targets(), held)
+                task, truth = self.task.fitted(self.task.truth(training)), self.task.truth(held)
+                scores.append(task.score(truth, fitted.outputs))
+                losses.append(np.nanmean(task.graph_losses(truth, fitted.outputs)))
                 diverged += fitted.diverged
-        _, low, high = bootstrap(accuracies)
+        scores = [score for score in scores if np.isfinite(score)]
+        _, low, high = bootstrap(scores or [0])
         return Trial(
             **vars(proposal),
-            accuracies=accuracies,
+            scores=scores,
             half_width=(high - low) / 2,
             loss=float(np.mean(losses)),
             parameters=fitted.parameters,
@@ -93,36 +104,91 @@ class Fitter:
             seconds=time.process_time() - start,
         )
 
-    def retrain(self, number: int, graphs: GraphSet, unlabelled: GraphSet) -> Retraining:
-        """Train on an outer training fold, and classify its test graphs."""
+    def retrain(
+        self, number: int, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None
+    ) -> Retraining:
+        """Train on an outer training fold, and predict its test graphs, which have no targets."""
         with _turn():
             start = time.process_time()
-            probabilities, _, diverged = self._fit(graphs, unlabelled)
-        return Retraining(
-            number, probabilities.round(8), int(diverged), time.process_time() - start
-        )
+            outputs, _, diverged = self.fit(graphs, asked, validation)
+        return Retraining(number, outputs, int(diverged), time.process_time() - start)
 
-    def _fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None = None) -> Fitted:
-        from qgcore.learning.fitting import fit, new_model
+
+@dataclass(frozen=True)
+class NetworkFitter(Fitter):
+    """An embedder and a graph network."""
+
+    recipe: Recipe
+    backend: BackendChoice
+    device: str
+
+    def fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None) -> Fitted:
+        from qgcore.learning.fitting import fit
         from qgcore.learning.model import DivergedError
 
-        backend = self.backend.open(self.seed)
         try:
             model = fit(
                 graphs,
                 self.recipe,
-                validation=validation,
-                backend=backend,
+                task=self.task,
+                validation=validation if self.recipe.patience else None,
+                backend=self.backend.open(self.seed),
                 seed=self.seed,
                 device=self.device,
             )
-            probabilities = model.predict(asked).probabilities.astype(float)
-            return Fitted(probabilities, model.n_parameters, diverged=False)
+            return Fitted(model.predict(asked).outputs.astype(float), model.n_parameters, False)
         except DivergedError:
-            model = new_model(graphs, self.recipe, backend)
-        n_classes = len(graphs.class_names)
-        guesses = np.full((len(asked), n_classes), 1 / n_classes)
-        return Fitted(guesses, model.n_parameters, diverged=True)
+            model = self._new_model(graphs, self.recipe)
+            return Fitted(np.tile(model.task.guess, (len(asked), 1)), model.n_parameters, True)
+
+    def survey(self, arm: Arm, graphs: GraphSet) -> tuple[Arm, list[str] | None]:
+        from qgcore.learning.fitting import get_device
+
+        get_device(self.device)
+        with _turn():
+            try:
+                model = self._new_model(graphs, self.recipe)
+            except InputError:
+                # A classical plugin refuses the study's circuit, and takes only its width.
+                if not self.recipe.circuit:
+                    raise
+                width = len(self.recipe.circuit.inputs)
+                model = self._new_model(graphs, replace(self.recipe, circuit=None, qubits=width))
+                if model.embedder.follows_ansatz:
+                    raise
+                arm = replace(arm, circuit=None)
+        idle = [] if model.embedder.is_quantum else list(arm.backend_settings)
+        if not model.embedder.follows_ansatz:
+            idle += [name for name in CIRCUIT_SETTINGS if name in arm.settings]
+        if idle:
+            raise InputError(
+                f"{arm.embedder} runs no circuit, so {idle[0]} would not change it. Give it as an "
+                "arm without that setting."
+            )
+        circuits = [layer.circuit for layer in model.circuits]
+        is_finished = arm.circuit or "circuit_layers" in self.recipe.idle()
+        return replace(
+            arm,
+            is_quantum=model.embedder.is_quantum,
+            has_layers=bool(circuits) and not is_finished,
+            drawing="\n\n".join(map(_drawing, circuits)),
+            circuit_weights=sum(len(circuit.weights) for circuit in circuits),
+        ), model.idle_settings
+
+    def _new_model(self, graphs: GraphSet, recipe: Recipe) -> "GraphModel":
+        from qgcore.learning.fitting import new_model
+
+        return new_model(graphs, recipe, self.backend.open(self.seed), self.task)
+
+
+def _drawing(circuit: Circuit) -> str:
+    """As much of it as a page can show."""
+    lines = str(circuit).splitlines()
+    if len(lines) > MOST_LINES_DRAWN:
+        lines[MOST_LINES_DRAWN:] = [f"… of {circuit.n_qubits} qubits"]
+    return "\n".join(
+        line[:MOST_COLUMNS_DRAWN] + " …" * (len(line) > MOST_COLUMNS_DRAWN) for line in lines
+    )
 
 
 @contextmanager

@@ -3,28 +3,34 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from optuna.distributions import distribution_to_json
 
-from qgcore import registry
-from qgcore.data import GraphSet, load_graphs
+from qgcore.data import GraphSet, fingerprints, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
+from qgcore.learning.metrics import METRICS
 from qgcore.learning.recipe import make_recipe
 from qgcore.learning.splits import (
     Split,
+    check_targets,
     crossing_copies,
+    grouped,
+    make_folds,
     read_splits,
-    stratified_folds,
-    training_labels,
 )
+from qgcore.learning.tasks import make_task
+from qgcore.qfe.own_circuits import suited_embedders
 from qgcore.seeds import check_seed
 from qgcore.storage import versions
-from qgcore.study.design import Design, fingerprint
+from qgcore.study.arms import FINGERPRINT, Arm, Sweep, heeds, read_arms
+from qgcore.study.design import DataFacts, Design, digest
 from qgcore.study.jobs import BackendChoice
-from qgcore.study.protocols import NO_EDGES, PROTOCOLS, StudyProtocol
+from qgcore.study.portions import Portion
+from qgcore.study.protocols import PROTOCOLS, SWEPT_EMBEDDERS
 from qgcore.summaries import counted, plain
 
 MAX_TRIALS = 10_000
@@ -34,9 +40,12 @@ _SECRET = re.compile("token|key|password|secret|credential", re.IGNORECASE)
 
 def plan(
     data: Any,
+    problem: dict[str, Any],
     *,
     protocol: str,
     embedders: str | Iterable[str] | None,
+    arms: Iterable[str | Mapping[str, Any]] | None,
+    sweep: Sweep | None,
     trials: int | None,
     folds: int | None,
     splits: Any,
@@ -45,58 +54,65 @@ def plan(
     backend: BackendChoice,
     settings: dict[str, Any],
 ) -> tuple[Design, GraphSet]:
-    """`run_study` explains the arguments. Only a worker can tell which embedders are quantum."""
+    """`run_study` explains the arguments. Only a worker can tell which arms are quantum."""
     check_choice("protocol", protocol, PROTOCOLS)
-    rules = PROTOCOLS[protocol]
-    names = _embedder_names(rules.embedders if embedders is None else embedders)
-    check_count("trials", trials := rules.trials if trials is None else trials, most=MAX_TRIALS)
-    check_seed(seed := rules.seed if seed is None else seed)
-    check_count("ensemble", ensemble := rules.ensemble if ensemble is None else ensemble)
-    if protocol == "paper" and ensemble > 1:
-        raise InputError("The paper's protocol tests single models. Leave out the ensemble.")
-    if folds is not None and splits is not None:
-        raise InputError("Splits decide the folds, so give either folds or splits, not both.")
-    settings = {name: value for name, value in settings.items() if value is not None}
-    base = make_recipe(protocol, **rules.settings | settings)
-    recipe = base.settings()
-    fixed = {name: recipe[name] for name in settings}
-    if "embedder" in fixed:
+    problem, settings = _given(problem), _given(settings)
+    for name, given in ("folds", folds), ("split", problem.get("split")):
+        if given is not None and splits is not None:
+            raise InputError(f"Splits decide the folds, so give either {name} or splits, not both.")
+    if "embedder" in settings:
         raise InputError("A study compares several embedders. Name them as embedders=[...].")
-    if objects := [name for name, value in fixed.items() if value is None]:
-        raise InputError(f"A study stores its settings, so give {objects[0]} by name.")
-    del recipe["embedder"]
-    options = _recorded_options(backend)
-    _check_backend(backend)
+    if trials is not None:
+        check_count("trials", trials, most=MAX_TRIALS)
 
-    graphs = load_graphs(data)
-    labels = training_labels(graphs)
+    reading = {name: value for name, value in problem.items() if name not in ("metric", "split")}
+    graphs = grouped(load_graphs(data, **reading), problem.get("split", "random"))
+    check_targets(graphs)
+    task = make_task(graphs, problem.get("metric"))
+    rules = PROTOCOLS[protocol](METRICS[task.metric].higher_is_better)
+    usual = rules.usual(graphs)
+    check_seed(seed := rules.seed if seed is None else seed)
+    check_count("ensemble", ensemble := usual.ensemble if ensemble is None else ensemble)
+    if ensemble > 1 and not rules.has_ensembles:
+        raise InputError("The paper's protocol tests single models. Leave out the ensemble.")
+
+    base = make_recipe(protocol, **usual.settings | settings)
+    recipe, fixed = base.settings(), _fixed(settings, base.settings())
+    del recipe["embedder"]
+    if embedders is None:
+        embedders = SWEPT_EMBEDDERS if sweep else usual.embedders if arms is None else ()
+        if base.circuit:
+            embedders = suited_embedders(embedders, base.circuit)
+            embedders = [base.embedder, *embedders] if sweep else embedders
+    if base.circuit:  # Each arm that runs it has its own copy, and the others take its width.
+        recipe |= {"circuit": None, "qubits": len(base.circuit.inputs)}
+    listed = (_with_circuit(a, protocol, settings) for a in read_arms(embedders, arms or (), sweep))
+    chosen = list({arm.name: arm for arm in listed}.values())
+    options = _recorded_options(backend)
+    for arm in chosen:
+        _check_backend(backend.of(arm), arm)
+        if arm.embedder == FINGERPRINT:
+            fingerprints(graphs.subset([0]))
+
     if splits is None:
-        count = rules.folds if folds is None else folds
-        outer = stratified_folds(graphs, count, seed, base.keeps_copies_together)
+        count = usual.folds if folds is None else folds
+        outer = make_folds(graphs, count, seed, together=base.keeps_copies_together)
     else:
-        outer = read_splits(splits, len(graphs))
-    _check_inner_splits(graphs, outer, rules, seed)
+        outer = read_splits(splits, graphs)
+    space = rules.space(base)
     design = Design(
-        data={
-            "name": graphs.name,
-            "source": os.fspath(data) if isinstance(data, str | os.PathLike) else None,
-            "graphs": len(graphs),
-            "nodes": graphs.n_nodes,
-            "features": graphs.n_features,
-            "classes": list(graphs.class_names),
-            "feature_names": list(graphs.feature_names),
-            "unused": _unused(graphs, outer),
-            "crossing_copies": sum(crossing_copies(graphs, split) for split in outer),
-        },
-        fingerprint=fingerprint(graphs),
-        labels=labels.tolist(),
+        data=_describe(data, graphs, outer),
+        problem=plain(problem),
+        fingerprint=digest(graphs.features, graphs.edges, graphs.node_offsets, _targets(graphs)),
+        edge_fingerprint=digest(graphs.edge_features),
+        task_settings=task.settings(),
+        truth=plain(task.truth(graphs)),
+        rows=graphs.rows.tolist() if graphs.skipped else None,
         splits=[split.to_json() for split in outer],
         has_own_splits=splits is not None,
         protocol=protocol,
-        embedders=names,
-        with_circuits=[],
-        quantum=[],
-        trials=int(trials),
+        arms=chosen,
+        trials=int(trials or usual.trials),
         ensemble=int(ensemble),
         seed=int(seed),
         backend=backend.name,
@@ -105,33 +121,73 @@ def plan(
         backend_options=options,
         fixed=fixed,
         recipe=recipe,
-        space={k: distribution_to_json(v) for k, v in rules.space.items() if k not in fixed},
+        space={name: distribution_to_json(space[name]) for name in space if name not in fixed},
         versions=versions("torch", "optuna", "scikit-learn"),
     )
+    _check_folds(design, graphs)
     return design, graphs
 
 
-def _unused(graphs: GraphSet, outer: list[Split]) -> list[str]:
-    parts = [part for split in outer for part in split if part is not None]
-    left_out = len(graphs) - len(np.unique(np.concatenate(parts)))
-    return [*graphs.unused, *[f"{counted(left_out, 'graph')} (in no split)"] * bool(left_out)]
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _embedder_names(embedders: str | Iterable[str]) -> list[str]:
-    given = embedders.replace(",", " ").split() if isinstance(embedders, str) else list(embedders)
-    if not given or not all(isinstance(name, str) for name in given):
-        raise InputError(
-            f"A study takes one or more embedders by name, not {embedders!r}. Register your own "
-            "under the entry-point group qgcore.embedders, so that every worker can find it."
-        )
-    for name in given:
-        check_choice("embedder", name, [*registry.installed("embedder"), NO_EDGES])
-    return list(dict.fromkeys(given))
+def _targets(graphs: GraphSet) -> Any:
+    return graphs.values if graphs.labels is None else graphs.labels
+
+
+def _fixed(settings: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """The user's settings as JSON data."""
+    fixed = {name: stored[name] or plain(value) for name, value in settings.items()}
+    if "circuit" in settings:
+        fixed["circuit"] = _circuit_name(settings["circuit"], stored["circuit"])
+    if objects := [
+        name for name, value in fixed.items() if not isinstance(value, str | int | float)
+    ]:
+        raise InputError(f"A study stores its settings, so give {objects[0]} by name.")
+    return fixed
+
+
+def _with_circuit(arm: Arm, protocol: str, settings: dict[str, Any]) -> Arm:
+    """Check the arm's settings, and load the circuit that it or the whole study was given."""
+    shared = {k: v for k, v in settings.items() if k != "circuit" or heeds(arm.embedder, k)}
+    if "circuit" in arm.settings or "ansatz" in arm.settings:
+        shared = {k: v for k, v in shared.items() if k not in ("circuit", "ansatz")}
+    circuit = make_recipe(protocol, **shared | arm.recipe_settings).settings()["circuit"]
+    if "circuit" in arm.settings:
+        name = _circuit_name(arm.settings["circuit"], circuit)
+        arm = replace(arm, settings=arm.settings | {"circuit": name})
+    return replace(arm, circuit=circuit)
+
+
+def _circuit_name(given: object, loaded: dict[str, Any]) -> str:
+    if isinstance(given, str | os.PathLike) and "\n" not in os.fspath(given):
+        return os.fspath(given)
+    return f"circuit-{digest(np.array(json.dumps(loaded)))[:6]}"
+
+
+def _describe(data: Any, graphs: GraphSet, outer: list[Split]) -> DataFacts:
+    used = np.concatenate([part for split in outer for part in split if part is not None])
+    left_out = len(graphs) - len(np.unique(used))
+    return {
+        "name": graphs.name,
+        "source": os.fspath(data) if isinstance(data, str | os.PathLike) else None,
+        "graphs": len(graphs),
+        "nodes": graphs.n_nodes,
+        "features": graphs.n_features,
+        "classes": list(graphs.class_names),
+        "feature_names": list(graphs.feature_names),
+        "edge_feature_names": list(graphs.edge_feature_names),
+        "unused": [
+            *graphs.unused,
+            *[f"{counted(left_out, 'graph')} (in no split)"] * bool(left_out),
+        ],
+        "skipped": [f"{row.place} ({row.reason})" for row in graphs.skipped],
+        "crossing_copies": sum(crossing_copies(graphs, split) for split in outer),
+    }
 
 
 def _recorded_options(backend: BackendChoice) -> dict[str, Any]:
-    if taken := backend.options.keys() & {"shots", "seed", "reuse", "budget"}:
-        raise InputError(f"A study sets its backend's {min(taken)}. Leave it out of the options.")
     options = {name: value for name, value in backend.options.items() if not _SECRET.search(name)}
     try:
         return json.loads(json.dumps(plain(options)))
@@ -141,7 +197,11 @@ def _recorded_options(backend: BackendChoice) -> dict[str, Any]:
         ) from error
 
 
-def _check_backend(backend: BackendChoice) -> None:
+def _check_backend(backend: BackendChoice, arm: Arm) -> None:
+    if secrets := list(filter(_SECRET.search, arm.backend_settings)):
+        raise InputError(f"An arm's settings are stored, so give {secrets[0]} with --option.")
+    if taken := backend.options.keys() & {"shots", "seed", "reuse", "budget"}:
+        raise InputError(f"A study sets its backend's {min(taken)}. Leave it out of the options.")
     if not isinstance(name := backend.name, str):
         raise InputError(f"Each worker makes its own backend, so give a name, not {name!r}.")
     if backend.open(seed=0).capabilities.costs_money:
@@ -152,14 +212,24 @@ def _check_backend(backend: BackendChoice) -> None:
         )
 
 
-def _check_inner_splits(
-    graphs: GraphSet, outer: list[Split], rules: StudyProtocol, seed: int
-) -> None:
-    for number, split in enumerate(outer, start=1):
-        try:
-            rules.inner_splits(graphs.subset(split.train), seed)
-        except InputError as error:
-            raise InputError(
-                f"The {len(split.train)} training graphs of fold {number} are too few to set some "
-                "aside for tuning. Add graphs, or remove the rarest class."
-            ) from error
+def _check_folds(design: Design, graphs: GraphSet) -> None:
+    task = design.task
+    for share in {arm.share for arm in design.arms}:
+        for number, fold in enumerate(design.folds, start=1):
+            portion = Portion(graphs, fold, share, design.seed)
+            try:
+                part, inner = portion.for_trials(design.rules)
+                for training in (part.subset(split.train) for split in inner):
+                    check_targets(training)
+                    task.fitted(task.truth(training))
+            except InputError as error:
+                cure = "Add graphs, or remove the rarest class or target"
+                raise InputError(
+                    f"The {len(portion.training)} training graphs of fold {number} are too few to "
+                    f"set some aside for tuning. {cure if share == 1 else 'Use a larger share'}."
+                ) from error
+    if not design.examiner.defined:
+        raise InputError(
+            f"The test graphs of each fold all have the same target, so there is no "
+            f"{METRICS[task.metric].title}. Choose other splits, or another --metric."
+        )

@@ -13,13 +13,14 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial
 
+from qgcore.study import forest
 from qgcore.study.design import Design
 from qgcore.study.records import Proposal, Trial, Tuning
 
 
 def propose(design: Design, search: Tuning) -> list[Proposal]:
     """What is missing from the first unfinished generation: nothing, once the search is over."""
-    rules, space = design.rules, design.space_for(search.embedder)
+    rules, space = design.rules, design.space_for(search.arm)
     missing = next(number for number in count() if number not in search.trials)
     if missing >= design.trials:
         return []
@@ -28,7 +29,7 @@ def propose(design: Design, search: Tuning) -> list[Proposal]:
         study = optuna.create_study(directions=list(rules.objectives.values()))
         study.add_trials(to_optuna(design, search, search.trials[n]) for n in range(start))
         if rules.starts_from_recipe and not start:
-            study.enqueue_trial({name: design.recipe[name] for name in space})
+            study.enqueue_trial({name: (design.recipe | forest.USUAL)[name] for name in space})
         for number in range(start, min(start + rules.generation, design.trials)):
             study.sampler = rules.sampler(design.seed_for(search.fold, number))
             study.ask(space)
@@ -45,13 +46,15 @@ def to_optuna(design: Design, search: Tuning, trial: Trial) -> FrozenTrial:
         params=scores.pop("settings"),
         system_attrs=scores.pop("sampler_notes"),
         user_attrs=scores,
-        distributions=design.space_for(search.embedder),
+        distributions=design.space_for(search.arm),
         values=design.rules.values(trial),
     )
 
 
 def from_optuna(stored: FrozenTrial) -> Trial:
-    return Trial(settings=stored.params, sampler_notes=stored.system_attrs, **stored.user_attrs)
+    # Version 1 of the format knew only accuracies.
+    found = {"scores" if k == "accuracies" else k: v for k, v in stored.user_attrs.items()}
+    return Trial(settings=stored.params, sampler_notes=stored.system_attrs, **found)
 
 
 @contextmanager

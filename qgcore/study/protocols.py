@@ -1,9 +1,9 @@
 """The two protocols: what each searches, how it scores a trial and which trials it keeps."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from optuna.distributions import (
@@ -15,35 +15,56 @@ from optuna.distributions import (
 from optuna.samplers import BaseSampler, NSGAIISampler, TPESampler
 
 from qgcore.data import GraphSet
-from qgcore.gnn.architecture import PAPER_CONVOLUTIONS, POOLINGS
 from qgcore.learning.recipe import Recipe
-from qgcore.learning.splits import Split, hold_out, stratified_folds
+from qgcore.learning.splits import Split, hold_out, make_folds
+from qgcore.study.arms import FINGERPRINT, FOURIER, FROZEN, NO_EDGES
 from qgcore.study.records import Trial
 from qgcore.study.statistics import pareto_front
+from qgcore.summaries import counted
+
+Direction = Literal["minimize", "maximize"]
 
 PAPER_EMBEDDERS = ("qfe-exp", "qfe-probs", "mlp-d", "mlp-2d", "none")
-FROZEN, NO_EDGES = "qfe-frozen", "no-edges"
-CONTROLS = (FROZEN, "fourier", NO_EDGES)
+SWEPT_EMBEDDERS = ("qfe-probs", "none")
 
 
-class StudyProtocol(ABC):
-    embedders: ClassVar[tuple[str, ...]]
-    folds: ClassVar[int]
-    trials: ClassVar[int]
-    ensemble: ClassVar[int]
-    seed: ClassVar[int]
+class Usual(NamedTuple):
+    """A protocol's defaults for some graphs."""
 
-    settings: ClassVar[dict[str, Any]] = {}
+    embedders: tuple[str, ...]
+    folds: int
+    trials: int
+    ensemble: int
+    settings: dict[str, Any]
     """Where the study departs from the protocol's `Recipe`."""
-    space: ClassVar[dict[str, BaseDistribution]]
-    """``circuit_layers`` comes last, so that embedders without it draw the same other values."""
+
+
+@dataclass(frozen=True)
+class StudyProtocol(ABC):
+    higher_is_better: bool
+    """Of the study's metric."""
+
+    seed: ClassVar[int]
+    has_ensembles: ClassVar[bool]
+    resamples_folds: ClassVar[bool]
+    """Whether an arm's own interval is a bootstrap over the folds."""
     starts_from_recipe: ClassVar[bool]
     generation: ClassVar[int]
     """So many trials are proposed together, from the results of all before them."""
-    objectives: ClassVar[dict[str, Literal["minimize", "maximize"]]]
-    """Attributes of a `Trial`, each with its direction. The first one chooses among embedders."""
     trial_cost: ClassVar[float]
     """About how many retrainings take as long as a trial."""
+
+    @property
+    @abstractmethod
+    def objectives(self) -> dict[str, Direction]:
+        """Attributes of a `Trial`, each with its direction. The first one chooses among arms."""
+
+    @abstractmethod
+    def usual(self, graphs: GraphSet) -> Usual: ...
+
+    @abstractmethod
+    def space(self, recipe: Recipe) -> dict[str, BaseDistribution]:
+        """``circuit_layers`` comes last, so that arms without it draw the same other values."""
 
     @abstractmethod
     def sampler(self, seed: int) -> BaseSampler: ...
@@ -60,37 +81,51 @@ class StudyProtocol(ABC):
     def select(self, trials: list[Trial], ensemble: int) -> dict[str, list[Trial]]:
         """For each utility, the trials to retrain and average. The first gives the verdict."""
 
+    def cautions(self, trials: int) -> list[str]:
+        """What a reader must know of a search with so many trials."""
+        return []
+
     def gains(self, trials: list[Trial]) -> np.ndarray:
         """(trials, objectives), signed so that larger is better."""
         signs = [1 if way == "maximize" else -1 for way in self.objectives.values()]
         return np.array([self.values(trial) for trial in trials]) * signs
 
     def values(self, trial: Trial) -> list[float]:
-        return [float(getattr(trial, name)) for name in self.objectives]
+        """A score that the validation graphs leave undefined is so for every trial, and is 0."""
+        return np.nan_to_num([getattr(trial, name) for name in self.objectives]).tolist()
 
 
 class DefaultProtocol(StudyProtocol):
     """Short trials around `Recipe`, and ten folds, since their number limits the verdict."""
 
-    embedders = (*PAPER_EMBEDDERS, *CONTROLS)
-    folds, trials, ensemble, seed = 10, 4, 2, 0
-
-    # Device noise would handicap a circuit, whose outputs cannot outgrow it as an MLP's can.
-    settings: ClassVar = {"embedding_noise": 0.0}
-    space: ClassVar = {
-        "conv": CategoricalDistribution(["sage", "graphconv"]),
-        "layers": IntDistribution(1, 3),
-        "hidden": IntDistribution(48, 80, step=16),
-        "dropout": FloatDistribution(0, 0.15),
-        "lr": FloatDistribution(5e-3, 1.5e-2, log=True),
-        "feature_noise": FloatDistribution(0.1, 0.3),
-        "circuit_layers": IntDistribution(1, 3),
-    }
+    seed, has_ensembles, resamples_folds = 0, True, False
     starts_from_recipe = True
     generation = 10
-    # On a hundred graphs the loss is far steadier than the accuracy.
-    objectives: ClassVar = {"loss": "minimize"}
     trial_cost = 1 / 3
+
+    @property
+    def objectives(self) -> dict[str, Direction]:
+        """On a hundred graphs the loss is far steadier than a metric that counts them."""
+        return {"loss": "minimize"}
+
+    def usual(self, graphs: GraphSet) -> Usual:
+        embedders = (*PAPER_EMBEDDERS, FROZEN, FOURIER, NO_EDGES)
+        # Device noise would handicap a circuit, whose outputs cannot outgrow it as an MLP's can.
+        settings = {"embedding_noise": 0.0}
+        if graphs.all_smiles is None:
+            return Usual(embedders, 10, 4, 2, settings)
+        return Usual((*embedders, FINGERPRINT), 5, 2, 1, settings)
+
+    def space(self, recipe: Recipe) -> dict[str, BaseDistribution]:
+        return {
+            "conv": CategoricalDistribution(["sage", "graphconv"]),
+            "layers": IntDistribution(1, 3),
+            "hidden": IntDistribution(48, 80, step=16),
+            "dropout": FloatDistribution(0, 0.15),
+            "lr": FloatDistribution(5e-3, 1.5e-2, log=True),
+            "feature_noise": FloatDistribution(0.1, 0.3),
+            "circuit_layers": IntDistribution(1, 3),
+        }
 
     def sampler(self, seed: int) -> BaseSampler:
         return TPESampler(n_startup_trials=self.generation, seed=seed)
@@ -109,27 +144,10 @@ class DefaultProtocol(StudyProtocol):
 class PaperProtocol(StudyProtocol):
     """The experiment of Richard (2024)."""
 
-    embedders = PAPER_EMBEDDERS
-    folds, trials, ensemble, seed = 5, 200, 1, 42
-    inner_folds = 5
-
-    space: ClassVar = {
-        "conv": CategoricalDistribution(PAPER_CONVOLUTIONS),
-        "pooling": CategoricalDistribution(POOLINGS),
-        "layers": IntDistribution(1, 16),
-        "hidden": IntDistribution(16, 256),
-        "dropout": FloatDistribution(0, 0.5),
-        "lr": FloatDistribution(1e-5, 1e-2, log=True),
-        "weight_decay": FloatDistribution(1e-5, 1e-3, log=True),
-        "circuit_layers": IntDistribution(1, 4),
-    }
+    seed, has_ensembles, resamples_folds = 42, False, True
     starts_from_recipe = False
     generation = 50
-    objectives: ClassVar = {
-        "accuracy": "maximize",
-        "half_width": "minimize",
-        "parameters": "minimize",
-    }
+    inner_folds, trials = 5, 200
     utilities: ClassVar = {
         "Best Accuracy": (1, 0, 0),
         "Best All": (1, 1, 1),
@@ -137,11 +155,40 @@ class PaperProtocol(StudyProtocol):
     }
     trial_cost = 3
 
+    @property
+    def objectives(self) -> dict[str, Direction]:
+        way: Direction = "maximize" if self.higher_is_better else "minimize"
+        return {"score": way, "half_width": "minimize", "parameters": "minimize"}
+
+    def usual(self, graphs: GraphSet) -> Usual:
+        return Usual(PAPER_EMBEDDERS, folds=5, trials=self.trials, ensemble=1, settings={})
+
+    def space(self, recipe: Recipe) -> dict[str, BaseDistribution]:
+        return {
+            "conv": CategoricalDistribution(["gcn", "graphconv", "sage", "gat"]),
+            "pooling": CategoricalDistribution(["sum", "mean", "max"]),
+            "layers": IntDistribution(1, 16),
+            "hidden": IntDistribution(16, 256),
+            "dropout": FloatDistribution(0, 0.5),
+            "lr": FloatDistribution(1e-5, 1e-2, log=True),
+            "weight_decay": FloatDistribution(1e-5, 1e-3, log=True),
+            "circuit_layers": IntDistribution(1, 4),
+        }
+
+    def cautions(self, trials: int) -> list[str]:
+        if trials > self.generation:
+            return []
+        return [
+            f"This search was random: NSGA-II evolves nothing until it has a population of "
+            f"{self.generation}, and each embedder had {counted(trials, 'trial')} in each fold. "
+            f"The paper ran {self.trials}."
+        ]
+
     def sampler(self, seed: int) -> BaseSampler:
         return NSGAIISampler(population_size=self.generation, seed=seed)
 
     def inner_splits(self, graphs: GraphSet, seed: int) -> list[Split]:
-        return stratified_folds(graphs, self.inner_folds, seed)
+        return make_folds(graphs, self.inner_folds, seed)
 
     def trial_recipe(self, recipe: Recipe, n_graphs: int) -> Recipe:
         return replace(recipe, tries=1)
@@ -158,4 +205,4 @@ class PaperProtocol(StudyProtocol):
         }
 
 
-PROTOCOLS: dict[str, StudyProtocol] = {"default": DefaultProtocol(), "paper": PaperProtocol()}
+PROTOCOLS: dict[str, type[StudyProtocol]] = {"default": DefaultProtocol, "paper": PaperProtocol}

@@ -1,10 +1,13 @@
 """What a study has finished. Everything else is worked out from these."""
 
 from dataclasses import dataclass, field
+from math import nan
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+
+from qgcore.study.arms import Arm
 
 
 @dataclass(frozen=True)
@@ -21,19 +24,19 @@ class Proposal:
 class Trial(Proposal):
     """How some settings did on validation graphs, which are part of an outer training fold."""
 
-    accuracies: list[float]
-    """One for each inner fold."""
+    scores: list[float]
+    """By the study's metric, for each inner fold on which that is defined."""
     half_width: float
     """Of the bootstrap 95% interval of their mean."""
     loss: float
     parameters: int
     diverged: int
-    """How many of its fits did. Such a model gives every class the same probability."""
+    """How many of its fits did. Such a model guesses."""
     seconds: float
 
     @property
-    def accuracy(self) -> float:
-        return fmean(self.accuracies)
+    def score(self) -> float:
+        return fmean(self.scores) if self.scores else nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,23 +44,23 @@ class Retraining:
     """What trial ``number``'s settings, trained afresh, made of the outer test fold."""
 
     number: int
-    probabilities: np.ndarray
+    outputs: np.ndarray
     diverged: int
     seconds: float
 
 
 @dataclass(eq=False)
 class Tuning:
-    """The work on one embedder in one outer fold, by trial number."""
+    """The work on one arm in one outer fold, by trial number."""
 
-    embedder: str
+    arm: Arm
     fold: int
     trials: dict[int, Trial] = field(default_factory=dict)
     retrainings: dict[int, Retraining] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return f"{self.embedder}, fold {self.fold + 1}"
+        return f"{self.arm.name}, fold {self.fold + 1}"
 
     @property
     def ordered(self) -> list[Trial]:

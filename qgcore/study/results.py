@@ -9,28 +9,34 @@ from typing import Any
 import numpy as np
 
 from qgcore.errors import InputError
+from qgcore.learning.metrics import METRICS
+from qgcore.learning.scores import figure
 from qgcore.storage import PathLike
+from qgcore.study.arms import CONTROLS
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.protocols import CONTROLS
 from qgcore.study.records import Retraining, Trial, Tuning
-from qgcore.study.statistics import bootstrap, corrected
+from qgcore.study.statistics import Estimate, bootstrap
 from qgcore.study.verdict import Verdict, judge
 from qgcore.summaries import counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
+class Finalist:
     """The model that a utility selected in one fold, on that fold's test graphs."""
 
     embedder: str
+    """The arm's name."""
     trials: list[Trial]
     """Those that were retrained and averaged."""
-    correct: np.ndarray = field(repr=False)
+    outputs: np.ndarray = field(repr=False)
+    """Probabilities or values."""
+    scores: dict[str, float]
+    """By metric, with NaN for one that this fold leaves undefined."""
 
     @property
-    def accuracy(self) -> float:
-        return float(self.correct.mean())
+    def accuracy(self) -> float | None:
+        return self.scores.get("accuracy")
 
     @property
     def parameters(self) -> int:
@@ -41,24 +47,40 @@ class Tested:
 class Performance:
     """Means over the outer test folds, with 95% intervals."""
 
-    accuracy: float
+    metric: str
+    score: float
     interval: tuple[float, float]
     parameters: float
     parameters_interval: tuple[float, float] = field(repr=False)
-    folds: list[Tested] = field(repr=False)
+    metrics: dict[str, Estimate] = field(repr=False)
+    """Every metric of the task, the headline first."""
+    folds: list[Finalist] = field(repr=False)
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            "accuracy": self.accuracy,
-            "interval": list(self.interval),
+    @property
+    def accuracy(self) -> float | None:
+        return self.metrics["accuracy"].mean if "accuracy" in self.metrics else None
+
+    @property
+    def fold_scores(self) -> list[float]:
+        return [fold.scores[self.metric] for fold in self.folds]
+
+    def summary(self, guessing: "Performance") -> dict[str, Any]:
+        metrics = {
+            name: {"score": mean, "interval": interval, "baseline": guessing.metrics[name].mean}
+            for name, (mean, *interval) in self.metrics.items()
+        }
+        return metrics[self.metric] | {
+            "fold_scores": self.fold_scores,
             "parameters": self.parameters,
+            "accuracy": self.accuracy,
             "fold_accuracies": [fold.accuracy for fold in self.folds],
+            "metrics": metrics,
         }
 
     def cells(self) -> tuple[str, str, str]:
-        """The accuracy, its interval and the parameters, as text."""
-        low, high = self.interval
-        return f"{self.accuracy:.3f}", f"{low:.3f} to {high:.3f}", f"{self.parameters:,.0f}"
+        """The score, its interval and the parameters, as text."""
+        low, high = map(figure, self.interval)
+        return figure(self.score), f"{low} to {high}", f"{self.parameters:,.0f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +90,17 @@ class Study:
     folder: Path
     design: Design = field(repr=False)
     searches: list[Tuning] = field(repr=False)
-    """Fold by fold, one for each embedder."""
+    """Fold by fold, one for each arm."""
 
     @cached_property
     def utilities(self) -> dict[str, dict[str, Performance]]:
-        """For each way of selecting trials, each embedder's score."""
+        """For each way of selecting trials, each arm's scores."""
         selected = {search: self.design.selected(search) for search in self.searches}
         return {
             utility: {
-                name: self._score([self._test(s, selected[s][utility]) for s in self.of(name)])
+                name: self._measure(
+                    [self._ensemble(s, selected[s][utility]) for s in self.of(name)]
+                )
                 for name in self.design.embedders
             }
             for utility in selected[self.searches[0]]
@@ -84,43 +108,42 @@ class Study:
 
     @property
     def scores(self) -> dict[str, Performance]:
-        """Each embedder's score under the first utility, on which the verdict rests."""
+        """Each arm's under the first utility, on which the verdict rests."""
         return next(iter(self.utilities.values()))
 
     @cached_property
     def chosen(self) -> Performance:
-        """The score of taking, in each fold, the embedder that did best on validation graphs.
+        """The scores of taking, in each fold, the arm that did best on validation graphs.
 
-        Unlike the highest of `scores`, this is an honest estimate for new graphs.
+        Unlike the best of `scores`, this is an honest estimate for new graphs.
         """
-        names = [name for name in self.scores if name not in CONTROLS] or list(self.scores)
-        by_fold = zip(*(self.scores[name].folds for name in names), strict=True)
+        arms = [arm for arm in self.design.arms if arm.embedder not in CONTROLS] or self.design.arms
+        # Arms with less of the data were validated on other graphs.
+        most = max(arm.share for arm in arms)
+        by_fold = zip(*(self.scores[a.name].folds for a in arms if a.share == most), strict=True)
         gains = self.design.rules.gains
-        return self._score([max(f, key=lambda t: gains(t.trials)[:, 0].mean()) for f in by_fold])
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        correct = {name: [f.correct for f in score.folds] for name, score in self.scores.items()}
-        guessed = [fold.correct for fold in self.guessing.folds]
-        return judge(correct, guessed, self.design.quantum, self.design.overlap)
+        return self._measure([max(f, key=lambda t: gains(t.trials)[:, 0].mean()) for f in by_fold])
 
     @cached_property
     def guessing(self) -> Performance:
-        """The score of always naming the largest class of the training fold."""
-        labels, folds = np.array(self.design.labels), self.design.folds
-        correct = [labels[f.test] == np.bincount(labels[f.train]).argmax() for f in folds]
-        return self._score([Tested("guessing", [], fold.astype(int)) for fold in correct])
+        """The scores of always giving the training fold's mean, or its shares of the classes."""
+        guesses = enumerate(self.design.examiner.guesses)
+        return self._measure([self._test("guessing", fold, [], own) for fold, own in guesses])
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        outputs = {name: [f.outputs for f in score.folds] for name, score in self.scores.items()}
+        return judge(self.design.arms, outputs, self.design.examiner)
 
     @property
     def cautions(self) -> list[str]:
         """What a reader must know before quoting the figures."""
-        design, notes = self.design, []
-        population = design.rules.generation
-        if design.protocol == "paper" and design.trials <= population:
+        design = self.design
+        notes = design.rules.cautions(design.trials)
+        if undefined := len(design.folds) - len(design.examiner.defined):
             notes.append(
-                f"This search was random: NSGA-II evolves nothing until it has a population of "
-                f"{population}, and each embedder had {counted(design.trials, 'trial')} in each "
-                f"fold. The paper ran {design.rules.trials}."
+                f"The means leave out {counted(undefined, 'fold')} whose test graphs all have the "
+                f"same target, since {self.metric_title} is undefined there."
             )
         if copies := design.data["crossing_copies"]:
             notes.append(
@@ -132,11 +155,23 @@ class Study:
         return notes
 
     @property
+    def metric_title(self) -> str:
+        return METRICS[self.design.task.metric].title
+
+    @property
     def inputs(self) -> dict[str, str]:
-        """The features that the models saw, and whatever the study was given and did not use."""
-        data = self.design.data
-        features = shorten(", ".join(data["feature_names"]), 400, placeholder=" …")
-        texts = {"Features": features, "Unused": "; ".join(data["unused"])}
+        """The task, the features that the models saw, and what the study did not use."""
+        data, task = self.design.data, self.design.task
+        texts = {
+            "Task": f"{task} ({', '.join(task.target_names)})".removesuffix(" ()"),
+            "Features": ", ".join(data["feature_names"]),
+            "Edge features": ", ".join(data["edge_feature_names"]),
+        }
+        texts = {name: shorten(text, 300, placeholder=" …") for name, text in texts.items()}
+        texts["Skipped"] = shorten("; ".join(data["skipped"]), 600, placeholder=" …")
+        if data["skipped"]:
+            texts["Skipped"] = f"{counted(len(data['skipped']), 'row')}: {texts['Skipped']}"
+        texts["Unused"] = "; ".join(data["unused"])
         return {name: text for name, text in texts.items() if text}
 
     @property
@@ -152,19 +187,23 @@ class Study:
         """How many fits diverged, and so count as guessing."""
         return sum(work.diverged for work in self._work)
 
-    def of(self, embedder: str) -> list[Tuning]:
-        return [search for search in self.searches if search.embedder == embedder]
+    def of(self, arm: str) -> list[Tuning]:
+        return [search for search in self.searches if search.arm.name == arm]
 
     def summary(self) -> dict[str, Any]:
-        """The figures and the main settings, as JSON data."""
-        design, verdict = self.design, self.verdict
+        """The figures and the main settings, as JSON data. ``score`` is that of `chosen`."""
+        design, verdict, chosen = self.design, self.verdict, self.chosen.summary(self.guessing)
         utilities = {
-            utility: {name: score.summary() for name, score in scores.items()}
+            utility: {name: score.summary(self.guessing) for name, score in scores.items()}
             for utility, scores in self.utilities.items()
         }
-        return {
+        described = ("feature_names", "edge_feature_names", "unused", "skipped", "crossing_copies")
+        return plain({
             "data": design.data["name"],
-            **{key: design.data[key] for key in ("feature_names", "unused", "crossing_copies")},
+            **{key: value for key, value in design.data.items() if key in described},
+            "task": design.task.name,
+            "metric": design.task.metric,
+            **{key: chosen[key] for key in ("score", "interval", "fold_scores", "baseline")},
             "protocol": design.protocol,
             "seed": design.seed,
             "backend": design.backend,
@@ -176,22 +215,20 @@ class Study:
             "diverged": self.diverged,
             "core_seconds": self.core_seconds,
             "verdict": verdict.outcome,
-            "baseline": self.guessing.accuracy,
             "beats_guessing": verdict.beats_guessing,
             "explanation": str(verdict),
             "cautions": self.cautions,
-            "comparisons": plain([asdict(pair) for pair in verdict.comparisons]),
+            "comparisons": [asdict(pair) for pair in verdict.comparisons],
             "embedders": next(iter(utilities.values())),
-            "chosen": self.chosen.summary()
-            | {"embedders": [fold.embedder for fold in self.chosen.folds]},
+            "chosen": chosen | {"embedders": [fold.embedder for fold in self.chosen.folds]},
             "utilities": utilities,
-        }
+        })  # fmt: skip
 
     def __str__(self) -> str:
         scores = self.scores | {"chosen on validation": self.chosen, "guessing": self.guessing}
         rows = [(name, *score.cells()) for name, score in scores.items()]
         lines = [self.verdict.headline, *self.verdict.reasons, *self.cautions, ""]
-        lines += [table(["Embedder", "Accuracy", "95% interval", "Parameters"], rows)]
+        lines += [table(["Embedder", self.metric_title, "95% interval", "Parameters"], rows)]
         return "\n".join([*lines, "", *(f"{name}: {text}" for name, text in self.inputs.items())])
 
     @property
@@ -199,18 +236,27 @@ class Study:
         trials = [trial for search in self.searches for trial in search.trials.values()]
         return [*trials, *(r for search in self.searches for r in search.retrainings.values())]
 
-    def _test(self, search: Tuning, trials: list[Trial]) -> Tested:
-        votes = np.sum([search.retrainings[t.number].probabilities for t in trials], axis=0)
-        labels = np.take(self.design.labels, self.design.folds[search.fold].test)
-        return Tested(search.embedder, trials, (votes.argmax(axis=1) == labels).astype(int))
+    def _ensemble(self, search: Tuning, trials: list[Trial]) -> Finalist:
+        outputs = np.mean([search.retrainings[t.number].outputs for t in trials], axis=0)
+        return self._test(search.arm.name, search.fold, trials, outputs)
 
-    def _score(self, folds: list[Tested]) -> Performance:
-        if self.design.protocol == "paper" and len(folds) > 1:
-            accuracy = bootstrap([fold.accuracy for fold in folds])
-        else:
-            accuracy = corrected([f.correct for f in folds], self.design.overlap).clipped(0, 1)
-        size = bootstrap([fold.parameters for fold in folds])
-        return Performance(accuracy.mean, accuracy[1:], size.mean, size[1:], folds)
+    def _test(self, name: str, fold: int, trials: list[Trial], outputs: np.ndarray) -> Finalist:
+        task, truth = self.design.task, self.design.examiner.truth[self.design.folds[fold].test]
+        return Finalist(
+            name, trials, outputs, {m: task.score(truth, outputs, m) for m in task.metrics}
+        )
+
+    def _measure(self, folds: list[Finalist]) -> Performance:
+        metrics = {}
+        for name, examiner in self.design.examiners.items():
+            samples = examiner.samples([fold.outputs for fold in folds])
+            is_resampled = self.design.rules.resamples_folds and len(examiner.defined) > 1
+            estimate = bootstrap(samples) if is_resampled else examiner.estimate(samples)
+            metrics[name] = estimate.clipped(*METRICS[name].bounds)
+        score, size = metrics[self.design.task.metric], bootstrap([f.parameters for f in folds])
+        return Performance(
+            self.design.task.metric, score.mean, score[1:], size.mean, size[1:], metrics, folds
+        )
 
 
 def load_study(path: PathLike) -> Study:

@@ -1,16 +1,16 @@
 """Starting, resuming and extending a study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from qgcore.errors import InputError
 from qgcore.storage import PathLike, check_writable
+from qgcore.study.arms import Sweep
 from qgcore.study.coordinator import Coordinator
 from qgcore.study.design import Design
 from qgcore.study.folder import Folder
-from qgcore.study.jobs import BackendChoice, Fitter
+from qgcore.study.jobs import BackendChoice
 from qgcore.study.planning import plan
 from qgcore.study.results import Study
 from qgcore.study.workers import open_workers
@@ -20,10 +20,19 @@ def run_study(
     data: Any,
     out: PathLike,
     *,
+    target: str | Sequence[str] | None = None,
+    task: str | None = None,
+    metric: str | None = None,
+    smiles: str | None = None,
+    features: str | Sequence[str] | None = None,
+    neighbours: int | None = None,
     protocol: str = "default",
     embedders: str | Iterable[str] | None = None,
+    arms: Iterable[str | Mapping[str, Any]] | None = None,
+    sweep: Sweep | None = None,
     trials: int | None = None,
     folds: int | None = None,
+    split: str | None = None,
     splits: PathLike | Iterable[Any] | None = None,
     ensemble: int | None = None,
     seed: int | None = None,
@@ -37,16 +46,23 @@ def run_study(
     force: bool = False,
     **settings: Any,
 ) -> Study:
-    """Tune and test each embedder on the same folds, keeping all finished work in ``out``.
+    """Tune and test each arm on the same folds, keeping all finished work in ``out``.
 
     The same call resumes an interrupted study, and more ``trials`` extend one. On a CPU the result
     depends on neither that nor the workers. Arguments left as None follow the protocol.
 
     Args:
-        data: Anything that `load_graphs` takes, with labels.
-        embedders: Registered names, and ``no-edges`` for a model that sees only the nodes.
-        trials: For each embedder and outer fold. A resumed study keeps its number by default,
+        data: Anything that `load_graphs` takes, with its ``target``, ``task``, ``smiles``,
+            ``features`` and ``neighbours``.
+        metric: The one that the verdict rests on. By default the targets decide.
+        embedders: Registered names, or the controls ``no-edges`` and ``fingerprint``.
+        arms: Embedders with settings of their own, as ``"qfe-exp:qubits=4,shots=100"`` or
+            ``{"embedder": "qfe-exp", "qubits": 4}``. Given alone, they are the whole study.
+        sweep: One setting with its values, as ``{"shots": [64, 1024]}``. Each of ``embedders``
+            that it would change gets an arm for each value.
+        trials: For each arm and outer fold. A resumed study keeps its number by default,
             and never drops below what it has run.
+        split: What stays on one side of a fold: ``random``, ``scaffold`` or ``group:COLUMN``.
         splits: Your own outer folds, as `train` takes them.
         ensemble: How many of the best trials are retrained and averaged.
         backend: The name of one that costs no money.
@@ -55,22 +71,27 @@ def run_study(
         workers: Local processes or, with a scheduler, the most jobs at a time.
         scheduler: The address of a Dask scheduler.
         force: Use a folder that holds other files, and discard a different study there.
-        settings: Fields of `Recipe` to fix, such as ``hidden=32``. The search leaves them out.
+        settings: Fields of `Recipe` to fix, such as ``hidden=32`` or ``circuit=``. The search
+            leaves them out.
     """
     folder = Folder(out)
     is_vacant = not any(folder.path.glob("[!.]*"))  # A killed start leaves hidden files.
     check_writable(folder.path, force=force or folder.holds_study or is_vacant)
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
+    problem = {"target": target, "task": task, "metric": metric, "split": split}
+    problem |= {"smiles": smiles, "features": features, "neighbours": neighbours}
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
-    fitter = partial(Fitter, backend=choice, device=str(device))
     with open_workers(workers, scheduler) as pool:
         if not folder.holds_study:  # One that is there may have no work left.
             pool.warm_up("qgcore.learning.fitting")
         asked, graphs = plan(
             data,
+            problem,
             protocol=protocol,
             embedders=embedders,
+            arms=arms,
+            sweep=sweep,
             trials=trials,
             folds=folds,
             splits=splits,
@@ -80,18 +101,20 @@ def run_study(
             settings=settings,
         )
         if not _continued(folder, asked, force):
-            asked = Coordinator(asked, graphs, pool, fitter).surveyed()
+            asked = Coordinator(asked, graphs, pool, choice, str(device)).surveyed()
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
             if not (design := _continued(folder, asked, force)):
                 folder.journal.unlink(missing_ok=True)
                 design = asked
+            if design.edge_fingerprint is None:
+                graphs = graphs.without_edge_features()
             folder.mend_journal()
             searches = folder.read_searches(design)
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
             folder.write_design(design)
-            Coordinator(design, graphs, pool, fitter).finish(searches, folder)
+            Coordinator(design, graphs, pool, choice, str(device)).finish(searches, folder)
     return Study(folder.path, design, searches)
 
 

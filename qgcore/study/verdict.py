@@ -1,108 +1,15 @@
 """Better, worse, or not distinguishable: paired differences between folds."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from qgcore.study.protocols import FROZEN
-from qgcore.study.statistics import corrected, is_above_zero
+from qgcore.learning.metrics import METRICS
+from qgcore.learning.scores import figure
+from qgcore.study.arms import FROZEN, Arm
+from qgcore.study.scoring import Examiner, Outputs
 
 Outcome = Literal["better", "worse", "not distinguishable"]
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """The accuracy of ``embedder`` minus that of ``baseline``."""
-
-    embedder: str
-    baseline: str
-    difference: float
-    interval: tuple[float, float]
-    """All the intervals of a study hold together, with 95% confidence."""
-    outcome: Outcome
-
-    def __str__(self) -> str:
-        low, high = map(points, self.interval)
-        return f"{points(self.difference)} points, from {low} to {high}"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
-    """``better`` if some quantum embedder beats guessing and every classical baseline, and
-    ``worse`` if each embedder under test loses to a baseline."""
-    headline: str
-    reasons: list[str]
-    """A sentence for each embedder under test."""
-    comparisons: list[Contrast]
-    beats_guessing: bool
-    """Whether any model did, by more than chance allows."""
-
-    def __str__(self) -> str:
-        return " ".join([self.headline, *self.reasons])
-
-
-def judge(
-    correct: Mapping[str, Sequence[np.ndarray]],
-    guessed: Sequence[np.ndarray],
-    quantum: Collection[str],
-    overlap: float,
-) -> Verdict:
-    """Compare each embedder under test with each baseline.
-
-    Under test are the quantum embedders. If that is all of them or none, it is the first alone.
-
-    Args:
-        correct: For each embedder and fold, 1 or 0 for each test graph.
-        guessed: The same for guessing.
-        overlap: As for `corrected`.
-    """
-    leads = ([a - b for a, b in zip(folds, guessed, strict=True)] for folds in correct.values())
-    learned = any(is_above_zero(lead, overlap, len(correct)) for lead in leads)
-    tested = [name for name in correct if name in quantum and name != FROZEN]
-    if len(tested) in (0, len(correct)):
-        tested = list(correct)[:1]
-    baselines = [name for name in correct if name not in tested]
-    if not baselines:
-        headline = "One embedder gives nothing to compare." if learned else _GUESSING
-        return Verdict("not distinguishable", headline, [], [], learned)
-
-    def compare(embedder: str, baseline: str) -> Contrast:
-        paired = [a - b for a, b in zip(correct[embedder], correct[baseline], strict=True)]
-        mean, low, high = corrected(paired, overlap, len(tested) * len(baselines)).clipped(-1, 1)
-        outcome: Outcome = "better" if low > 0 else "worse" if high < 0 else "not distinguishable"
-        return Contrast(embedder, baseline, mean, (low, high), outcome)
-
-    comparisons = [compare(embedder, baseline) for embedder in tested for baseline in baselines]
-    # The frozen circuit shows whether training the circuit matters. It is no classical rival.
-    rivals = [name for name in baselines if name != FROZEN] or baselines
-    deciding = [
-        min((c for c in comparisons if c.embedder == name and c.baseline in rivals), key=_standing)
-        for name in tested
-    ]
-    outcome = max(deciding, key=_standing).outcome
-    if tested[0] not in quantum:
-        headline = "No verdict on quantum embeddings, since none was under test."
-    elif all(name in quantum for name in rivals):
-        headline = f"{outcome.capitalize()}, among circuits alone: no classical baseline ran."
-    else:
-        headline = _HEADLINES[outcome]
-    if outcome == "better" and not (learned and tested[0] in quantum):
-        outcome = "not distinguishable"
-    reasons = [_reason(comparison, len(rivals)) for comparison in deciding]
-    return Verdict(outcome, headline if learned else _GUESSING, reasons, comparisons, learned)
-
-
-def points(difference: float) -> str:
-    """A difference of accuracies in percentage points.
-
-    >>> points(-0.0123), points(0.05)
-    ('−1.2', '+5.0')
-    """
-    return f"{100 * difference:+z.1f}".replace("-", "−")
-
 
 _GUESSING = "No model beat guessing, so this study cannot tell whether an embedding helps."
 _HEADLINES: dict[Outcome, str] = {
@@ -112,15 +19,126 @@ _HEADLINES: dict[Outcome, str] = {
 }
 
 
-def _standing(comparison: Contrast) -> tuple[int, float]:
-    rank = ["worse", "not distinguishable", "better"].index(comparison.outcome)
-    return rank, comparison.difference
+@dataclass(frozen=True)
+class Contrast:
+    """The score of the arm ``embedder`` minus that of the arm ``baseline``."""
+
+    embedder: str
+    baseline: str
+    difference: float
+    interval: tuple[float, float]
+    """All the intervals of a study hold together, with 95% confidence."""
+    outcome: Outcome
+    metric: str
+
+    def cells(self) -> tuple[str, str]:
+        """The difference and its interval as text. Those of accuracies are in points.
+
+        >>> Contrast("a", "b", -0.0123, (-0.05, 0.02), "worse", "accuracy").cells()
+        ('−1.2', '−5.0 to +2.0')
+        """
+        difference, low, high = (
+            "+−"[x < 0] + (f"{100 * abs(x):.1f}" if self.metric == "accuracy" else figure(abs(x)))
+            for x in (self.difference, *self.interval)
+        )
+        return difference, f"{low} to {high}"
+
+    def __str__(self) -> str:
+        difference, interval = self.cells()
+        unit = "points" if self.metric == "accuracy" else f"in {METRICS[self.metric].title}"
+        return f"{difference} {unit}, from {interval}"
 
 
-def _reason(comparison: Contrast, n_rivals: int) -> str:
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    """``better`` if some quantum arm beats every classical baseline, and ``worse`` if each arm
+    under test loses to one."""
+    headline: str
+    reasons: list[str]
+    """A sentence for each arm under test."""
+    comparisons: list[Contrast]
+    beats_guessing: bool
+    """Whether any model did, by more than chance allows. If none did, nothing is ``better``."""
+
+    def __str__(self) -> str:
+        return " ".join([self.headline, *self.reasons])
+
+
+def judge(arms: Sequence[Arm], outputs: Mapping[str, Outputs], examiner: Examiner) -> Verdict:
+    """Compare each arm under test with each baseline.
+
+    Under test are the quantum arms. If that is all of them or none, it is the first alone.
+    """
+    samples = {arm.name: examiner.samples(outputs[arm.name]) for arm in arms}
+    learned = any(examiner.beats_guessing(outputs[arm.name], len(arms)) for arm in arms)
+    tested = [arm for arm in arms if arm.is_quantum and arm.embedder != FROZEN]
+    if len(tested) in (0, len(arms)):
+        tested = list(arms[:1])
+    baselines = [arm for arm in arms if arm not in tested]
+    if not baselines:
+        headline = "One embedder gives nothing to compare." if learned else _GUESSING
+        return Verdict("not distinguishable", headline, [], [], learned)
+
+    pairs = [(arm, other) for arm in tested for other in _peers(arm, baselines)]
+    for position, arm in enumerate(tested):  # Two circuits, or two points of a sweep.
+        kin = [a for a in tested[:position] if (a.embedder, a.share) == (arm.embedder, arm.share)]
+        pairs += [(arm, first) for first in kin[:1]]
+
+    def compare(arm: Arm, other: Arm) -> Contrast:
+        least, most = METRICS[examiner.metric].bounds
+        estimate = examiner.estimate(samples[arm.name] - samples[other.name], len(pairs))
+        mean, low, high = estimate.clipped(least - most, most - least)
+        outcome: Outcome = "not distinguishable"
+        if low > 0 or high < 0:
+            outcome = "better" if examiner.sign * mean > 0 else "worse"
+        return Contrast(arm.name, other.name, mean, (low, high), outcome, examiner.metric)
+
+    def standing(contrast: Contrast) -> tuple[int, float]:
+        rank = ["worse", "not distinguishable", "better"].index(contrast.outcome)
+        return rank, examiner.sign * contrast.difference
+
+    contrasts = {(arm.name, other.name): compare(arm, other) for arm, other in pairs}
+    deciding, reasons = [], []
+    for arm in tested:
+        # The frozen circuit shows whether training the circuit matters. It is no classical rival.
+        peers = _peers(arm, baselines)
+        rivals = [other for other in peers if other.embedder != FROZEN] or peers
+        contrast = min((contrasts[arm.name, other.name] for other in rivals), key=standing)
+        deciding.append((contrast, arm, rivals))
+        reasons.append(_reason(contrast, len(rivals)))
+    best, arm, rivals = max(deciding, key=lambda entry: standing(entry[0]))
+    outcome, headline = _conclusion(best.outcome, arm, rivals, learned)
+    return Verdict(outcome, headline, reasons, list(contrasts.values()), learned)
+
+
+def _peers(arm: Arm, baselines: list[Arm]) -> list[Arm]:
+    """A baseline that ran with several shares of the data is met at this arm's own."""
+    matched = {other.without("share").name for other in baselines if other.share == arm.share}
+    return [b for b in baselines if b.share == arm.share or b.without("share").name not in matched]
+
+
+def _conclusion(
+    outcome: Outcome, arm: Arm, rivals: list[Arm], learned: bool
+) -> tuple[Outcome, str]:
+    """Only a circuit that learned, and beat classical models with as much data, has helped."""
+    if not learned:
+        headline = _GUESSING
+    elif not arm.is_quantum:
+        headline = "No verdict on quantum embeddings, since none was under test."
+    elif outcome == "better" and all(rival.share < arm.share for rival in rivals):
+        headline = "No verdict, since every baseline trained on fewer graphs."
+    elif all(rival.is_quantum for rival in rivals):
+        return outcome, f"{outcome.capitalize()}, among circuits alone: no classical baseline ran."
+    else:
+        return outcome, _HEADLINES[outcome]
+    return "not distinguishable" if outcome == "better" else outcome, headline
+
+
+def _reason(contrast: Contrast, n_rivals: int) -> str:
     relation = {
         "better": "better than every baseline, even" if n_rivals > 1 else "better than",
         "worse": "worse than",
         "not distinguishable": "not distinguishable from",
-    }[comparison.outcome]
-    return f"{comparison.embedder} is {relation} {comparison.baseline} ({comparison})."
+    }[contrast.outcome]
+    return f"{contrast.embedder} is {relation} {contrast.baseline} ({contrast})."

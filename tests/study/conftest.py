@@ -1,6 +1,7 @@
 """Small synthetic graphs, and two ways to run a study without starting processes."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import networkx as nx
@@ -9,7 +10,7 @@ import pytest
 
 from qgcore.data import load_graphs
 from qgcore.learning import processes
-from qgcore.study.jobs import Fitter, Traits
+from qgcore.study.jobs import NetworkFitter
 from qgcore.study.records import Retraining, Trial
 
 
@@ -83,19 +84,22 @@ def untrained(in_threads, monkeypatch):
         log.trials.append(SimpleNamespace(fitter=fitter, graphs=graphs, splits=splits))
         miss = abs(np.log(fitter.recipe.lr / 0.007))
         size = fitter.recipe.hidden * fitter.recipe.layers
-        scores = {"accuracies": [1 - miss / 10] * len(splits), "half_width": 0.0, "loss": miss}
+        scores = {"scores": [1 - miss / 10] * len(splits), "half_width": 0.0, "loss": miss}
         return Trial(**vars(proposal), **scores, parameters=size, diverged=0, seconds=1.0)
 
-    def retrain(fitter, number, graphs, unlabelled):
-        log.retrainings.append(SimpleNamespace(fitter=fitter, graphs=graphs, asked=unlabelled))
+    def retrain(fitter, number, graphs, unlabelled, validation):
+        log.retrainings.append(
+            SimpleNamespace(fitter=fitter, graphs=graphs, asked=unlabelled, validation=validation)
+        )
         guesses = np.random.default_rng(fitter.seed).dirichlet([1, 1], len(unlabelled))
         return Retraining(number, guesses, diverged=0, seconds=1.0)
 
-    monkeypatch.setattr(Fitter, "try_out", try_out)
-    monkeypatch.setattr(Fitter, "retrain", retrain)
-    monkeypatch.setattr(
-        Fitter, "survey", lambda f, _: Traits(*["qfe" in f.recipe.embedder] * 2, [])
-    )
+    def survey(fitter, arm, graphs):
+        is_quantum = "qfe" in arm.embedder
+        return replace(arm, is_quantum=is_quantum, has_layers=is_quantum and not arm.circuit), []
+
+    for job in try_out, retrain, survey:
+        monkeypatch.setattr(NetworkFitter, job.__name__, job)
     return log
 
 

@@ -24,7 +24,7 @@ def test_a_planted_quantum_advantage_is_found(planted, tmp_path):
     )
     assert study.verdict.outcome == "better"
     assert study.chosen.accuracy > 0.95
-    assert any(s.trials[0].accuracies == [1.0] * 5 for s in study.of("qfe-probs"))
+    assert any(s.trials[0].scores == [1.0] * 5 for s in study.of("qfe-probs"))
 
 
 def test_an_effect_planted_in_the_edges_escapes_the_model_without_them(planted, tmp_path):

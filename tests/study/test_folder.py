@@ -19,7 +19,7 @@ def test_what_is_recorded_comes_back(tmp_path_factory, loss, outputs, text):
     sample = load_study(SAMPLE)
     design = replace(sample.design, fixed={text: text})
     trial = replace(sample.searches[0].trials[1], loss=loss)
-    folder, search = Folder(tmp_path_factory.mktemp("study")), Tuning(design.embedders[0], 0)
+    folder, search = Folder(tmp_path_factory.mktemp("study")), Tuning(design.arms[0], 0)
     folder.write_design(design)
     for result in trial, Retraining(1, outputs, diverged=0, seconds=loss):
         folder.record(design, search, result)
@@ -28,5 +28,5 @@ def test_what_is_recorded_comes_back(tmp_path_factory, loss, outputs, text):
     assert again.read_design() == design
     found, *others = again.read_searches(design)
     assert found.trials == {1: trial}
-    np.testing.assert_array_equal(found.retrainings[1].probabilities, outputs)
+    np.testing.assert_array_equal(found.retrainings[1].outputs, outputs)
     assert not any(other.trials for other in others)

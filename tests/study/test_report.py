@@ -35,11 +35,14 @@ def test_the_command_writes_a_report_that_agrees_with_its_json(
 
     page = Path(result["report"]).read_text(encoding="utf-8")
     assert (
-        page.index(result["explanation"]) < page.index("This search was random") < page.index("<h2")
+        page.index(result["explanation"][:20])
+        < page.index("This search was random")
+        < page.index("<h2")
     )
     assert not re.search(r'<script|<link|(src|href)="(?!#)', page)
     figures = list((tmp_path / "a").glob("*.svg"))
-    assert len(figures) == page.count("<svg") == 6
+    assert len(figures) == page.count("<svg") == len(list((tmp_path / "a").glob("*.pdf"))) == 5
+    assert "importances are not shown" in page
     assert all(ElementTree.parse(file).getroot().tag.endswith("svg") for file in figures)
 
     command = shlex.split(re.search(r"qg (study [^<]*)", page)[1])

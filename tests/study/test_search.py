@@ -67,7 +67,7 @@ def test_nsga_ii_is_random_for_one_population_and_then_evolves(graphs, tmp_path)
     assert len({t.settings["lr"] for t in first}) == 50
     assert np.median([t.loss for t in last]) < np.median([t.loss for t in first]) / 2
     assert np.median([t.parameters for t in last]) < np.median([t.parameters for t in first]) / 2
-    assert importances(study, "none")["lr"] > 0.8
+    assert importances(study, study.design.arms[0])["lr"] > 0.8
 
 
 def test_interruptions_extensions_and_workers_leave_no_mark(graphs, tmp_path, untrained, outcome):
@@ -135,7 +135,7 @@ def test_optuna_reads_the_storage(graphs, tmp_path):
     study = run_study(graphs, tmp_path, protocol="paper", trials=3, **SMALL)
     storage = optuna.storages.JournalStorage(JournalFileBackend(str(tmp_path / "optuna.log")))
     stored = optuna.load_study(study_name="qfe-exp, fold 2", storage=storage)
-    ours = [[t.accuracy, t.half_width, t.parameters] for t in study.of("qfe-exp")[1].ordered]
+    ours = [[t.score, t.half_width, t.parameters] for t in study.of("qfe-exp")[1].ordered]
     assert sorted(trial.values for trial in stored.trials) == sorted(ours)
     assert [way.name for way in stored.directions] == ["MAXIMIZE", "MINIMIZE", "MINIMIZE"]
 

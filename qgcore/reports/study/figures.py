@@ -1,6 +1,6 @@
 """The figures of a study's report. Each draws on the figure that it is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import ceil
 
 import numpy as np
@@ -8,72 +8,76 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from qgcore.reports.style import COLORS, INK, MUTED, literal
-from qgcore.study import Contrast, Performance, Study
+from qgcore.reports.style import COLORS, INK, MUTED, RULE, literal
+from qgcore.study import Performance, Study
 from qgcore.study.statistics import pareto_front
 
 PANELS_IN_A_ROW = 4
-_MARKERS = "osD^vPX*"
+MARKERS = "osD^vPX*h"
 _OUTCOME_COLORS = {"better": COLORS[2], "worse": COLORS[1], "not distinguishable": MUTED}
 
 
-def draw_differences(figure: Figure, comparisons: Sequence[Contrast]) -> None:
-    """A panel for each embedder under test, with a row for each baseline."""
-    tested = list(dict.fromkeys(comparison.embedder for comparison in comparisons))
-    panels = figure.subplots(1, len(tested), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, name in zip(panels, tested, strict=True):
-        rows = [comparison for comparison in comparisons if comparison.embedder == name]
-        for row, comparison in enumerate(rows):
-            color = _OUTCOME_COLORS[comparison.outcome]
-            axes.plot(100 * np.array(comparison.interval), [row, row], color=color, linewidth=2)
-            axes.plot(100 * comparison.difference, row, "o", color=color)
-        axes.axvline(0, color=INK, linewidth=0.8)
-        axes.set_yticks(range(len(rows)), [literal(comparison.baseline) for comparison in rows])
-        axes.set(title=f"{literal(name)} minus each baseline", ylim=(len(rows) - 0.5, -0.5))
-        axes.set_xlabel("Difference in test accuracy, points")
-        axes.grid(axis="y", visible=False)
+def draw_differences(figure: Figure, study: Study) -> None:
+    """A row for each pair of arms."""
+    axes, comparisons = figure.subplots(), study.verdict.comparisons
+    unit, scale = (", points", 100) if study.design.task.metric == "accuracy" else ("", 1)
+    for row, contrast in enumerate(comparisons):
+        color = _OUTCOME_COLORS[contrast.outcome]
+        axes.plot(scale * np.array(contrast.interval), [row, row], color=color, linewidth=2)
+        axes.plot(scale * contrast.difference, row, "o", color=color)
+        if row and contrast.embedder != comparisons[row - 1].embedder:
+            axes.axhline(row - 0.5, color=RULE, linewidth=0.8)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    labels = [literal(f"{contrast.embedder}  −  {contrast.baseline}") for contrast in comparisons]
+    axes.set_yticks(range(len(labels)), labels)
+    side = "right" if study.design.examiner.sign > 0 else "left"
+    axes.set_xlabel(f"Difference in {study.metric_title}{unit}. To the {side}, the first is better")
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.grid(axis="y", visible=False)
 
 
-def draw_scores(figure: Figure, scores: Mapping[str, Performance]) -> None:
-    """Accuracy against size, with error bars on both."""
+def draw_scores(figure: Figure, study: Study, scores: Mapping[str, Performance]) -> None:
+    """The score against size, with error bars on both."""
     axes = figure.subplots()
     for index, (name, score) in enumerate(scores.items()):
         axes.errorbar(
             score.parameters,
-            score.accuracy,
-            xerr=np.abs(np.subtract(score.parameters_interval, score.parameters))[:, None],
-            yerr=np.abs(np.subtract(score.interval, score.accuracy))[:, None],
-            marker=_MARKERS[index % len(_MARKERS)],
+            score.score,
+            xerr=error_bar(score.parameters, score.parameters_interval),
+            yerr=error_bar(score.score, score.interval),
+            marker=MARKERS[index % len(MARKERS)],
             color=f"C{index}",
             linestyle="",
             elinewidth=1,
             capsize=2,
             label=literal(name),
         )
+    draw_guessing(axes, study)
     _scale_parameters(axes)
-    axes.set(xlabel="Trainable parameters", ylabel="Test accuracy")
+    axes.set(xlabel="Trainable parameters", ylabel=f"{study.metric_title} on test graphs")
     figure.legend(loc="outside right upper")
 
 
 def draw_fronts(figure: Figure, study: Study) -> None:
-    """Every trial, and each fold's front of accuracy against size."""
+    """Every trial, and each fold's front of score against size."""
     names = study.design.embedders
     rows = front_rows(study)
     panels = figure.subplots(rows, ceil(len(names) / rows), sharex=True, sharey=True, squeeze=False)
     for index, (axes, name) in enumerate(zip(panels.flat, names, strict=False)):
         for search in study.of(name):
-            trials = np.array(sorted((t.parameters, t.accuracy) for t in search.ordered))
-            front = trials[pareto_front(trials * [-1, 1])]
+            trials = np.array(sorted((t.parameters, t.score) for t in search.ordered))
+            front = trials[pareto_front(trials * [-1, study.design.examiner.sign])]
             axes.plot(*trials.T, ".", color=MUTED, alpha=0.3, markersize=4, markeredgewidth=0)
             axes.step(*front.T, ".-", where="post", color=f"C{index}", alpha=0.7, linewidth=1)
-        axes.set_title(literal(name))
+        draw_guessing(axes, study)
+        axes.set_title(literal(name.replace(":", "\n", 1)), fontsize="medium")
     for axes in panels.flat[len(names) :]:
         axes.set_visible(False)
     for axes in panels.flat[len(names) - panels.shape[1] :]:
         axes.tick_params(labelbottom=True)
     _scale_parameters(panels[0, 0])
     figure.supxlabel("Trainable parameters", fontsize="medium")
-    figure.supylabel("Validation accuracy", fontsize="medium")
+    figure.supylabel(f"{study.metric_title} on validation graphs", fontsize="medium")
 
 
 def front_rows(study: Study) -> int:
@@ -96,6 +100,15 @@ def draw_importances(figure: Figure, shares: Mapping[str, Mapping[str, float]]) 
     axes.invert_yaxis()
     axes.grid(visible=False)
     axes.spines[:].set_visible(False)
+
+
+def draw_guessing(axes: Axes, study: Study) -> None:
+    axes.axhline(study.guessing.score, color=INK, linewidth=1, linestyle="--", label="guessing")
+
+
+def error_bar(mean: float, interval: tuple[float, float]) -> np.ndarray:
+    """Its two lengths as Matplotlib takes them. An interval without an end is not drawn."""
+    return np.nan_to_num(np.abs(np.subtract(interval, mean)), posinf=np.nan)[:, None]
 
 
 def _scale_parameters(axes: Axes) -> None:

@@ -1,118 +1,170 @@
 """A study as one page that opens with the verdict."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from statistics import median_low
 from typing import Any
 
+from qgcore.learning import scores as scoring
+from qgcore.learning.metrics import METRICS
 from qgcore.reports.html import Badge, Page, Tone
 from qgcore.reports.study import figures
+from qgcore.reports.study.latex import tabular
+from qgcore.reports.study.sweeps import draw_sweep, swept_settings
 from qgcore.study import Study
-from qgcore.study.verdict import points
+from qgcore.study.arms import FINGERPRINT, Arm
+from qgcore.study.importance import trials_needed
+from qgcore.study.statistics import Estimate
 from qgcore.summaries import counted
 
 SPLITS_FILE = "splits.json"
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "neutral"}
 _KINDS = {
-    "qfe-exp": "A trained circuit; ⟨Z⟩ on each qubit",
-    "qfe-probs": "A trained circuit; every outcome's probability",
+    "qfe-exp": "A trained circuit's expectations",
+    "qfe-probs": "A trained circuit's probabilities",
     "mlp-d": "An MLP with about the circuit's parameters",
     "mlp-2d": "An MLP as wide as the circuit's state",
     "none": "No embedder",
     "qfe-frozen": "Control: a random circuit, never trained",
     "fourier": "Control: classical Fourier features",
     "no-edges": "Control: no embedder and no edges",
+    "fingerprint": "Control: a random forest on Morgan fingerprints",
 }
 
 
 class StudyPage(Page):
-    """Each method adds a section. ``shares`` are the `importances` of each embedder's settings."""
+    """Each method adds a section. ``shares`` are the `importances` of each arm's settings."""
 
     def __init__(self, study: Study, shares: Mapping[str, Mapping[str, float]]) -> None:
         self.study, self.design, self.shares = study, study.design, shares
-        data = self.design.data
+        self.metric, design = study.metric_title, study.design
+        split = design.problem.get("split", "random")
         super().__init__(
-            f"Does the embedding help on {data['name']}?",
-            f"{data['graphs']:,} graphs in {len(data['classes'])} classes · "
-            f"{self.design.protocol} protocol · {counted(len(self.design.splits), 'fold')} · "
-            f"{counted(self.design.trials, 'trial')} for each embedder and fold",
+            f"Does the embedding help on {design.data['name']}?",
+            f"{design.data['graphs']:,} graphs · {design.task} · {design.protocol} protocol · "
+            f"{counted(len(design.splits), 'fold')}, "
+            f"{'as given' if design.has_own_splits else split} · "
+            f"{counted(design.trials, 'trial')} for each arm and fold",
         )
-        self.verdict(str(study.verdict), _TONES[study.verdict.outcome])
-        for note in study.cautions:
+        self.verdict(study.verdict.headline, _TONES[study.verdict.outcome])
+        for note in [" ".join(study.verdict.reasons), *study.cautions]:
             self.paragraph(note)
         self.scores()
+        for setting in swept_settings(design.arms):
+            self.sweep(setting)
         if study.verdict.comparisons:
             self.differences()
         self.sizes()
+        self.circuits()
         self.search()
         self.settings()
         self.method()
 
     def scores(self) -> None:
-        chosen = self.study.chosen
+        study, chosen = self.study, self.study.chosen
+        scores = study.scores | {"Chosen on validation": chosen, "Guessing": study.guessing}
         tally = Counter(fold.embedder for fold in chosen.folds).most_common()
-        rows = [(n, _KINDS.get(n, "A plugin"), *s.cells()) for n, s in self.study.scores.items()]
-        choices = ", ".join(f"{name} in {count}" for name, count in tally)
-        guess = ("Guessing", "The largest class, always", *self.study.guessing.cells())
-        self.heading("Test accuracy")
+        kinds = [
+            *(_KINDS.get(arm.embedder) or _plugin(arm) for arm in self.design.arms),
+            ", ".join(f"{name} in {count}" for name, count in tally),
+            "From the training targets alone",
+        ]
+        header = [self.metric, "95% interval", "Parameters"]
+        rows = [(name, *score.cells()) for name, score in scores.items()]
+        self.heading(f"{self.metric} on test graphs")
         self.table(
-            ["Embedder", "What it is", "Accuracy", "95% interval", "Parameters"],
-            [*rows, ("Chosen on validation", choices, *chosen.cells()), guess],
+            ["Arm", "What it is", *header],
+            [(name, kind, *cells) for (name, *cells), kind in zip(rows, kinds, strict=True)],
             numeric=[2, 3, 4],
-            caption="Means over the outer test folds. “Chosen” takes, in each fold, the "
-            "embedder that did best on validation graphs: quote that, not the highest row.",
+            caption=f"Means over the outer test folds; "
+            f"{'higher' if self.design.examiner.sign > 0 else 'lower'} is better. “Chosen” takes, "
+            "in each fold, the arm that did best on validation graphs: quote that, not the best "
+            "row.",
         )
+        self.files["scores.tex"] = tabular(["Arm", *header], rows, range(1, 4)).encode()
+
+        others = list(chosen.metrics)[1:]
+        header = ["Arm", *(METRICS[name].title for name in others)]
+        rows = [(name, *(_estimate(s.metrics[m]) for m in others)) for name, s in scores.items()]
+        caption = "The other metrics, with 95% intervals. The verdict does not rest on them."
+        self.table(header, rows, numeric=range(1, len(header)), caption=caption)
+        self.files["metrics.tex"] = tabular(header, rows, range(1, len(header))).encode()
+
+    def sweep(self, setting: str) -> None:
+        self.heading(f"{self.metric} against {setting}")
+        caption = "Means over the folds, with 95% intervals. The values are evenly spaced."
+        with self.figure(caption, name="sweep-" + re.sub(r"\W", "-", setting)) as figure:
+            draw_sweep(figure, self.study, setting)
 
     def differences(self) -> None:
         comparisons = self.study.verdict.comparisons
-        baselines = {comparison.baseline for comparison in comparisons}
         self.heading("Paired differences")
+        how = "overlapping training sets (Nadeau and Bengio)"
+        if len(self.design.examiner.defined) == 1:
+            how = "the luck of the test graphs, though not for that of training,"
         caption = (
-            "Both models of a pair were tested on the same graphs. The intervals allow for "
-            "overlapping training sets (Nadeau and Bengio) and for "
-            f"{counted(len(comparisons), 'comparison')} (Bonferroni), so they hold together with "
-            "95% confidence. One that spans zero leaves room for any difference inside it."
+            f"Both models of a pair were tested on the same graphs. The intervals allow for {how} "
+            f"and for {counted(len(comparisons), 'comparison')} (Bonferroni), so they hold "
+            "together with 95% confidence. One that spans zero leaves room for any "
+            "difference inside it."
         )
-        with self.figure(caption, height=1.1 + 0.3 * len(baselines), name="differences") as figure:
-            figures.draw_differences(figure, comparisons)
-        self.table(
-            ["Embedder", "Baseline", "Difference, points", "Interval", "Outcome"],
-            [
-                (
-                    c.embedder,
-                    c.baseline,
-                    points(c.difference),
-                    " to ".join(map(points, c.interval)),
-                    Badge(c.outcome, _TONES[c.outcome]),
-                )
-                for c in comparisons
-            ],
-            numeric=[2, 3],
-        )
+        height = 0.8 + 0.23 * len(comparisons)
+        with self.figure(caption, height=height, name="differences") as figure:
+            figures.draw_differences(figure, self.study)
+        unit = ", points" if self.design.task.metric == "accuracy" else f" in {self.metric}"
+        header = ["Arm", "Against", f"Difference{unit}", "Interval", "Outcome"]
+        rows = [(c.embedder, c.baseline, *c.cells(), c.outcome) for c in comparisons]
+        badged = [(*row[:-1], Badge(row[-1], _TONES[row[-1]])) for row in rows]
+        self.table(header, badged, numeric=[2, 3])
+        self.files["comparisons.tex"] = tabular(header, rows, [2, 3]).encode()
 
     def sizes(self) -> None:
-        self.heading("Accuracy against size")
+        self.heading(f"{self.metric} against size")
         for utility, scores in self.study.utilities.items():
             caption = f"The models selected by {utility}: means over folds, with 95% intervals."
-            name = f"accuracy-{utility.lower().replace(' ', '-')}"
-            with self.figure(caption, height=3.2, name=name) as figure:
-                figures.draw_scores(figure, scores)
+            caption += " A forest's size is its number of nodes." * (FINGERPRINT in scores)
+            name = f"{self.design.task.metric}-{utility.lower().replace(' ', '-')}"
+            height = max(3.2, 0.5 + 0.22 * len(scores))
+            with self.figure(caption, height=height, name=name) as figure:
+                figures.draw_scores(figure, self.study, scores)
+
+    def circuits(self) -> None:
+        users: dict[str, list[Arm]] = defaultdict(list)
+        for arm in self.design.arms:
+            if arm.drawing:
+                users[arm.drawing].append(arm)
+        if users:
+            self.heading("The circuits")
+        for drawing, arms in users.items():
+            caption = ", ".join(arm.name for arm in arms)
+            caption += f": {counted(arms[0].circuit_weights, 'parameter')} in the circuit."
+            if "circuit_layers" in self.design.space_for(arms[0]):
+                caption += (
+                    f" It is drawn with {counted(self.design.recipe['circuit_layers'], 'layer')}; "
+                    "the chosen settings below give the depth that was tested."
+                )
+            self.drawing(drawing, caption)
 
     def search(self) -> None:
         self.heading("The search")
-        caption = "Every trial, and in colour each fold's Pareto front of accuracy against size."
+        caption = "Every trial, and in colour each fold's Pareto front of score against size."
         height = 0.6 + 2 * figures.front_rows(self.study)
         with self.figure(caption, height=height, name="pareto") as figure:
             figures.draw_fronts(figure, self.study)
         if not self.shares:
-            self.paragraph("No setting has an importance, since no two trials of a fold differ.")
+            needed = max(trials_needed(self.study, arm) for arm in self.design.arms)
+            reason = "no two trials of a fold differ"
+            if self.design.trials < needed:
+                reason = f"they would be mostly noise with fewer than --trials {needed}"
+            self.paragraph(f"The settings' importances are not shown, since {reason}.")
             return
         trials = self.design.trials * len(self.design.splits)
         caption = (
             f"Each setting's share of the variation in validation "
             f"{next(iter(self.design.rules.objectives))}, by fANOVA over the {trials:,} trials of "
-            "each embedder. With few trials this is only a hint."
+            "each arm."
         )
         with self.figure(
             caption, height=0.5 + 0.32 * len(self.shares), name="importances"
@@ -121,7 +173,7 @@ class StudyPage(Page):
 
     def settings(self) -> None:
         self.heading("Chosen settings")
-        names = list(self.design.space)
+        names = list({name: 0 for arm in self.design.arms for name in self.design.space_for(arm)})
         for utility, scores in self.study.utilities.items():
             rows = []
             for embedder, score in scores.items():
@@ -129,7 +181,7 @@ class StudyPage(Page):
                 values = ([c[name] for c in chosen if name in c] for name in names)
                 rows.append([embedder, *map(_typical, values)])
             self.table(
-                ["Embedder", *names],
+                ["Arm", *names],
                 rows,
                 caption=f"{utility}: the median or commonest value over the folds. "
                 "selected.csv has each fold's.",
@@ -140,12 +192,16 @@ class StudyPage(Page):
         self.heading("How to run it again")
         self.code(design.command("NEW_FOLDER", str(self.study.folder / SPLITS_FILE)))
         self.paragraph(_METHODS[design.protocol].format(ensemble=design.ensemble))
+        if any(fold.valid is not None for fold in design.folds):
+            self.paragraph(
+                "Where a split has a valid list, that alone decided tuning and stopping."
+            )
         own = ({"shots": design.shots} if design.shots else {}) | design.backend_options
         unsearched = {k: v for k, v in design.recipe.items() if k not in design.space}
         self.facts({
             "Data": "{graphs:,} graphs, {nodes:,} nodes, {features} features".format(**design.data),
             **self.study.inputs,
-            "Fingerprint": design.fingerprint[:16],
+            "Hash of the data": design.fingerprint[:16],
             "Backend": ", ".join([design.backend, *(f"{k} {v}" for k, v in own.items())]),
             "Not searched": ", ".join(f"{k} {v}" for k, v in unsearched.items() if v is not None),
             "Work": f"{self.study.trials_completed:,} trials, "
@@ -155,16 +211,24 @@ class StudyPage(Page):
 
 
 _METHODS = {
-    "default": "Every embedder had the same outer folds, validation graphs and number of trials. "
+    "default": "Every arm had the same outer folds, validation graphs and number of trials. "
     "A trial trained for a third of the usual steps on four fifths of the training fold, and was "
     "scored by its loss on the rest. The best trials, up to {ensemble}, were retrained on the "
-    "whole training fold, and the mean of their probabilities classified the test fold.",
-    "paper": "Every embedder had the same outer folds, five inner folds and number of trials. "
-    "NSGA-II sought a high accuracy, a narrow bootstrap interval and few parameters. Each utility "
+    "whole training fold, and the mean of their outputs was scored on the test fold.",
+    "paper": "Every arm had the same outer folds, five inner folds and number of trials. "
+    "NSGA-II sought a good score, a narrow bootstrap interval and few parameters. Each utility "
     "selected a trial from the Pareto front, which was retrained with early stopping and then "
-    "tested. The verdict rests on Best Accuracy. Each embedder's own interval is the paper's "
+    "tested. The verdict rests on Best Accuracy. Each arm's own interval is the paper's "
     "bootstrap over folds, which ignores their overlap and so runs narrow.",
 }
+
+
+def _plugin(arm: Arm) -> str:
+    return f"A {'quantum' if arm.is_quantum else 'classical'} plugin"
+
+
+def _estimate(estimate: Estimate) -> str:
+    return "{} ({} to {})".format(*map(scoring.figure, estimate))
 
 
 def _typical(values: list[Any]) -> str:

@@ -1,6 +1,6 @@
 """A study's numbers as CSV files, at full precision."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,12 @@ def _scores(study: Study) -> Iterator[dict[str, Any]]:
             yield {
                 "utility": utility,
                 "embedder": name,
-                **_estimate("accuracy", score.accuracy, score.interval),
-                "baseline": study.guessing.accuracy,
+                **{
+                    column: value
+                    for metric, (mean, *interval) in score.metrics.items()
+                    for column, value in _estimate(metric, mean, interval).items()
+                },
+                "baseline": study.guessing.score,
                 **_estimate("parameters", score.parameters, score.parameters_interval),
             }
 
@@ -39,25 +43,31 @@ def _comparisons(study: Study) -> Iterator[dict[str, Any]]:
 
 
 def _selected(study: Study) -> Iterator[dict[str, Any]]:
-    """A row for each retrained trial. The test accuracy is that of its whole ensemble."""
+    """A row for each retrained trial. The test score is that of its whole ensemble."""
     for utility, scores in study.utilities.items():
         for name, score in scores.items():
             for fold, tested in enumerate(score.folds, start=1):
                 where = {"utility": utility, "embedder": name, "fold": fold}
                 for trial in tested.trials:
-                    scored = {"test_accuracy": tested.accuracy, "parameters": trial.parameters}
+                    scored = {f"test_{score.metric}": tested.scores[score.metric]}
+                    scored["parameters"] = trial.parameters
                     yield where | {"trial": trial.number} | scored | trial.settings
 
 
 def _trials(study: Study) -> Iterator[dict[str, Any]]:
-    scores = ("accuracy", "half_width", "loss", "parameters", "diverged", "seconds")
+    scores = ("half_width", "loss", "parameters", "diverged", "seconds")
     for search in study.searches:
         for trial in search.ordered:
-            where = {"embedder": search.embedder, "fold": search.fold + 1, "trial": trial.number}
+            where: dict[str, Any] = {
+                "embedder": search.arm.name,
+                "fold": search.fold + 1,
+                "trial": trial.number,
+            }
+            where[study.design.task.metric] = trial.score
             yield where | {name: getattr(trial, name) for name in scores} | trial.settings
 
 
-def _estimate(name: str, mean: float, interval: tuple[float, float]) -> dict[str, Any]:
+def _estimate(name: str, mean: float, interval: Sequence[float]) -> dict[str, Any]:
     return {name: mean, f"{name}_low": interval[0], f"{name}_high": interval[1]}
 
 

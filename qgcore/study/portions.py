@@ -1,0 +1,43 @@
+"""The graphs of an outer fold that an arm may learn from, and how its trials divide them."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from qgcore.data import GraphSet
+from qgcore.learning.splits import Split
+from qgcore.study.protocols import StudyProtocol
+
+
+@dataclass(frozen=True, eq=False)
+class Portion:
+    graphs: GraphSet
+    fold: Split
+    share: float
+    seed: int
+
+    @property
+    def training(self) -> np.ndarray:
+        """That share of each class, at random. A smaller share is part of any larger one."""
+        order, labels = (
+            np.random.default_rng(self.seed).permutation(self.fold.train),
+            self.graphs.labels,
+        )
+        classes = np.zeros(len(order)) if labels is None else labels[order]
+        members = (order[classes == label] for label in np.unique(classes))
+        return np.sort(np.concatenate([m[: ceil(round(self.share * len(m), 6))] for m in members]))
+
+    def for_trials(self, rules: StudyProtocol) -> tuple[GraphSet, list[Split]]:
+        """Some graphs with their inner splits. A ``valid`` list alone decides tuning."""
+        train, valid = self.training, self.fold.valid
+        if valid is None:
+            return (graphs := self.graphs.subset(train)), rules.inner_splits(graphs, self.seed)
+        inner = Split(np.arange(len(train)), len(train) + np.arange(len(valid)))
+        return self.graphs.subset(np.concatenate([train, valid])), [inner]
+
+    def for_retraining(self) -> tuple[GraphSet, GraphSet, GraphSet | None]:
+        """The training graphs, the test graphs without their targets, and any ``valid`` ones."""
+        subset, valid = self.graphs.subset, self.fold.valid
+        asked = subset(self.fold.test).without_targets()
+        return subset(self.training), asked, None if valid is None else subset(valid)
