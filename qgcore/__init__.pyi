@@ -30,6 +30,7 @@ from .qfe.embedders import Embedder as Embedder
 from .qfe.layer import QFE as QFE
 from .qfe.layer import QuantumLayer as QuantumLayer
 from .qfe.loading import load_circuit as load_circuit
+from .qfe.structure.transform import AddQuantumPE as AddQuantumPE
 from .qgrnn import Experiment as Experiment
 from .qgrnn import IsingGraph as IsingGraph
 from .qgrnn import Snapshots as Snapshots

@@ -45,7 +45,7 @@ class Program:
     n_steps: int
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
     operations, tables, frame = reduce_circuit(circuit)
     growth = [grow_table(table, circuit.n_qubits) for table in tables]

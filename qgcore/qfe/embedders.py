@@ -26,7 +26,7 @@ class CircuitSettings(Protocol):
 
 
 class Embedder(nn.Module, ABC):
-    """A torch module from (nodes, in_features) to (nodes, out_features), node by node.
+    """A torch module from (nodes, in_features) to (nodes, out_features).
 
     Pass a subclass as ``embedder=``, or register it under the entry-point group
     ``qgcore.embedders`` to have it found by name. All that it learns or draws at random must be
@@ -38,6 +38,9 @@ class Embedder(nn.Module, ABC):
     >>> Squares(4).out_features
     4
     """
+
+    sees_edges: ClassVar[bool] = False
+    """If a subclass sets it, it is called as ``forward(x, edge_index)``, as a PyG layer is."""
 
     def __init__(self, in_features: int, out_features: int | None = None) -> None:
         super().__init__()

@@ -24,25 +24,33 @@ def rydberg_hamiltonian(
     1·X0 + 1·X1 − 2·Z0 − 2·Z1 + 2·Z0 Z1 + 2·I
     """
     points = _points(positions)
-    first, second = np.triu_indices(len(points), 1)
     with np.errstate(all="ignore"):
-        quarters = c6 / 4 / np.linalg.norm(points[first] - points[second], axis=1) ** 6
-    if np.isfinite(c6) and not np.isfinite(quarters).all():
-        pair = np.isfinite(quarters).argmin()
+        interactions = np.triu(c6 / np.linalg.norm(points[:, None] - points, axis=2) ** 6, 1)
+    if np.isfinite(c6) and not np.isfinite(interactions).all():
+        first, second = np.argwhere(~np.isfinite(interactions))[0]
         raise InputError(
-            f"Atoms {first[pair]} and {second[pair]} are at the same position, so their "
+            f"Atoms {first} and {second} are at the same position, so their "
             "interaction is infinite. Move or remove one."
         )
-    atoms = range(len(points))
-    fields = delta / 2 - np.bincount(np.r_[first, second], np.tile(quarters, 2), len(points))
+    return blockade_hamiltonian(interactions, omega, delta)
+
+
+def blockade_hamiltonian(
+    interactions: np.ndarray, omega: float, delta: float = 0.0, *, keeps_zeros: bool = True
+) -> PauliSum:
+    """The same for any strengths of n_i·n_j, which are above the diagonal of ``interactions``."""
+    atoms = range(len(interactions))
+    first, second = np.nonzero(np.triu((interactions != 0) | keeps_zeros, 1))
+    quarters = interactions[first, second] / 4
+    fields = delta / 2 - np.bincount(np.r_[first, second], np.tile(quarters, 2), len(atoms))
     pairs = zip(first.tolist(), second.tolist(), strict=True)
     terms = [
         *(("X", (atom,), omega / 2) for atom in atoms),
         *(("Z", (atom,), fields[atom]) for atom in atoms),
         *(("ZZ", pair, quarter) for pair, quarter in zip(pairs, quarters, strict=True)),
-        ("", (), quarters.sum() - delta / 2 * len(points)),
+        ("", (), quarters.sum() - delta / 2 * len(atoms)),
     ]
-    return PauliSum(terms, len(points))
+    return PauliSum(terms, len(atoms))
 
 
 def _points(positions: ArrayLike) -> np.ndarray:
