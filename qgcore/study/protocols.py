@@ -114,17 +114,19 @@ class DefaultProtocol(StudyProtocol):
         settings = {"embedding_noise": 0.0}
         if graphs.all_smiles is None:
             return Usual(embedders, 10, 4, 2, settings)
-        return Usual((*embedders, FINGERPRINT), 5, 2, 1, settings)
+        return Usual((*embedders, FINGERPRINT), 10, 3, 1, settings)
 
     def space(self, recipe: Recipe) -> dict[str, BaseDistribution]:
+        """Close around the recipe, since a few trials cannot explore more."""
         return {
-            "conv": CategoricalDistribution(["sage", "graphconv"]),
-            "layers": IntDistribution(1, 3),
-            "hidden": IntDistribution(48, 80, step=16),
-            "dropout": FloatDistribution(0, 0.15),
-            "lr": FloatDistribution(5e-3, 1.5e-2, log=True),
-            "feature_noise": FloatDistribution(0.1, 0.3),
-            "circuit_layers": IntDistribution(1, 3),
+            "layers": IntDistribution(max(1, recipe.layers - 1), recipe.layers + 1),
+            "hidden": IntDistribution(recipe.hidden - 16, recipe.hidden + 16, step=16),
+            "dropout": FloatDistribution(0, recipe.dropout + 0.05),
+            "lr": FloatDistribution(recipe.lr / 2, recipe.lr * 1.5, log=True),
+            "feature_noise": FloatDistribution(
+                recipe.feature_noise / 2, recipe.feature_noise * 1.5
+            ),
+            "circuit_layers": IntDistribution(1, recipe.circuit_layers + 1),
         }
 
     def sampler(self, seed: int) -> BaseSampler:

@@ -150,6 +150,11 @@ class Study:
                 f"These folds leave {counted(copies, 'test graph')} with an identical graph in "
                 "training, which flatters every model."
             )
+        if later := design.versions.get("resumed with qgcore"):
+            notes.append(
+                f"This study began with qgcore {design.versions['qgcore']} and went on with "
+                f"{later}, whose models may differ. For one kind throughout, use a new folder."
+            )
         if self.diverged:
             notes.append(f"{counted(self.diverged, 'fit')} diverged, and counted as guessing.")
         return notes

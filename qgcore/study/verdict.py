@@ -106,7 +106,9 @@ def judge(arms: Sequence[Arm], outputs: Mapping[str, Outputs], examiner: Examine
         rivals = [other for other in peers if other.embedder != FROZEN] or peers
         contrast = min((contrasts[arm.name, other.name] for other in rivals), key=standing)
         deciding.append((contrast, arm, rivals))
-        reasons.append(_reason(contrast, len(rivals)))
+        reasons.append(
+            _reason(contrast, len(rivals), not any(other.is_quantum for other in rivals))
+        )
     best, arm, rivals = max(deciding, key=lambda entry: standing(entry[0]))
     outcome, headline = _conclusion(best.outcome, arm, rivals, learned)
     return Verdict(outcome, headline, reasons, list(contrasts.values()), learned)
@@ -135,9 +137,10 @@ def _conclusion(
     return "not distinguishable" if outcome == "better" else outcome, headline
 
 
-def _reason(contrast: Contrast, n_rivals: int) -> str:
+def _reason(contrast: Contrast, n_rivals: int, are_classical: bool) -> str:
+    every = f"every {'classical ' * are_classical}baseline"
     relation = {
-        "better": "better than every baseline, even" if n_rivals > 1 else "better than",
+        "better": f"better than {every}, even" if n_rivals > 1 else "better than",
         "worse": "worse than",
         "not distinguishable": "not distinguishable from",
     }[contrast.outcome]
