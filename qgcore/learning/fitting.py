@@ -18,6 +18,7 @@ from qgcore.learning.cost import fit_cost
 from qgcore.learning.epochs import EpochLoop
 from qgcore.learning.model import GraphModel
 from qgcore.learning.recipe import Recipe
+from qgcore.learning.signal import check_signal
 from qgcore.learning.splits import check_targets, hold_out
 from qgcore.learning.tasks import Task, make_task
 from qgcore.seeds import check_seed
@@ -64,6 +65,7 @@ def fit(
     with backend, _seeded(seed, device):
         for _ in range(recipe.tries):
             model = new_model(graphs, recipe, backend, task).to(device)
+            check_signal(model, graphs)
             EpochLoop(model, graphs, validation).run()
             if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
                 break

@@ -1,11 +1,15 @@
-"""Random inputs and weights for a circuit that comes without any."""
+"""Trying a circuit on values of our own choosing: which values, and how long they take."""
 
 from itertools import product
 from math import pi
 
 import numpy as np
 
+from qgcore.backends import Backend
 from qgcore.errors import InputError
+from qgcore.execution import make_request
+from qgcore.execution.expressions import Binding
+from qgcore.execution.narrowing import choose_narrowing
 from qgcore.ir import FUNCTIONS, Circuit, Expression, fold
 
 # A full turn, or else ranges that suit functions such as arccos, log and sqrt.
@@ -33,3 +37,13 @@ def finite_ranges(circuit: Circuit) -> tuple[Range, Range]:
         "Some of this circuit's angles are not finite for random values, even from 0.1 to 0.9. "
         "Scale its parameters, or give it values of your own from Python."
     )
+
+
+def seconds_per_row(circuit: Circuit, backend: Backend, rows: int) -> float:
+    """Roughly, in a batch of ``rows``, as light cones or whole. Too wide a circuit is an error."""
+    rng, (of_inputs, of_weights) = np.random.default_rng(0), finite_ranges(circuit)
+    inputs = rng.uniform(*of_inputs, (rows, len(circuit.inputs)))
+    request = make_request(circuit, inputs, rng.uniform(*of_weights, len(circuit.weights)), wrt=())
+    request = Binding(request).request if circuit.has_expressions else request
+    cones = choose_narrowing(request, backend, None)
+    return cones.seconds(rows) / rows if cones else backend.seconds_per_row(request.circuit)
