@@ -16,6 +16,7 @@ from .execution import list_jobs as list_jobs
 from .execution import reopen_jobs as reopen_jobs
 from .execution import run as run
 from .execution import surviving_signal as surviving_signal
+from .inspection.inspecting import inspect_circuit as inspect_circuit
 from .ir import Ansatz as Ansatz
 from .ir import Circuit as Circuit
 from .ir import PauliSum as PauliSum

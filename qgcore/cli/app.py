@@ -18,6 +18,7 @@ from qgcore.cli import (
     compare,
     evolve,
     hiding,
+    inspect,
     jobs,
     learn,
     plugin,
@@ -62,6 +63,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 
 _add("Classify graphs (QFE)", train.train, predict.predict, study.study, report.report)
+_add("Circuits", inspect.inspect)
 _add("Learn Hamiltonians (QGRNN)", evolve.evolve, learn.learn, reconstruct.reconstruct)
 _add("Hide messages", hiding.hide, hiding.reveal)
 _add("Backends", backends.backends, compare.compare, jobs.jobs)

@@ -14,6 +14,7 @@ _WRITERS = {
     "HamiltonianFit": "hamiltonians.files:save_fit",
     "Reconstruction": "hamiltonians.files:save_reconstruction",
     "Comparison": "comparison:save_comparison",
+    "Inspection": "inspection:save_inspection",
 }
 
 
@@ -21,8 +22,8 @@ def save_report(result: Any, out: PathLike | None = None, *, force: bool = False
     """Write what the command's ``--out`` would, and return the path of the main thing written.
 
     Args:
-        result: What `train`, `run_study`, `learn_hamiltonian`, `learn_from_counts`, `reconstruct`
-            or `compare_backends` returned.
+        result: What `train`, `run_study`, `learn_hamiltonian`, `learn_from_counts`, `reconstruct`,
+            `compare_backends` or `inspect_circuit` returned.
         out: A folder, or a file where the command takes one. A study needs none: its own folder
             is used, and an earlier report there is replaced.
     """
