@@ -75,7 +75,7 @@ def parse_table(
     def lines() -> pd.Series:
         """A quoted cell may span several lines."""
         breaks = pd.Series(0, cells.index)
-        for index in cells.select_dtypes("str"):
+        for index in cells.columns[cells.dtypes == "str"]:
             breaks += cells[index].str.count("\n").fillna(0).astype(int)
         return first_line + cells.index + breaks.cumsum() - breaks
 
