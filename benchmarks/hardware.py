@@ -16,7 +16,7 @@ from qiskit_ibm_runtime.fake_provider import FakeBrisbane
 
 import qgcore
 from qgcore.ir import Circuit, Counts, Expectation, Gate, parameters
-from qgcore.learning.splits import stratified_folds
+from qgcore.learning.splits import make_folds
 from qgcore_qiskit.translation import to_qiskit
 from timing import duration, median_seconds, print_table, ratio
 
@@ -89,7 +89,7 @@ def accuracy() -> None:
 
 def _accuracies(name: str) -> list[str]:
     graphs, scores = qgcore.load_graphs(name), []
-    for fold, split in enumerate(stratified_folds(graphs, 5, FOLD_SEED)):
+    for fold, split in enumerate(make_folds(graphs, 5, FOLD_SEED)):
         train, test = map(graphs.subset, split[:2])
         model = qgcore.fit(train, qgcore.Recipe(qubits=4), seed=fold)
         exact, trains = model.predict(test).accuracy, np.isin(graphs.graph_of_node, split.train)

@@ -70,11 +70,6 @@ def check_targets(graphs: GraphSet) -> None:
         raise InputError(f"The training graphs of {graphs.name} {same}. Add others.")
 
 
-def training_labels(graphs: GraphSet) -> Any:
-    check_targets(graphs)
-    return graphs.labels
-
-
 def make_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -> list[Split]:
     """Folds that share out each class evenly, and keep a graph's copies ``together``.
 
@@ -106,9 +101,6 @@ def make_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -
     raise InputError(
         f"{graphs.name} has {_count(graphs, units)}, too few for {folds} folds. Use fewer folds."
     )
-
-
-stratified_folds = make_folds
 
 
 def hold_out(graphs: GraphSet, seed: int, fraction: float = VALIDATION_FRACTION) -> Split:
