@@ -99,6 +99,24 @@ def check_runnable(request: Request, backend: Backend) -> None:
         )
 
 
+def check_width(circuit: Circuit, itemsize: int, backend: Backend) -> None:
+    """Refuse a circuit that the backend cannot hold, before anything of its size is built."""
+    n_qubits, able = circuit.n_qubits, backend.capabilities
+    if able.max_qubits is not None and n_qubits > able.max_qubits:
+        raise InputError(
+            f"The circuit needs {n_qubits} qubits, and {backend.name!r} has {able.max_qubits}. "
+            "Use fewer qubits, or a wider backend."
+        )
+    # A simulator needs the state and about one working copy.
+    if able.dense and (n_bytes := 4 * itemsize << n_qubits) > ALWAYS_FITS:
+        check_memory(
+            n_bytes,
+            f"Simulating {n_qubits} qubits",
+            "Use fewer qubits, or the backend 'qiskit:matrix_product_state'. Light cones do not "
+            "serve states, fidelities, noise or narrow=False.",
+        )
+
+
 def answer_shape(request: Request) -> tuple[int, ...]:
     return request.rows, *row_shape(request.circuit)
 

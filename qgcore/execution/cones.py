@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from textwrap import shorten
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,9 @@ def _cut_expectation(
         cones = tracer.trace(string)
         for cone in [_united(cones)] if is_sampled and cones else cones:
             if len(cone.qubits) > widest.n_qubits:
-                widest = TooWide(len(cone.qubits), f"⟨{string}⟩")
+                widest = TooWide(
+                    len(cone.qubits), f"⟨{shorten(str(string), 40, placeholder=' …')}⟩"
+                )
             pieces.append((term, cone))
             patience -= len(cone.steps) * (widest.n_qubits > most_qubits)
         if patience < 0 or most_qubits < widest.n_qubits == circuit.n_qubits:

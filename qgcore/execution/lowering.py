@@ -4,9 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qgcore.backends import Backend, Request, check_memory
-from qgcore.errors import InputError
-from qgcore.execution.checks import ALWAYS_FITS
+from qgcore.backends import Backend, Request
 from qgcore.execution.plan import Plan
 from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
 from qgcore.ir import GATES, Circuit, Operation, Parameter, Prepare, decompose, unroll
@@ -15,7 +13,6 @@ from qgcore.ir.preparation import preparation_angles, preparation_gates
 
 def plan_lowering(request: Request, backend: Backend) -> Plan:
     circuit, able = request.circuit, backend.capabilities
-    _check_width(request, backend)
     lowered = _lower(
         circuit, frozenset(able.gates), able.repeats, able.preparations, able.pauli_rotations
     )
@@ -50,15 +47,3 @@ def _lower(
         gates |= {gate.name for gate in circuit.gate_counts} - GATES.keys()
     lowered = decompose(circuit.replace(operations=operations, inputs=inputs), gates)
     return None if lowered == circuit else lowered
-
-
-def _check_width(request: Request, backend: Backend) -> None:
-    n_qubits, able = request.circuit.n_qubits, backend.capabilities
-    if able.max_qubits is not None and n_qubits > able.max_qubits:
-        raise InputError(
-            f"The circuit needs {n_qubits} qubits, and {backend.name!r} has {able.max_qubits}. "
-            "Use fewer qubits, or a wider backend."
-        )
-    # A simulator needs the state and about one working copy.
-    if able.dense and (n_bytes := 4 * request.inputs.itemsize << n_qubits) > ALWAYS_FITS:
-        check_memory(n_bytes, f"Simulating {n_qubits} qubits", "Use fewer qubits.")

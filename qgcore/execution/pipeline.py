@@ -16,10 +16,11 @@ from qgcore.backends import Backend, Gradient, Pullback, Request
 from qgcore.errors import InputError
 from qgcore.execution import chunks
 from qgcore.execution.amplitudes import slopes_by_amplitudes
+from qgcore.execution.checks import check_width
 from qgcore.execution.expressions import Binding
 from qgcore.execution.gradients import Estimator, GradientMethod, Probes
 from qgcore.execution.lowering import plan_lowering
-from qgcore.execution.measuring import plan_measurement
+from qgcore.execution.measuring import plan_measurement, widest_circuit
 from qgcore.execution.narrowing import Narrowing, choose_narrowing
 from qgcore.execution.plan import Evaluation, Plan, no_pullback, requests_of
 from qgcore.execution.reuse import plan_reuse
@@ -66,6 +67,7 @@ def answer_with_pullback(
 
 def translate(request: Request, backend: Backend) -> Plan:
     """The request in the measurements and operations that the backend offers."""
+    check_width(widest_circuit(request.circuit), request.inputs.itemsize, backend)
     return plan_measurement(request, backend).through(plan_lowering, backend)
 
 

@@ -49,13 +49,13 @@ def preparation_angles(states: np.ndarray) -> np.ndarray:
     while sizes.shape[1] > 1:
         tilts = 2 * np.arctan2(sizes[:, 1::2], sizes[:, ::2])
         twists = phases[:, 1::2] - phases[:, ::2]
-        levels = [_along_gray_code(tilts), _along_gray_code(twists)[:, ::-1], *levels]
+        levels = [along_gray_code(tilts), along_gray_code(twists)[:, ::-1], *levels]
         sizes = np.hypot(sizes[:, ::2], sizes[:, 1::2])
         phases = (phases[:, ::2] + phases[:, 1::2]) / 2
     return np.hstack(levels)
 
 
-def _along_gray_code(angles: np.ndarray) -> np.ndarray:
+def along_gray_code(angles: np.ndarray) -> np.ndarray:
     """Turn an angle for each control pattern into one for each parity, by a Walsh transform."""
     rows, size = angles.shape
     for bit in range(size.bit_length() - 1):

@@ -13,7 +13,7 @@ from qgcore.ir.decomposition import rewrite_gates
 from qgcore.ir.gates import Gate, gate_matrix
 from qgcore.ir.operations import MAX_GATES, Repeat, unroll
 from qgcore.ir.paulis import PauliSum, pauli_rotation
-from qgcore.ir.preparation import _along_gray_code
+from qgcore.ir.preparation import along_gray_code
 
 MAX_MATRIX_QUBITS = 8
 """The widest matrix that is turned into gates. It takes about 4**(n + 1) of them."""
@@ -262,7 +262,7 @@ def _multiplexed(
     def flips(bits: int) -> list[Gate]:
         return [Gate("cx", (q, target)) for n, q in enumerate(reversed(controls)) if bits >> n & 1]
 
-    for step, angle in enumerate(_along_gray_code(angles[None])[0].tolist()):
+    for step, angle in enumerate(along_gray_code(angles[None])[0].tolist()):
         if abs(angle) > _NEGLIGIBLE:
             code = step ^ (step >> 1)
             gates += [*flips(parity ^ code), Gate(name, target, angle * scale)]

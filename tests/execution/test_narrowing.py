@@ -176,6 +176,13 @@ def test_a_circuit_that_stays_too_wide_is_refused_with_its_widest_cone():
         run(circuit)
 
 
+@pytest.mark.parametrize("backend", [get_backend(shots=50), ProbabilitiesOnly()])
+def test_a_whole_circuit_that_cannot_fit_is_refused_before_any_table_is_built(backend):
+    circuit = Circuit(80, [], Expectation.each_qubit("Z", 80))
+    with pytest.raises(InputError, match=r"80 qubits would need.*matrix_product_state"):
+        run(circuit, backend=backend, narrow=False)
+
+
 def test_a_wide_backend_is_asked_for_few_qubits_at_once():
     class Wide(Backend):
         capabilities = Capabilities(dense=False)
