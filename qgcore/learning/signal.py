@@ -116,7 +116,8 @@ def _explanation(model: GraphModel, spread: float, angle_spread: float) -> str:
     elif model.recipe.circuit or model.recipe.ansatz == "brickwork":
         cure = (
             "Check that the inputs reach the measurement (RZ does nothing to |0⟩), and use fewer "
-            "layers, local gates and local observables. `qg inspect` shows each output's spread."
+            "layers, local gates, and local observables with no large constant term. "
+            "`qg inspect` shows each output's spread."
         )
     else:
         cure = (

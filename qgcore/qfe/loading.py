@@ -129,8 +129,7 @@ def _look_up(module: str, attribute: str, name: str) -> Any:
     file = Path(module if is_path else f"{module}.py").expanduser()
     if is_path and not file.is_file():
         raise InputError(f"There is no file {file}. Check the path.")
-    folder = file.resolve().parent
-    with _users_code(name, folder):
+    with _users_code(name):
         # By its path, a file cannot be mistaken for an imported module of the same name.
         found = _run_file(file) if file.is_file() else import_module(module)
     for part in attribute.split("."):
@@ -150,9 +149,12 @@ def _run_file(file: Path) -> ModuleType:
 
 
 @contextmanager
-def _users_code(name: str, folder: Path | None = None) -> Iterator[None]:
+def _users_code(name: str) -> Iterator[None]:
     """It may import its neighbours, prints nothing into a command's JSON, and fails in one line."""
-    sys.path.insert(0, place := str(folder or Path.cwd()))
+    module = name.rpartition(":")[0]
+    folder = Path(module).expanduser().absolute().parent if module else None
+    if folder:
+        sys.path.insert(0, str(folder))
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -160,14 +162,15 @@ def _users_code(name: str, folder: Path | None = None) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames if Path(f.filename).resolve().parent == Path(place)]
+        own = [f for f in frames if Path(f.filename).absolute().parent == folder]
         where = f" at line {own[-1].lineno} of {own[-1].filename}" if own else ""
         raise InputError(
             f"Loading {name} failed{where} ({type(error).__name__}: {error}). "
             "Correct the name or the code."
         ) from error
     finally:
-        sys.path.remove(place)
+        if folder:
+            sys.path.remove(str(folder))
 
 
 def _from_object(found: Any, name: str) -> CircuitSource:

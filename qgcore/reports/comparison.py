@@ -1,19 +1,16 @@
 """A comparison of backends as a page and as JSON."""
 
-import json
 from collections.abc import Sequence
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from qgcore.compare.results import HEADER, BackendResult, Comparison, Status
+from qgcore.reports.bundles import save_bundle
 from qgcore.reports.html import Badge, Page, Tone
 from qgcore.reports.style import COLORS, MUTED, literal
-from qgcore.storage import PathLike, staged
-
-PAGE_FILE, DATA_FILE = "comparison.html", "comparison.json"
+from qgcore.storage import PathLike
 
 PANELS_ACROSS = 3
 MOST_POINTS = 400
@@ -22,19 +19,7 @@ _TONES: dict[Status, Tone] = {"agrees": "good", "differs": "bad", "failed": "bad
 
 
 def save_comparison(comparison: Comparison, path: PathLike, *, force: bool = False) -> None:
-    """Write the page to a path ending in .html, the JSON to one in .json, or both to a folder."""
-    writers = {
-        PAGE_FILE: lambda: comparison_page(comparison).render(),
-        DATA_FILE: lambda: json.dumps(comparison.summary(), indent=2) + "\n",
-    }
-    single = {".html": PAGE_FILE, ".json": DATA_FILE}
-    with staged(path, force=force) as draft:
-        if kind := single.get(Path(path).suffix.lower()):
-            draft.write_text(writers[kind](), "utf-8")
-        else:
-            draft.mkdir()
-            for name, write in writers.items():
-                (draft / name).write_text(write(), "utf-8")
+    save_bundle(comparison, comparison_page, "comparison", path, force=force)
 
 
 def comparison_page(comparison: Comparison) -> Page:

@@ -1,19 +1,15 @@
 """A circuit's inspection as a page and as JSON."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from qgcore.inspection.estimates import BINS, Estimate, Fidelities, Spreads
 from qgcore.inspection.results import HEADER, Inspection
+from qgcore.reports.bundles import save_bundle
 from qgcore.reports.html import Page
 from qgcore.reports.style import COLORS, MUTED
-from qgcore.storage import PathLike, staged
-
-PAGE_FILE, DATA_FILE = "inspection.html", "inspection.json"
+from qgcore.storage import PathLike
 
 MOST_POINTS = 1_024
 FAINTEST = 1e-16
@@ -22,18 +18,7 @@ WIDEST_LINEAR_AXIS = 40
 
 
 def save_inspection(inspection: Inspection, path: PathLike, *, force: bool = False) -> None:
-    """Write the page to a .html path, the JSON to a .json one, or both with plots to a folder."""
-    files = {DATA_FILE: json.dumps(inspection.summary(), indent=2).encode()}
-    if (suffix := Path(path).suffix.lower()) != ".json":
-        page = inspection_page(inspection)
-        files |= {PAGE_FILE: page.render().encode()} | page.files
-    with staged(path, force=force) as draft:
-        if suffix in (".html", ".json"):
-            draft.write_bytes(files[f"inspection{suffix}"])
-        else:
-            draft.mkdir()
-            for name, content in files.items():
-                (draft / name).write_bytes(content)
+    save_bundle(inspection, inspection_page, "inspection", path, force=force)
 
 
 def inspection_page(inspection: Inspection) -> Page:

@@ -96,6 +96,13 @@ def test_an_ansatz_that_takes_the_inputs_again_follows_qfes_encoding():
     assert load_circuit(Again, 2) == qgcore.QFE(2, ansatz=Again()).circuit.replace(measurement=None)
 
 
+def test_a_function_in_another_folder_may_import_its_neighbours(folder):
+    (inner := folder / "inner").mkdir()
+    (inner / "far_neighbour.py").write_text("from qgcore import Circuit")
+    (inner / "far.py").write_text("def make(n):\n import far_neighbour as f\n return f.Circuit(n)")
+    assert load_circuit("inner/far.py:make", 5).n_qubits == 5
+
+
 def test_a_file_may_share_its_name_with_an_imported_module(folder):
     (folder / "json.py").write_text("from qgcore import Circuit\nc = Circuit(3)")
     assert load_circuit("json:c").n_qubits == 3
