@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -36,7 +36,11 @@ def predict(
     classifier = load_model(model)
     with progress_bars():
         graphs = classifier.read(data)
-    with running.start(lambda backend: classifier.embed(graphs, backend=backend)) as backend:
+
+    def measure(backend: Any) -> None:
+        classifier.embed(classifier.with_structure(graphs, backend=backend), backend=backend)
+
+    with running.start(measure) as backend:
         if not out and backend.capabilities.costs_money:
             out = Path("runs", f"{folder_name(data)}-{datetime.now():%Y%m%d-%H%M%S-%f}.csv")
             check_file(out, force=False)

@@ -59,6 +59,14 @@ def study(
             "graphs or other settings. Repeat it for more.",
         ),
     ] = None,
+    structure: Annotated[
+        str | None,
+        Option(
+            help="Test features from the edges (quantum, quench, walk or none) against random "
+            "walks, and against going without.",
+            show_default="none",
+        ),
+    ] = None,
     sweep: Annotated[
         str | None,
         Option(metavar="NAME=VALUE,…", help="Run the embedders at each value of one setting."),
@@ -82,6 +90,7 @@ def study(
     qubits: Annotated[int | None, _fixed("The embedders' width.")] = None,
     ansatz: Annotated[str | None, _fixed("An installed ansatz.")] = None,
     circuit: Annotated[str | None, circuit_option(_FIXED)] = None,
+    structure_steps: Annotated[int | None, _fixed("How many features of structure.")] = None,
     layers: Annotated[int | None, _fixed("Graph convolutions.")] = None,
     hidden: Annotated[int | None, _fixed("Their width.")] = None,
     epochs: Annotated[int | None, _fixed("The most epochs.")] = None,
@@ -118,6 +127,7 @@ def study(
             embedders=embedders,
             arms=arm,
             sweep=sweep,
+            structure=structure,
             trials=trials,
             folds=folds,
             splits=splits,
@@ -134,6 +144,7 @@ def study(
             qubits=qubits,
             ansatz=ansatz,
             circuit=circuit,
+            structure_steps=structure_steps,
             layers=layers,
             hidden=hidden,
             epochs=epochs,

@@ -43,7 +43,8 @@ def train(
     embedder: Annotated[
         str | None,
         _setting(
-            "qfe-probs, qfe-exp, mlp-d, mlp-2d, none or a plugin.", "qfe-probs; paper: qfe-exp"
+            "qfe-probs, qfe-exp, qfe-graph, mlp-d, mlp-2d, none or a plugin.",
+            "qfe-probs; paper: qfe-exp",
         ),
     ] = None,
     qubits: Annotated[
@@ -52,6 +53,10 @@ def train(
     circuit_layers: Annotated[int | None, _setting("Layers of the ansatz.", "2")] = None,
     ansatz: Annotated[str | None, _setting("An installed ansatz.", "entangler")] = None,
     circuit: Annotated[str | None, circuit_option("Model and training")] = None,
+    structure: Annotated[
+        str | None, _setting("Features from the edges: quantum, quench, walk or none.", "none")
+    ] = None,
+    structure_steps: Annotated[int | None, _setting("How many such features.", "2")] = None,
     conv: Annotated[
         str | None,
         _setting(

@@ -39,6 +39,7 @@ class Encoding(TypedDict):
     ignored: NotRequired[list[str]]  # columns that training left out, and new graphs may have
     edges: NotRequired[Encoding]  # of the edge columns, if any are used
     neighbours: NotRequired[int]  # if positions are used; 0 where graphs bring their own edges
+    edge_roles: NotRequired[dict[str, str]]  # which edge attribute is the "weight" or "length"
     task: NotRequired[str]
     targets: NotRequired[list[str]]
 
@@ -63,6 +64,25 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Structure(NamedTuple):
+    """Features that were computed from the graphs' edges, for each node and each edge."""
+
+    origin: tuple[str, int, str]  # their kind, their number and the backend that measured them
+    nodes: NDArray[np.float32]
+    edges: NDArray[np.float32]
+    node_is_approximate: NDArray[np.bool_]
+    edge_is_approximate: NDArray[np.bool_]
+
+    @property
+    def n_approximate(self) -> tuple[int, int]:
+        """How many nodes, and how many undirected edges, got values that are not exact."""
+        return int(self.node_is_approximate.sum()), int(self.edge_is_approximate.sum()) // 2
+
+    def take(self, nodes: NDArray, edges: NDArray) -> Structure:
+        flags = self.node_is_approximate[nodes], self.edge_is_approximate[edges]
+        return Structure(self.origin, self.nodes[nodes], self.edges[edges], *flags)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphSet:
     """An immutable set of graphs, as `load_graphs` returns it. ``len`` counts the graphs.
@@ -85,6 +105,7 @@ class GraphSet:
         skipped: The rows that gave no graph, such as molecules that do not parse.
         rows: int64 (graphs,), each graph's position among all the rows of the source.
         groups: int64 (graphs,), or None. Folds keep the graphs of a group on one side.
+        structure: What a model with a ``structure`` has computed for them, or None.
     """
 
     features: NDArray[np.float32]
@@ -106,6 +127,7 @@ class GraphSet:
     properties: pd.DataFrame
     all_smiles: pd.Series | None
     groups: NDArray[np.int64] | None = None
+    structure: Structure | None = None
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -205,6 +227,7 @@ class GraphSet:
             labels=_pick(self.labels, chosen),
             values=_pick(self.values, chosen),
             groups=_pick(self.groups, chosen),
+            structure=self.structure and self.structure.take(nodes, edges),
             rows=self.rows[chosen],
             skipped=(),
             ids=tuple(self.ids[graph] for graph in chosen.tolist()),
@@ -222,7 +245,8 @@ class GraphSet:
         return replace(self, labels=None, values=None)
 
     def without_edges(self) -> GraphSet:
-        return replace(self, edges=self.edges[:, :0], edge_features=self.edge_features[:0])
+        edges, features = self.edges[:, :0], self.edge_features[:0]
+        return replace(self, edges=edges, edge_features=features, structure=None)
 
     def without_edge_features(self) -> GraphSet:
         encoding = self.encoding.copy()

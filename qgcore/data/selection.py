@@ -10,11 +10,13 @@ from qgcore.data.encoding import Column, encode, fit_encoding, left_out, titles
 from qgcore.data.graphs import Encoding, edge_feature_names
 from qgcore.data.leaks import find_leaks
 from qgcore.data.raw import RawGraphs, ReadOptions, mention
-from qgcore.data.tables.table import choose_columns
+from qgcore.data.tables.table import choose_columns, name_key
 from qgcore.data.targets import Targets
 from qgcore.errors import InputError
 
 Matrix = NDArray[np.float32] | None
+_ROLES = dict.fromkeys(["weight", "weights", "edgeweight", "edgeweight0"], "weight")
+_ROLES["edgelength"] = "length"
 
 
 class ColumnGroup(NamedTuple):
@@ -68,11 +70,22 @@ def select_features(
         edge_features, unused = None, nodes.phrases(left[0]) + edges.phrases(left[1])
         if len(edges.owners) and len(left[1]) < len(edges.columns):
             edge_features, encoding["edges"] = fit_encoding(edges.columns, edges.named, left[1])
+            if roles := _roles(edges, encoding["edges"]):
+                encoding["edge_roles"] = roles
     if raw.neighbours is not None:
         encoding["neighbours"] = raw.neighbours
     if targets.task:
         encoding["task"], encoding["targets"] = targets.task, list(targets.names)
     return features, edge_features, encoding, unused
+
+
+def _roles(edges: ColumnGroup, encoding: Encoding) -> dict[str, str]:
+    """The encoding forgets the names of PyG's columns, so it is told which of them matter."""
+    return {
+        _ROLES[name_key(column.name)]: title
+        for column, title in zip(edges.columns, edges.titles, strict=True)
+        if name_key(column.name) in _ROLES and title in encoding["attributes"]
+    }
 
 
 def _check_added_columns(raw: RawGraphs, targets: Targets) -> None:

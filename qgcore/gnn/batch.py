@@ -30,6 +30,11 @@ class Batch:
         return self._indices(self.graphs.labels)
 
     @cached_property
+    def structure(self) -> Tensor:
+        assert self.graphs.structure is not None
+        return self._reals(self.graphs.structure.nodes)
+
+    @cached_property
     def edge_features(self) -> Tensor:
         return self._reals(self.graphs.edge_features)
 

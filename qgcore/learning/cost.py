@@ -1,5 +1,7 @@
 """The most that training can cost on a backend, known before anything is submitted."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -26,6 +28,11 @@ def fit_cost(
     return one_try * (recipe.tries if recipe.patience else 1)
 
 
+def structure_cost(recipe: Recipe, graphs: GraphSet | None, backend: Backend) -> Cost:
+    """What is spent once, before any training, unless the graphs bring their structure."""
+    return dry_run(partial(recipe.with_structure, graphs), backend) if graphs else Cost()
+
+
 def embedding_cost(
     recipe: Recipe, graphs: GraphSet, backend: Backend, *, training: bool = False
 ) -> Cost:
@@ -34,7 +41,8 @@ def embedding_cost(
     def rehearse(backend: Backend) -> None:
         preprocessing, projection = recipe.make_inputs(graphs.n_features)
         angles = projection(torch.rand(graphs.n_nodes, preprocessing.axes.shape[1]))
-        embeddings = recipe.make_embedder(graphs.n_features, backend)(angles)
+        embedder = recipe.make_embedder(graphs.n_features, backend)
+        embeddings = embedder(angles, *[torch.tensor(graphs.edges)] * embedder.sees_edges)
         if training and embeddings.requires_grad:
             embeddings.sum().backward()
 

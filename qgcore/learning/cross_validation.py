@@ -20,7 +20,7 @@ from qgcore.backends import Backend, Usage
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.learning.cost import embedding_cost, fit_cost
+from qgcore.learning.cost import embedding_cost, fit_cost, structure_cost
 from qgcore.learning.epochs import PROGRESS, one_thread, suits_one_thread
 from qgcore.learning.fitting import fit, get_device, seeded_backend, with_validation
 from qgcore.learning.folds import CrossValidation, Fold
@@ -77,7 +77,7 @@ class FoldPlan:
 
     def cost(self, backend: Backend) -> Cost:
         """The most that `run` could use."""
-        total = Cost()
+        total = structure_cost(self.recipe, self.graphs, backend)
         for split in self.fits:
             total += fit_cost(self.recipe, *self.parts(split), backend)
         for split in self.splits:
@@ -85,10 +85,11 @@ class FoldPlan:
         return total
 
     def run(self, backend: Backend) -> CrossValidation:
-        models = self._fit_all(backend)
-        folds = [self._tested(*pair) for pair in zip(self.splits, models, strict=False)]
+        plan = replace(self, graphs=self.recipe.with_structure(self.graphs, backend))
+        models = plan._fit_all(backend)
+        folds = [plan._tested(*pair) for pair in zip(self.splits, models, strict=False)]
         report(self._title, 1, 1)
-        return CrossValidation(self.graphs, folds, models[-1])
+        return CrossValidation(plan.graphs, folds, models[-1])
 
     def fold(self, index: int, backend: Backend) -> Fold:
         """One fold of `run` on its own."""

@@ -149,8 +149,7 @@ class EpochLoop:
         return predicted.detach()
 
     def _predict(self, batch: Batch) -> Tensor:
-        x = batch.features if self.embedded else self.model.embed_nodes(batch.features)
-        return self.model.read_out(x, batch)
+        return self.model.read_out(batch.features, batch) if self.embedded else self.model(batch)
 
     def _batches(self) -> Iterator[tuple[Batch, np.ndarray]]:
         """Each batch of an epoch, with the positions of its graphs."""

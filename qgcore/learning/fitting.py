@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.learning.cost import fit_cost
+from qgcore.learning.cost import fit_cost, structure_cost
 from qgcore.learning.epochs import EpochLoop
 from qgcore.learning.model import GraphModel
 from qgcore.learning.recipe import Recipe
@@ -61,8 +60,16 @@ def fit(
         graphs, validation = with_validation(graphs, recipe, seed)
     else:
         validation = load_graphs(validation, encoding=graphs.encoding)
-    check_worst_case(partial(fit_cost, recipe, graphs, validation), backend)
+    check_worst_case(
+        lambda paid: sum(
+            (structure_cost(recipe, part, paid) for part in (graphs, validation)),
+            fit_cost(recipe, graphs, validation, paid),
+        ),
+        backend,
+    )
     with backend, _seeded(seed, device):
+        graphs = recipe.with_structure(graphs, backend)
+        validation = validation and recipe.with_structure(validation, backend)
         for _ in range(recipe.tries):
             model = new_model(graphs, recipe, backend, task).to(device)
             check_signal(model, graphs)
@@ -113,9 +120,7 @@ def new_model(
     check_targets(graphs)
     task = task or make_task(graphs)
     model = GraphModel(recipe, graphs.encoding, task.fitted(task.truth(graphs)), backend)
-    model.preprocessing.fit(graphs.features)
-    if model.edge_preprocessing and len(graphs.edge_features):
-        model.edge_preprocessing.fit(graphs.edge_features)
+    model.fit_preprocessing(graphs)
     model.network.fit(graphs)
     for layer in model.circuits:
         if recipe.circuit_weight_spread and layer.weights.requires_grad:

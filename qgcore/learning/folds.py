@@ -20,6 +20,7 @@ from qgcore.learning.scores import (
 )
 from qgcore.learning.splits import Split, crossing_copies
 from qgcore.learning.tasks import Task
+from qgcore.qfe.structure.kinds import approximations
 from qgcore.summaries import counted, plain, table
 
 
@@ -127,6 +128,7 @@ class CrossValidation:
     def summary(self) -> dict[str, Any]:
         """The figures and the settings behind them, as JSON data."""
         graphs, model = self.graphs, self.model
+        approximate_nodes, approximate_edges = model.count_approximate(graphs)
         return plain(
             {
                 "data": graphs.name,
@@ -139,6 +141,9 @@ class CrossValidation:
                 "targets": graphs.target_names,
                 "qubits": model.embedder.in_features,
                 "parameters": model.n_parameters,
+                "structure": model.recipe.structure,
+                "approximate_nodes": approximate_nodes,
+                "approximate_edges": approximate_edges,
                 **score_summary(self.task, self.scores),
                 "fold_scores": self.fold_scores,
                 "fold_accuracies": self.fold_accuracies,
@@ -159,12 +164,19 @@ class CrossValidation:
         if own := model.recipe.circuit:
             parts = {"qubit": own.n_qubits, "input": len(own.inputs), "weight": len(own.weights)}
             width = "your circuit of " + ", ".join(counted(n, noun) for noun, n in parts.items())
-        copies = self.crossing_copies
+        elif model.embedder.sees_edges:
+            width = f"{counted(model.embedder.in_features, 'input')} and the edges"
+        copies, added = self.crossing_copies, model.recipe.structure_width
+        approximate = model.count_approximate(graphs)
         facts = {
             "Task": task,
             "Target": abridged(task.target_names),
             "Features": _by_column(graphs.feature_names),
             "Edges": model.network.sees_edges and _by_column(graphs.edge_feature_names),
+            "Added": added
+            and f"{counted(added, 'column')} of {model.recipe.structure} structure on each node "
+            "and edge",
+            "Inexact": any(approximate) and approximations(*approximate),
             "Unused": "; ".join(self.unused),
             "Copies": copies
             and f"{counted(copies, 'test graph')} with an identical one in training",

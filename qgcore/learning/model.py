@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from qgcore.backends import Backend, check_memory, get_backend
 from qgcore.data import Encoding, GraphSet, load_graphs
-from qgcore.data.graphs import edge_feature_names, feature_names
+from qgcore.data.graphs import Structure, edge_feature_names, feature_names
 from qgcore.errors import InputError, RunError
 from qgcore.gnn.batch import Batch
 from qgcore.gnn.networks import add_device_noise
@@ -21,6 +21,8 @@ from qgcore.learning.saving import open_model, write_model
 from qgcore.learning.tasks import Task, read_task
 from qgcore.qfe.embedders import Embedder
 from qgcore.qfe.layer import QFE, QuantumLayer
+from qgcore.qfe.structure.embedder import GraphEmbedder
+from qgcore.qfe.structure.kinds import QUANTUM_KINDS
 from qgcore.storage import PathLike
 
 GRAPHS_AT_ONCE = 256
@@ -50,7 +52,7 @@ class GraphModel(nn.Module):
     Attributes:
         preprocessing: Fixed, and fitted on the training graphs.
         projection: To the embedder's width. The paper's protocol has none.
-        embedder: The only part that runs circuits.
+        embedder: The only part that runs circuits in training.
         network: The convolutions and the pooling.
         history: An `Epoch` for each epoch that was trained.
         origin: The data, seed and backend behind the weights. From `train`, ``held_out`` lists
@@ -74,9 +76,12 @@ class GraphModel(nn.Module):
         self.n_features = len(feature_names(encoding))
         self.preprocessing, self.projection = recipe.make_inputs(self.n_features)
         self.embedder = recipe.make_embedder(self.n_features, self._backend)
-        n_edges = len(edge_feature_names(encoding))
-        self.edge_preprocessing = type(self.preprocessing)(n_edges, n_edges) if n_edges else None
-        self.network = recipe.make_network(self.embedder.out_features, n_edges, len(task.columns))
+        scaling, added = type(self.preprocessing), recipe.structure_width
+        n_edges = len(edge_feature_names(encoding)) + added
+        self.edge_preprocessing = scaling(n_edges, n_edges) if n_edges else None
+        self.structure_preprocessing = scaling(added, added) if added else None
+        width = self.embedder.out_features + added
+        self.network = recipe.make_network(width, n_edges, len(task.columns))
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -85,6 +90,10 @@ class GraphModel(nn.Module):
     @property
     def circuits(self) -> list[QuantumLayer]:
         return self.embedder.circuits
+
+    @property
+    def is_quantum(self) -> bool:
+        return self.embedder.is_quantum or self.recipe.structure in QUANTUM_KINDS
 
     @property
     def backend(self) -> Backend:
@@ -118,19 +127,20 @@ class GraphModel(nn.Module):
         ]
         if self.edge_preprocessing and not self.network.sees_edges:
             idle.append("the edge features (in the paper's protocol, only gine reads them)")
-        if not self.circuits and (self.backend.shots or self.backend.name != "native"):
+        uses_backend = self.circuits or self.recipe.structure in QUANTUM_KINDS
+        if not uses_backend and (self.backend.shots or self.backend.name != "native"):
             idle.append(f"the backend {self.backend.name} and its shots (no circuit runs on it)")
         return idle
 
     def forward(self, batch: Batch) -> Tensor:
         """The task's last layer for each graph: with classes, their log-probabilities."""
-        return self.read_out(self.embed_nodes(batch.features), batch)
+        return self.read_out(self.embed_nodes(batch.features, batch.edge_index), batch)
 
-    def embed_nodes(self, x: Tensor) -> Tensor:
+    def embed_nodes(self, x: Tensor, edge_index: Tensor | None = None) -> Tensor:
         """The embeddings of preprocessed node features, inside autograd."""
         if self.training and self.recipe.feature_noise:
             x = x.add(torch.randn_like(x), alpha=self.recipe.feature_noise)
-        embeddings = self.embedder(self.projection(x))
+        embeddings = self.embedder(self.projection(x), *[edge_index] * self.embedder.sees_edges)
         if embeddings.shape != (expected := (len(x), self.embedder.out_features)):
             raise RunError(
                 f"The embedder {type(self.embedder).__name__} returned shape "
@@ -143,6 +153,8 @@ class GraphModel(nn.Module):
         x = self.embedder.rescale(embeddings) if self.recipe.rescales_embeddings else embeddings
         if self.training and self.recipe.embedding_noise:
             x = add_device_noise(x, batch, self.recipe.embedding_noise)
+        if self.structure_preprocessing:
+            x = torch.cat([x, batch.structure], dim=1)
         return self.task.last_layer(self.network(x, batch))
 
     def prepare(self, graphs: GraphSet, embeddings: np.ndarray | None = None) -> GraphSet:
@@ -157,10 +169,44 @@ class GraphModel(nn.Module):
                     f"These graphs need finite embeddings of shape {expected}, not {nodes.shape}. "
                     "Use what embed() returns for the same graphs."
                 )
-        edges = graphs.edge_features
+        structure, edges = self._raw_structure(graphs)
+        if structure and self.structure_preprocessing:
+            scaled = self.structure_preprocessing.transform(structure.nodes)
+            structure = structure._replace(nodes=scaled)
         if self.edge_preprocessing:
             edges = self.edge_preprocessing.transform(edges)
-        return replace(graphs, features=nodes, edge_features=edges)
+        return replace(graphs, features=nodes, edge_features=edges, structure=structure)
+
+    def fit_preprocessing(self, graphs: GraphSet) -> None:
+        structure, edges = self._raw_structure(graphs)
+        self.preprocessing.fit(graphs.features)
+        if structure and self.structure_preprocessing:
+            self.structure_preprocessing.fit(structure.nodes)
+        if self.edge_preprocessing and len(edges):
+            self.edge_preprocessing.fit(edges)
+
+    def with_structure(self, data: Any, *, backend: str | Backend | None = None) -> GraphSet:
+        """The graphs with any features of the recipe's ``structure``, from that backend."""
+        return self.recipe.with_structure(self.read(data), get_backend(backend or self.backend))
+
+    def count_approximate(self, graphs: GraphSet) -> tuple[int, int]:
+        """How many nodes and edges get values from a smaller neighbourhood than they depend on."""
+        structure, embedder = self._raw_structure(graphs)[0], self.embedder
+        nodes, edges = structure.n_approximate if structure else (0, 0)
+        if isinstance(embedder, GraphEmbedder):
+            is_cut = embedder.is_approximate(graphs.edges, graphs.n_nodes)
+            nodes = int((is_cut | (structure.node_is_approximate if structure else False)).sum())
+        return nodes, edges
+
+    def _raw_structure(self, graphs: GraphSet) -> tuple[Structure | None, np.ndarray]:
+        """Any structure, as the graphs bring it or else anew, and all the edges' features."""
+        recipe, structure = self.recipe, graphs.structure
+        if not recipe.structure_width:
+            return None, graphs.edge_features
+        if not structure or structure.origin[:2] != (recipe.structure, recipe.structure_steps):
+            structure = recipe.with_structure(graphs, self.backend).structure
+        assert structure is not None
+        return structure, np.hstack([graphs.edge_features, structure.edges])
 
     def batch(self, graphs: GraphSet, *, prepared: bool = False) -> Batch:
         """``graphs`` as `forward` takes them: on this model's device, and in its precision."""
@@ -179,15 +225,16 @@ class GraphModel(nn.Module):
 
         A ``backend`` stands in for the model's own during this call.
         """
-        inputs = self.preprocessing.transform(self.read(data).features)
-        x = torch.as_tensor(inputs, device=self.preprocessing.axes.device)
+        graphs, device = self.read(data), self.preprocessing.axes.device
+        x = torch.as_tensor(self.preprocessing.transform(graphs.features), device=device)
+        edges = torch.tensor(graphs.edges, device=device) if self.embedder.sees_edges else None
         own = [(layer, layer.backend) for layer in self.circuits]
         stand_in = None if backend is None else get_backend(backend)
         try:
             for layer, usual in own:
                 layer.backend = stand_in or usual
             with self.evaluating():
-                return _finite(self.embed_nodes(x).numpy(force=True), "embeddings")
+                return _finite(self.embed_nodes(x, edges).numpy(force=True), "embeddings")
         finally:
             for layer, usual in own:
                 layer.backend = usual
@@ -199,9 +246,14 @@ class GraphModel(nn.Module):
         backend: str | Backend | None = None,
         embeddings: np.ndarray | None = None,
     ) -> Prediction:
-        """Predict for graphs, with targets or without. Given their `embed`, it runs no circuit."""
+        """Predict for graphs, with targets or without.
+
+        Given their `embed`, and graphs that have been through `with_structure`, it runs no circuit.
+        """
         graphs = self.read(data)
         if embeddings is None:
+            backend = None if backend is None else get_backend(backend)
+            graphs = self.with_structure(graphs, backend=backend)
             embeddings = self.embed(graphs, backend=backend)
         embedded, parts = self.prepare(graphs, embeddings), []
         with self.evaluating():

@@ -17,12 +17,14 @@ from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS, Architecture, Convol
 from qgcore.ir import Ansatz, Circuit, to_dict
 from qgcore.qfe.loading import open_circuit
 from qgcore.qfe.own_circuits import as_embedding, usual_measure
+from qgcore.qfe.structure.kinds import KINDS, MAX_STEPS, NO_STRUCTURE, USUAL_STEPS
 from qgcore.summaries import plain
 
 if TYPE_CHECKING:
     from torch import nn, optim
 
     from qgcore.backends import Backend
+    from qgcore.data import GraphSet
     from qgcore.gnn.networks import Network
     from qgcore.learning.preprocessing import Preprocessing
     from qgcore.qfe.embedders import Embedder
@@ -38,6 +40,7 @@ MOST_COMPONENTS = 128
 _MOST = {
     "qubits": 1_000,
     "circuit_layers": 1_000,
+    "structure_steps": MAX_STEPS,
     "layers": 128,
     "hidden": 4_096,
     "epochs": 1_000_000,
@@ -81,6 +84,9 @@ class Recipe:
     ansatz: str | Ansatz | Circuit = "entangler"
     circuit: Circuit | None = None
     """The user's own, with its encoding, in place of the three settings above."""
+    structure: str = NO_STRUCTURE
+    """Features from the edges alone, as `AddQuantumPE` makes them, for the network to read."""
+    structure_steps: int = USUAL_STEPS
     conv: Convolution = "edgesum"
     layers: int = 3
     hidden: int = 64
@@ -122,6 +128,7 @@ class Recipe:
             raise InputError("Give a circuit and its size to qgcore.make_recipe, which loads it.")
         if isinstance(self.embedder, str):
             check_choice("embedder", self.embedder, registry.installed("embedder"))
+        check_choice("structure", self.structure, [*KINDS, NO_STRUCTURE])
         if not callable(self.conv) and not str(self.conv).endswith("Conv"):
             check_choice("convolution", self.conv, CONVOLUTIONS)
         for pooling in str(self.pooling).split("+"):
@@ -144,6 +151,18 @@ class Recipe:
     @property
     def architecture(self) -> Architecture:
         return Architecture(*(getattr(self, name) for name in Architecture._fields))
+
+    @property
+    def structure_width(self) -> int:
+        return 0 if self.structure == NO_STRUCTURE else self.structure_steps
+
+    def with_structure(self, graphs: GraphSet, backend: Backend) -> GraphSet:
+        """The graphs with any features of ``structure``, which their subsets then keep."""
+        if not self.structure_width:
+            return graphs
+        from qgcore.qfe.structure.sets import Probe, with_structure
+
+        return with_structure(graphs, Probe(self.structure, self.structure_steps), backend)
 
     def make_inputs(self, n_features: int) -> tuple[Preprocessing, nn.Module]:
         """The fixed and the learned step from raw features to the embedder's inputs."""
@@ -187,6 +206,8 @@ class Recipe:
         idle = {} if self.patience else {"tries": "without a patience, training never stops early"}
         if isinstance(self.ansatz, Circuit):
             idle["circuit_layers"] = "the ansatz is a finished circuit"
+        if not self.structure_width:
+            idle["structure_steps"] = "there is no structure"
         return idle
 
     def retrained(self, **settings: Any) -> Self:

@@ -8,6 +8,7 @@ from typing import Any
 
 from qgcore import registry
 from qgcore.errors import InputError, check_choice
+from qgcore.qfe.structure.kinds import KINDS, QUANTUM_KINDS, WALK
 from qgcore.summaries import plain
 
 FROZEN, FOURIER, NO_EDGES, FINGERPRINT = "qfe-frozen", "fourier", "no-edges", "fingerprint"
@@ -38,6 +39,8 @@ class Arm:
     """Whether it holds an ansatz, whose depth can be searched."""
     drawing: str = field(default="", repr=False)
     circuit_weights: int = 0
+    approximate_nodes: int = 0
+    approximate_edges: int = 0
 
     @property
     def name(self) -> str:
@@ -67,23 +70,45 @@ def spelled(value: Any) -> str:
 
 
 def read_arms(
-    embedders: str | Iterable[str], arms: Iterable[str | Mapping[str, Any]], sweep: Sweep | None
+    embedders: str | Iterable[str],
+    arms: Iterable[str | Mapping[str, Any]],
+    sweep: Sweep | None,
+    structure: str | None = None,
 ) -> list[Arm]:
     """An arm for each of ``embedders`` at each point of the ``sweep``, and then ``arms``.
+
+    With a ``structure``, the embedders run with it and without. Last come the random walks that
+    control for any circuit that is built from the graph.
 
     >>> [arm.name for arm in read_arms("qfe-exp,none", [], "shots=64,exact")]
     ['qfe-exp:shots=64', 'qfe-exp:shots=exact', 'none']
     """
     names = embedders.replace(",", " ").split() if isinstance(embedders, str) else embedders
     chosen = [_arm(name, {}) for name in names]
+    if structure:
+        check_choice("structure", structure, KINDS)
+        able = [arm.embedder for arm in chosen if heeds(arm.embedder, "structure")]
+        chosen = [_arm(name, {"structure": structure}) for name in able or ["none"]] + chosen
     if sweep is not None:
         chosen = _swept(chosen, sweep)
     chosen += map(_read_arm, [arms] if isinstance(arms, str | Mapping) else arms)
+    chosen += [_walk_control(arm) for arm in chosen if _runs_graph_circuits(arm)]
     if not 1 <= len(chosen) <= MAX_ARMS:
         raise InputError(
             f"A study takes one or more embedders, in up to {MAX_ARMS} arms, not {len(chosen)}."
         )
     return chosen
+
+
+def _runs_graph_circuits(arm: Arm) -> bool:
+    return arm.embedder == "qfe-graph" or arm.settings.get("structure") in QUANTUM_KINDS
+
+
+def _walk_control(arm: Arm) -> Arm:
+    """The arm with nothing quantum left in it."""
+    embedder = arm.embedder if arm.embedder in _WITHOUT_CIRCUITS else "none"
+    kept = {name: value for name, value in arm.settings.items() if heeds(embedder, name)}
+    return Arm(embedder, kept | {"structure": WALK})
 
 
 def _swept(arms: list[Arm], sweep: Sweep) -> list[Arm]:
@@ -97,14 +122,16 @@ def _swept(arms: list[Arm], sweep: Sweep) -> list[Arm]:
             "A sweep takes one setting and two or more values, as in shots=64,256,1024. "
             "To vary several settings, list the arms."
         )
-    if not any(heeds(arm.embedder, setting) for arm in arms):
+    if not any(heeds(arm.embedder, setting, arm.settings) for arm in arms):
         raise InputError(
             f"{setting} changes none of the embedders to sweep. Name one that it does."
         )
     swept = []
     for arm in arms:
-        is_changed = heeds(arm.embedder, setting)
-        swept += [_arm(arm.embedder, {setting: value}) for value in values] if is_changed else [arm]
+        if heeds(arm.embedder, setting, arm.settings):
+            swept += [_arm(arm.embedder, arm.settings | {setting: value}) for value in values]
+        else:
+            swept.append(arm)
     return swept
 
 
@@ -135,7 +162,7 @@ def _arm(embedder: object, settings: dict[str, Any]) -> Arm:
     if "embedder" in settings:
         raise InputError("An arm has one embedder. List several embedders, or several arms.")
     for name, value in settings.items():
-        if not heeds(embedder, name):
+        if not heeds(embedder, name, settings):
             raise InputError(f"{name} would not change {embedder}. Leave it out of that arm.")
         is_plain = isinstance(value, str | Real) or (name == "shots" and value is None)
         if not is_plain and name != "circuit":
@@ -148,12 +175,17 @@ def _arm(embedder: object, settings: dict[str, Any]) -> Arm:
     return arm
 
 
-def heeds(embedder: str, setting: str) -> bool:
+def heeds(embedder: str, setting: str, beside: Mapping[str, Any] | None = None) -> bool:
     """As far as the name tells. A plugin is asked once a worker has built it."""
     if embedder == FINGERPRINT:
         return setting == "share"
+    structure = (beside or {}).get("structure")
+    if setting == "structure_steps" and beside is not None:
+        return structure in KINDS
+    if setting == "structure":
+        return embedder != NO_EDGES
     if _is_backends(setting):
-        return embedder not in (*_WITHOUT_CIRCUITS, FOURIER)
+        return structure in QUANTUM_KINDS or embedder not in (*_WITHOUT_CIRCUITS, FOURIER)
     return setting not in CIRCUIT_SETTINGS or embedder not in _WITHOUT_CIRCUITS
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
@@ -38,15 +38,17 @@ class Coordinator:
     workers: Workers
     backend: BackendChoice
     device: str
+    with_structures: dict[str, GraphSet] = field(default_factory=dict)
+    """The graphs with each kind of structure so far, which serves every fold and trial."""
 
     def surveyed(self) -> Design:
         """Build each arm's model on a worker, so that none fails hours into the study."""
         design, arms = self.design, {arm.name: arm for arm in self.design.arms}
 
-        training = self.graphs.subset(design.folds[0].train)
-
         def prepare(name: str) -> Callable[[], Any]:
-            return partial(self._fitter(arms[name], {}, design.seed).survey, arms[name], training)
+            fitter, graphs = self._fitter(arms[name], {}, design.seed), self._graphs_of(arms[name])
+            training = graphs.subset(design.folds[0].train)
+            return partial(fitter.survey, arms[name], training, graphs.without_targets())
 
         found = dict(self.workers.run(deque(arms), prepare))
         networks = [set(settings) for _, settings in found.values() if settings is not None]
@@ -76,7 +78,9 @@ class Coordinator:
 
     def _prepare(self, job: Assignment) -> Callable[[], Any]:
         design, arm, subject = self.design, job.search.arm, job.subject
-        portion = Portion(self.graphs, design.folds[job.search.fold], arm.share, design.seed)
+        portion = Portion(
+            self._graphs_of(arm), design.folds[job.search.fold], arm.share, design.seed
+        )
         seed = design.seed_for(job.search.fold, subject.number)
         if isinstance(subject, Trial):
             parts = (part and _seen_by(arm, part) for part in portion.for_retraining())
@@ -86,6 +90,16 @@ class Coordinator:
         graphs, inner = portion.for_trials(design.rules)
         fitter = self._fitter(arm, subject.settings, seed, trial_size=len(inner[0].train))
         return partial(fitter.try_out, subject, _seen_by(arm, graphs), inner)
+
+    def _graphs_of(self, arm: Arm) -> GraphSet:
+        if "structure" not in arm.settings:
+            return self.graphs
+        recipe, backend = self.design.recipe_for(arm, {}), self.backend.of(arm)
+        key = repr([recipe.structure, recipe.structure_steps, arm.backend_settings])
+        if key not in self.with_structures:
+            opened = backend.open(self.design.seed)
+            self.with_structures[key] = recipe.with_structure(self.graphs, opened)
+        return self.with_structures[key]
 
     def _fitter(self, arm: Arm, settings: dict[str, Any], seed: int, trial_size: int = 0) -> Fitter:
         design = self.design

@@ -21,7 +21,15 @@ from qgcore.study.protocols import PROTOCOLS, StudyProtocol
 from qgcore.study.records import Trial, Tuning
 from qgcore.study.scoring import Examiner
 
-COMMAND_LINE_SETTINGS = ("qubits", "ansatz", "circuit", "layers", "hidden", "epochs")
+COMMAND_LINE_SETTINGS = (
+    "qubits",
+    "ansatz",
+    "circuit",
+    "structure_steps",
+    "layers",
+    "hidden",
+    "epochs",
+)
 
 
 class DataFacts(TypedDict):
@@ -189,7 +197,8 @@ class Design:
             elif isinstance(value, bool):
                 words.append(f"--{name}" if value else f"--no-{name}")
             else:
-                words += [f"--{name}", ",".join(value) if isinstance(value, list) else str(value)]
+                text = ",".join(value) if isinstance(value, list) else str(value)
+                words += [f"--{name.replace('_', '-')}", text]
         return shlex.join(words)
 
 

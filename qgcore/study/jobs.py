@@ -73,7 +73,9 @@ class Fitter(ABC):
     def fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None) -> Fitted:
         """Train on ``graphs``, and give the outputs for ``asked``."""
 
-    def survey(self, arm: Arm, graphs: GraphSet) -> tuple[Arm, list[str] | None]:
+    def survey(
+        self, arm: Arm, training: GraphSet, graphs: GraphSet
+    ) -> tuple[Arm, list[str] | None]:
         """The arm with all that its model tells, and the settings that have no effect on it.
 
         It also raises whatever would keep that model from being built on this worker.
@@ -141,23 +143,25 @@ class NetworkFitter(Fitter):
             model = self._new_model(graphs, self.recipe)
             return Fitted(np.tile(model.task.guess, (len(asked), 1)), model.n_parameters, True)
 
-    def survey(self, arm: Arm, graphs: GraphSet) -> tuple[Arm, list[str] | None]:
+    def survey(
+        self, arm: Arm, training: GraphSet, graphs: GraphSet
+    ) -> tuple[Arm, list[str] | None]:
         from qgcore.learning.fitting import get_device
 
         get_device(self.device)
         with _turn():
             try:
-                model = self._new_model(graphs, self.recipe)
+                model = self._new_model(training, self.recipe)
             except InputError:
                 # A classical plugin refuses the study's circuit, and takes only its width.
                 if not self.recipe.circuit:
                     raise
                 width = len(self.recipe.circuit.inputs)
-                model = self._new_model(graphs, replace(self.recipe, circuit=None, qubits=width))
+                model = self._new_model(training, replace(self.recipe, circuit=None, qubits=width))
                 if model.embedder.follows_ansatz:
                     raise
                 arm = replace(arm, circuit=None)
-        idle = [] if model.embedder.is_quantum else list(arm.backend_settings)
+        idle = [] if model.is_quantum else list(arm.backend_settings)
         if not model.embedder.follows_ansatz:
             idle += [name for name in CIRCUIT_SETTINGS if name in arm.settings]
         if idle:
@@ -167,9 +171,12 @@ class NetworkFitter(Fitter):
             )
         circuits = [layer.circuit for layer in model.circuits]
         is_finished = arm.circuit or "circuit_layers" in self.recipe.idle()
+        approximate_nodes, approximate_edges = model.count_approximate(graphs)
         return replace(
             arm,
-            is_quantum=model.embedder.is_quantum,
+            approximate_nodes=approximate_nodes,
+            approximate_edges=approximate_edges,
+            is_quantum=model.is_quantum,
             has_layers=bool(circuits) and not is_finished,
             drawing="\n\n".join(map(_drawing, circuits)),
             circuit_weights=sum(len(circuit.weights) for circuit in circuits),

@@ -24,6 +24,7 @@ from qgcore.learning.splits import (
 )
 from qgcore.learning.tasks import make_task
 from qgcore.qfe.own_circuits import suited_embedders
+from qgcore.qfe.structure.kinds import NO_STRUCTURE
 from qgcore.seeds import check_seed
 from qgcore.storage import versions
 from qgcore.study.arms import FINGERPRINT, Arm, Sweep, heeds, read_arms
@@ -46,6 +47,7 @@ def plan(
     embedders: str | Iterable[str] | None,
     arms: Iterable[str | Mapping[str, Any]] | None,
     sweep: Sweep | None,
+    structure: str | None,
     trials: int | None,
     folds: int | None,
     splits: Any,
@@ -79,6 +81,9 @@ def plan(
     base = make_recipe(protocol, **usual.settings | settings)
     recipe, fixed = base.settings(), _fixed(settings, base.settings())
     del recipe["embedder"]
+    structure = None if structure == NO_STRUCTURE else structure
+    if embedders is None and structure and not base.circuit:
+        embedders = ["none"]
     if embedders is None:
         embedders = SWEPT_EMBEDDERS if sweep else usual.embedders if arms is None else ()
         if base.circuit:
@@ -86,7 +91,8 @@ def plan(
             embedders = [base.embedder, *embedders] if sweep else embedders
     if base.circuit:  # Each arm that runs it has its own copy, and the others take its width.
         recipe |= {"circuit": None, "qubits": len(base.circuit.inputs)}
-    listed = (_with_circuit(a, protocol, settings) for a in read_arms(embedders, arms or (), sweep))
+    listed = read_arms(embedders, arms or (), sweep, structure)
+    listed = [_with_circuit(arm, protocol, settings) for arm in listed]
     chosen = list({arm.name: arm for arm in listed}.values())
     options = _recorded_options(backend)
     for arm in chosen:

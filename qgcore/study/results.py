@@ -11,6 +11,7 @@ import numpy as np
 from qgcore.errors import InputError
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.scores import figure
+from qgcore.qfe.structure.kinds import approximations
 from qgcore.storage import PathLike
 from qgcore.study.arms import CONTROLS
 from qgcore.study.design import Design
@@ -176,6 +177,11 @@ class Study:
         texts["Skipped"] = shorten("; ".join(data["skipped"]), 600, placeholder=" …")
         if data["skipped"]:
             texts["Skipped"] = f"{counted(len(data['skipped']), 'row')}: {texts['Skipped']}"
+        texts["Inexact"] = "; ".join(
+            f"in {arm.name}, {approximations(arm.approximate_nodes, arm.approximate_edges)}"
+            for arm in self.design.arms
+            if arm.approximate_nodes or arm.approximate_edges
+        )
         texts["Unused"] = "; ".join(data["unused"])
         return {name: text for name, text in texts.items() if text}
 
@@ -223,6 +229,7 @@ class Study:
             "beats_guessing": verdict.beats_guessing,
             "explanation": str(verdict),
             "cautions": self.cautions,
+            "approximate_nodes": {arm.name: arm.approximate_nodes for arm in design.arms},
             "comparisons": [asdict(pair) for pair in verdict.comparisons],
             "embedders": next(iter(utilities.values())),
             "chosen": chosen | {"embedders": [fold.embedder for fold in self.chosen.folds]},

@@ -30,6 +30,7 @@ def run_study(
     embedders: str | Iterable[str] | None = None,
     arms: Iterable[str | Mapping[str, Any]] | None = None,
     sweep: Sweep | None = None,
+    structure: str | None = None,
     trials: int | None = None,
     folds: int | None = None,
     split: str | None = None,
@@ -60,6 +61,8 @@ def run_study(
             ``{"embedder": "qfe-exp", "qubits": 4}``. Given alone, they are the whole study.
         sweep: One setting with its values, as ``{"shots": [64, 1024]}``. Each of ``embedders``
             that it would change gets an arm for each value.
+        structure: ``quantum``, ``quench`` or ``walk``. Each of ``embedders``, by default only
+            ``none``, then runs with those features and without, and random walks are the control.
         trials: For each arm and outer fold. A resumed study keeps its number by default,
             and never drops below what it has run.
         split: What stays on one side of a fold: ``random``, ``scaffold`` or ``group:COLUMN``.
@@ -92,6 +95,7 @@ def run_study(
             embedders=embedders,
             arms=arms,
             sweep=sweep,
+            structure=structure,
             trials=trials,
             folds=folds,
             splits=splits,
@@ -100,8 +104,9 @@ def run_study(
             backend=choice,
             settings=settings,
         )
+        coordinator = Coordinator(asked, graphs, pool, choice, str(device))
         if not _continued(folder, asked, force):
-            asked = Coordinator(asked, graphs, pool, choice, str(device)).surveyed()
+            asked = coordinator.surveyed()
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
             if not (design := _continued(folder, asked, force)):
@@ -114,7 +119,7 @@ def run_study(
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
             folder.write_design(design)
-            Coordinator(design, graphs, pool, choice, str(device)).finish(searches, folder)
+            replace(coordinator, design=design, graphs=graphs).finish(searches, folder)
     return Study(folder.path, design, searches)
 
 

@@ -94,7 +94,7 @@ def untrained(in_threads, monkeypatch):
         guesses = np.random.default_rng(fitter.seed).dirichlet([1, 1], len(unlabelled))
         return Retraining(number, guesses, diverged=0, seconds=1.0)
 
-    def survey(fitter, arm, graphs):
+    def survey(fitter, arm, training, graphs):
         is_quantum = "qfe" in arm.embedder
         return replace(arm, is_quantum=is_quantum, has_layers=is_quantum and not arm.circuit), []
 

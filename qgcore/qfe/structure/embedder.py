@@ -89,9 +89,9 @@ class GraphEmbedder(Embedder):
         order = torch.from_numpy(np.concatenate(nodes).argsort()).to(x.device)
         return torch.cat(values).index_select(0, order)
 
-    def count_approximate(self, edge_index: np.ndarray, n_nodes: int) -> int:
-        """How many nodes have more neighbours within reach than there are qubits."""
-        return sum(int(b.is_cut.sum()) for b in self._balls(Adjacency.of(edge_index, n_nodes)))
+    def is_approximate(self, edge_index: np.ndarray, n_nodes: int) -> np.ndarray:
+        """For each node, whether it has more nodes within reach than there are qubits."""
+        return np.hstack([balls.is_cut for balls in self._balls(Adjacency.of(edge_index, n_nodes))])
 
     def _balls(self, graph: Adjacency) -> Iterator[Balls]:
         most = min(self.max_qubits, self.layer.backend.capabilities.max_qubits or self.max_qubits)

@@ -13,7 +13,7 @@ from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError
 from qgcore.qfe.structure.adjacency import ABSENT, Adjacency
 from qgcore.qfe.structure.features import Probe
-from qgcore.qfe.structure.kinds import USUAL_STEPS, WALK
+from qgcore.qfe.structure.kinds import USUAL_STEPS, WALK, approximations
 
 
 class AddQuantumPE(BaseTransform):
@@ -98,11 +98,9 @@ class AddQuantumPE(BaseTransform):
         self.approximate_edges += int(edges.sum()) // 2
         if is_first and self.approximate_nodes + self.approximate_edges:
             logging.getLogger("qgcore").warning(
-                "%d nodes and %d edges needed too many qubits, and got their features from a "
-                "smaller neighbourhood. The transform's approximate_nodes and approximate_edges "
-                "keep count. To allow wider circuits, raise max_qubits.",
-                self.approximate_nodes,
-                self.approximate_edges,
+                "%s. The transform's approximate_nodes and approximate_edges keep count. To allow "
+                "wider circuits, raise max_qubits.",
+                approximations(self.approximate_nodes, self.approximate_edges),
             )
 
 

@@ -24,6 +24,7 @@ _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishabl
 _KINDS = {
     "qfe-exp": "A trained circuit's expectations",
     "qfe-probs": "A trained circuit's probabilities",
+    "qfe-graph": "A trained circuit along the edges",
     "mlp-d": "An MLP with about the circuit's parameters",
     "mlp-2d": "An MLP as wide as the circuit's state",
     "none": "No embedder",
@@ -31,6 +32,11 @@ _KINDS = {
     "fourier": "Control: classical Fourier features",
     "no-edges": "Control: no embedder and no edges",
     "fingerprint": "Control: a random forest on Morgan fingerprints",
+}
+_STRUCTURES = {
+    "quantum": ", with features from Ising steps",
+    "quench": ", with features from a quench",
+    "walk": ", with features from random walks",
 }
 
 
@@ -67,7 +73,7 @@ class StudyPage(Page):
         scores = study.scores | {"Chosen on validation": chosen, "Guessing": study.guessing}
         tally = Counter(fold.embedder for fold in chosen.folds).most_common()
         kinds = [
-            *(_KINDS.get(arm.embedder) or _plugin(arm) for arm in self.design.arms),
+            *map(_kind, self.design.arms),
             ", ".join(f"{name} in {count}" for name, count in tally),
             "From the training targets alone",
         ]
@@ -223,8 +229,9 @@ _METHODS = {
 }
 
 
-def _plugin(arm: Arm) -> str:
-    return f"A {'quantum' if arm.is_quantum else 'classical'} plugin"
+def _kind(arm: Arm) -> str:
+    plugin = f"A {'quantum' if arm.is_quantum else 'classical'} plugin"
+    return _KINDS.get(arm.embedder, plugin) + _STRUCTURES.get(arm.settings.get("structure", ""), "")
 
 
 def _estimate(estimate: Estimate) -> str:

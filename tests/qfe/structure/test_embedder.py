@@ -53,8 +53,8 @@ def test_hubs_get_a_smaller_neighbourhood_whatever_the_numbering():
     copy, numbers = renumbered(data)
     values = embedder(x[numbers.argsort()], copy.edge_index)[numbers]
     torch.testing.assert_close(values, embedder(x, data.edge_index))
-    assert embedder.count_approximate(data.edge_index, 40) == 40
-    assert embedder.count_approximate(as_data(nx.cycle_graph(40)).edge_index, 40) == 0
+    assert embedder.is_approximate(data.edge_index, 40).all()
+    assert not embedder.is_approximate(as_data(nx.cycle_graph(40)).edge_index, 40).any()
 
 
 def test_shots_agree_within_their_noise():
