@@ -48,7 +48,10 @@ class Binding:
         inputs, self._inputs_back = by_row.formulas.evaluate(original.inputs, original.weights)
         no_row = np.zeros((1, original.inputs.shape[1]))
         weights, self._weights_back = shared.formulas.evaluate(no_row, original.weights)
-        inputs, weights = _finite(inputs, by_row, dtype), _finite(weights, shared, dtype)
+        with np.errstate(over="ignore"):
+            inputs, weights = inputs.T.astype(dtype, "C"), weights.T.astype(dtype)
+        _finite(inputs.T, by_row)
+        _finite(weights.T, shared)
 
         states, self._embedded = dict(original.states), {}
         self.moving: dict[str, list[int]] = {}
@@ -59,9 +62,9 @@ class Binding:
                 32 * original.rows * size, "The embedded states", "Use fewer rows at once."
             )
             vectors, back = part.formulas.evaluate(original.inputs, original.weights)
-            vectors, norms = _normalised(_finite(vectors, part, np.dtype(float)))
-            states[name] = np.zeros((original.rows, size), complex)
-            states[name][:, : len(part.angles)] = vectors
+            vectors, norms = _normalised(_finite(vectors, part))
+            states[name] = np.zeros((original.rows, size), np.promote_types(dtype, np.complex64))
+            states[name].real[:, : len(vectors)] = vectors.T
             if part.kinds & original.wrt:
                 self._embedded[name] = vectors, norms, back
                 self.moving[name] = [i for i, a in enumerate(part.angles) if a != 0]
@@ -79,8 +82,8 @@ class Binding:
         if inner and "weights" in self.request.wrt:
             parts.append(self._weights_back(inner.weights[:, None]))
         for name, (vectors, norms, back) in self._embedded.items():
-            slopes = by_states[name][:, : vectors.shape[1]]
-            parts.append(back(((slopes - np.vecdot(slopes, vectors)[:, None] * vectors) / norms).T))
+            slopes = by_states[name].T[: len(vectors)]
+            parts.append(back((slopes - (slopes * vectors).sum(axis=0) * vectors) / norms))
         gradient = Gradient(*(sum(field[1:], field[0]) for field in zip(*parts, strict=True)))
         for kind in original.wrt:
             _check_slopes(getattr(gradient, kind), getattr(original.circuit, kind))
@@ -117,31 +120,30 @@ def _substitute(circuit: Circuit) -> _Substitution:
     return _Substitution(plain, part(list(by_row)), part(list(shared)), embeddings)
 
 
-def _finite(values: np.ndarray, part: _Part, dtype: np.dtype) -> np.ndarray:
-    """From (angles, rows) to (rows, angles), in ``dtype``."""
-    with np.errstate(over="ignore"):
-        values = values.T.astype(dtype, "C")
+def _finite(values: np.ndarray, part: _Part) -> np.ndarray:
     if not (is_finite := np.isfinite(values)).all():
-        row, column = np.argwhere(~is_finite)[0]
+        row, column = np.argwhere(~is_finite.T)[0]
         where = f"in row {row}" if "inputs" in part.kinds else "at these weights"
         raise InputError(
-            f"The expression {format_angle(part.angles[column], 'g')} is {values[row, column]} "
+            f"The expression {format_angle(part.angles[column], 'g')} is {values[column, row]} "
             f"{where}. Keep its parameters within the range where it is defined."
         )
     return values
 
 
 def _normalised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns at norm 1, in place, and their norms."""
     # Dividing by the largest first keeps the squares within range.
-    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    largest = np.maximum(vectors.max(axis=0), -vectors.min(axis=0))
     if not largest.all():
         raise InputError(
             f"The amplitudes to embed are all zero in row {largest.argmin()}, so they are no "
             "state. Add a constant amplitude, or leave that row out."
         )
-    scaled = vectors / largest
-    lengths = np.sqrt(np.vecdot(scaled, scaled))[:, None]
-    return scaled / lengths, lengths * largest
+    vectors /= largest
+    lengths = np.sqrt(np.einsum("ar,ar->r", vectors, vectors))
+    vectors /= lengths
+    return vectors, lengths * largest
 
 
 def _check_slopes(slopes: np.ndarray, names: tuple[str, ...]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qgcore.backends import Gradient
-from qgcore.ir import FUNCTIONS, Angle, Circuit, Expression, Parameter
+from qgcore.ir import FUNCTIONS, Angle, Circuit, Expression, Parameter, parameter_names
 
 
 class _Affine(NamedTuple):
@@ -32,8 +32,13 @@ class Formulas:
     """
 
     def __init__(self, angles: Sequence[Angle], circuit: Circuit) -> None:
-        names = circuit.inputs + circuit.weights
-        self._n_inputs, self._n_names = len(circuit.inputs), len(names)
+        # The table holds only the parameters in use.
+        used = {name for angle in angles for name in parameter_names(angle)}
+        self._inputs, self._weights = (
+            np.flatnonzero([name in used for name in kind])
+            for kind in (circuit.inputs, circuit.weights)
+        )
+        names = [name for name in circuit.inputs + circuit.weights if name in used]
         self._places: dict[object, int] = {name: place for place, name in enumerate(names)}
         groups: dict[tuple[int, str], dict[Expression, None]] = defaultdict(dict)
         pending = [angle for angle in angles if isinstance(angle, Expression)]
@@ -64,8 +69,9 @@ class Formulas:
     ) -> tuple[np.ndarray, Callable[[np.ndarray], Gradient]]:
         """The angles in float64, as (angles, rows), and their pullback."""
         table = np.empty((len(self._places), len(inputs)))
-        table[: self._n_inputs] = inputs.T
-        table[self._n_inputs : self._n_names] = weights[:, None]
+        n_inputs, n_names = len(self._inputs), len(self._inputs) + len(self._weights)
+        table[:n_inputs] = inputs.T if n_inputs == inputs.shape[1] else inputs.T[self._inputs]
+        table[n_inputs:n_names] = weights[self._weights, None]
         with np.errstate(all="ignore"):
             for function, places, arguments in self._steps:
                 table[places] = function.value(*(argument(table) for argument in arguments))
@@ -79,8 +85,10 @@ class Formulas:
                 for argument, slope in zip(arguments, function.slopes, strict=True):
                     if argument.matrix.nnz:
                         slopes += argument.transposed @ (slopes[places] * slope(*at))
-            by_weights = slopes[self._n_inputs : self._n_names].sum(axis=1)
-            return Gradient(slopes[: self._n_inputs].T, by_weights)
+            gradient = Gradient(np.zeros(inputs.shape[::-1]).T, np.zeros(len(weights)))
+            gradient.inputs.T[self._inputs] = slopes[:n_inputs]
+            gradient.weights[self._weights] = slopes[n_inputs:n_names].sum(axis=1)
+            return gradient
 
         return values, pullback
 
