@@ -102,7 +102,7 @@ class Inspection:
                 f"Outputs that vary with the inputs by more than the noise of "
                 f"{counted(self.shots, 'shot')}: {clear:,} of {len(noise):,}."
             )
-            found.append((text, 2 * clear >= len(noise)))
+            found.append((text, 2 * clear > len(noise)))
         if self.gradient_variance == 0:
             found.append(("No weight changes the outputs that were tried.", False))
         elif (decay := self.gradient_decay) is not None:

@@ -36,9 +36,10 @@ def check_signal(model: GraphModel, graphs: GraphSet) -> None:
         backend = _free_backend(model.backend)
         seconds = seconds_per_row(model.embedder.layer.circuit, backend, MOST_ROWS)
         rows = int(np.clip(USUAL_SECONDS / max(seconds, 1e-9), FEWEST_ROWS, MOST_ROWS))
-        features = _distinct_rows(graphs.features, rows)
+        rows = min(rows, graphs.n_nodes)
+        features = np.random.default_rng(0).choice(graphs.features, rows, replace=False)
         # Graphs without features leave nothing to embed, and are told apart by their edges.
-        if len(features) < 2 or rows * seconds > MOST_SECONDS:
+        if (features == features[0]).all() or rows * seconds > MOST_SECONDS:
             return
         shot_noise = model.backend.shots**-0.5 if model.backend.shots else 0.0
         with torch.random.fork_rng([]), torch.no_grad():
@@ -58,12 +59,6 @@ def _free_backend(backend: Backend) -> Backend:
     """Never the user's own, whose budget, usage and random stream must stay as they are."""
     able = backend.capabilities
     return get_backend("native" if able.dense or able.costs_money or able.noisy else backend.name)
-
-
-def _distinct_rows(features: np.ndarray, count: int) -> np.ndarray:
-    rng = np.random.default_rng(0)
-    sample = rng.choice(features, min(len(features), 8 * count), replace=False)
-    return rng.permutation(np.unique(sample, axis=0))[:count]
 
 
 def _dead_spread(probe: GraphModel, x: torch.Tensor, floor: float) -> float | None:
