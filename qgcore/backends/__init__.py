@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 from qgcore.backends.base import Backend, Capabilities, Usage
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
-from qgcore.backends.request import Answer, CalibratedCounts, Gradient, Pullback, Request
+from qgcore.backends.request import (
+    Answer,
+    CalibratedCounts,
+    CorrectedCounts,
+    Gradient,
+    Pullback,
+    Request,
+)
 
 __all__ = [
     "Answer",
@@ -14,6 +21,7 @@ __all__ = [
     "BackendStatus",
     "CalibratedCounts",
     "Capabilities",
+    "CorrectedCounts",
     "Gradient",
     "Provider",
     "Pullback",

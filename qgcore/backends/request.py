@@ -75,7 +75,16 @@ class CalibratedCounts:
     """(measured qubits, 2): how often a 0 reads as 1, and a 1 as 0."""
 
 
-Answer = np.ndarray | Sequence[Mapping[str, int]] | CalibratedCounts
+@dataclass(frozen=True, eq=False)
+class CorrectedCounts:
+    """Raw counts, with the backend's own estimate of what they would be without its errors."""
+
+    counts: Sequence[Mapping[str, int]]
+    frequencies: np.ndarray
+    """(rows, 2**measured qubits). Estimates are made from these, so they should be unbiased."""
+
+
+Answer = np.ndarray | Sequence[Mapping[str, int]] | CalibratedCounts | CorrectedCounts
 """An array of the shape that the measurement documents or, for `Counts`, a mapping for each row."""
 
 

@@ -5,6 +5,7 @@
 
 from qgcore.execution.api import differentiate, run, run_all
 from qgcore.execution.checks import make_request
+from qgcore.execution.counts import frequencies
 from qgcore.execution.gradients import GradientMethod
 from qgcore.execution.jobs import cancel_jobs, forget_jobs, list_jobs, reopen_jobs
 from qgcore.execution.spending import Work, check_worst_case, dry_run, surviving_signal
@@ -18,6 +19,7 @@ __all__ = [
     "differentiate",
     "dry_run",
     "forget_jobs",
+    "frequencies",
     "list_jobs",
     "make_request",
     "refusal",

@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from qgcore.backends import CalibratedCounts
+from qgcore.backends import CalibratedCounts, CorrectedCounts
 
-CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts
+CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts | CorrectedCounts
 
 DRAWS_PER_PART = 2**16
 
 
 def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
-    return answer.counts if isinstance(answer, CalibratedCounts) else answer
+    return answer.counts if isinstance(answer, CalibratedCounts | CorrectedCounts) else answer
 
 
 def draw(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,6 +42,8 @@ def as_counts(tallies: np.ndarray) -> list[dict[str, int]]:
 
 def frequencies(answer: CountsAnswer, width: int) -> np.ndarray:
     """(rows, 2**width). Corrected values are unbiased, so a small one may be negative."""
+    if isinstance(answer, CorrectedCounts):
+        return answer.frequencies
     rows, bits, shares = _flatten(answer, width)
     table = np.zeros((len(raw(answer)), 2**width))
     table[rows, bits @ (1 << np.arange(width)[::-1])] = shares
@@ -54,10 +56,18 @@ def frequencies(answer: CountsAnswer, width: int) -> np.ndarray:
 def parities(answer: CountsAnswer, masks: np.ndarray) -> np.ndarray:
     """The mean of (−1)^(sum of the bits) under each mask, from the outcomes seen alone."""
     width = masks.shape[1]
+    if isinstance(answer, CorrectedCounts):
+        return answer.frequencies @ signs(masks)
     rows, bits, shares = _flatten(answer, width)
     value_of_reading = np.array([1, -1]) @ _corrections(answer, width)
     values = value_of_reading[np.arange(width), bits]
     return np.stack([np.bincount(rows, shares * values[:, m].prod(axis=1)) for m in masks], axis=1)
+
+
+def signs(masks: np.ndarray) -> np.ndarray:
+    """(outcomes, masks): −1 where an odd number of the bits under the mask are 1."""
+    packed = masks @ (1 << np.arange(masks.shape[1])[::-1])
+    return np.where(np.bitwise_count(np.arange(2 ** masks.shape[1])[:, None] & packed) % 2, -1.0, 1)
 
 
 def _corrections(answer: CountsAnswer, width: int) -> np.ndarray:

@@ -153,7 +153,7 @@ def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Pla
         sampled = _measuring(request, Counts(request.circuit.measurement.qubits))
         return Plan([sampled]).then(partial(counts.parities, masks=masks))
     # A sign is the product of one from each half of the bits, so the tables stay small.
-    high, low = map(_signs, np.split(masks, [masks.shape[1] // 2], axis=1))
+    high, low = map(counts.signs, np.split(masks, [masks.shape[1] // 2], axis=1))
 
     def forward(values: np.ndarray) -> np.ndarray:
         return ((values.reshape(-1, len(low)) @ low).reshape(-1, *high.shape) * high).sum(axis=1)
@@ -162,12 +162,6 @@ def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Pla
         return ((cotangent[:, None] * high).reshape(-1, len(masks)) @ low.T).reshape(values.shape)
 
     return plan_measurement(request, backend).then(forward, backward)
-
-
-def _signs(masks: np.ndarray) -> np.ndarray:
-    """(outcomes, masks): −1 where an odd number of the bits under the mask are 1."""
-    packed = masks @ (1 << np.arange(masks.shape[1])[::-1])
-    return np.where(np.bitwise_count(np.arange(2 ** masks.shape[1])[:, None] & packed) % 2, -1.0, 1)
 
 
 def _plan_fidelity(request: Request, target: str, method: str, backend: Backend) -> Plan:

@@ -3,20 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import pi, prod
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Parameter, SessionEquivalenceLibrary
 from qiskit.providers import BackendV2
-from qiskit.transpiler import PassManager, TranspilerError
+from qiskit.transpiler import PassManager, Target, TranspilerError
 from qiskit.transpiler.passes import BasisTranslator, Optimize1qGatesDecomposition
 
 from qgcore.backends import Request
 from qgcore.errors import InputError, RunError
 from qgcore.ir import Circuit, Counts, Gate
+from qgcore_qiskit.ibm.references import References
 from qgcore_qiskit.ibm.targets import largest_group, restrict
+from qgcore_qiskit.ibm.tiles import Floor, Step
 from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
 
 MAX_GATES = 50_000
@@ -37,9 +39,11 @@ class Compiled:
     """The physical qubit behind each character of an outcome."""
     two_qubit_depth: int
     signal: float
+    """On several tiles, their mean."""
     seconds: float
     """How long one shot's gates take."""
     gates_on_busiest_qubit: int
+    references: References | None = None
 
     def values(self, request: Request) -> np.ndarray:
         """(rows, parameters of ``circuit``)."""
@@ -60,6 +64,10 @@ class Chip:
         # The oldest snapshots have no rz or sx.
         self._in_own_gates = BasisTranslator(SessionEquivalenceLibrary, [*self.target.keys()])
         self.compile = lru_cache(maxsize=256)(self._compile)
+
+    @cached_property
+    def floor(self) -> Floor:
+        return Floor(self.target, list(self.device.coupling_map or ()))
 
     def calibration(self, qubits: Sequence[int]) -> QuantumCircuit:
         """Reads ``qubits`` after preparing all zeros or all ones: see `CALIBRATION_ANGLES`."""
@@ -82,16 +90,32 @@ class Chip:
                 f"any signal long before the limit of {MAX_GATES:,}. Use fewer layers or steps, "
                 "or simulate it on 'native'."
             )
-        used = _without_idle_qubits(circuit)
+        used = without_idle_qubits(circuit)
         if layout is not None and len(layout) < used.n_qubits:
             raise InputError(
                 f"The circuit uses {used.n_qubits} qubits, and the layout names {len(layout)}. "
                 "Name a physical qubit for each."
             )
         try:
-            fitted = self._transpile(to_qiskit(used), layout and layout[: used.n_qubits])
+            return self.judge(self.fit(used, layout=layout and layout[: used.n_qubits]))
         except TranspilerError as error:
             raise self._misfit(used, error) from error
+
+    def fit(
+        self, circuit: Circuit, *, layout: Sequence[int] | None = None, within: Sequence[int] = ()
+    ) -> QuantumCircuit:
+        """The circuit in the chip's gates, on its qubits or those ``within``, renumbered."""
+        target = restrict(self.target, within) if within else self.target
+        fitted = _transpile(to_qiskit(circuit), target, layout)
+        if fitted.parameters:
+            return fitted
+        # The client runs a circuit without parameters once, however many rows it has.
+        padded = fitted.copy_empty_like()
+        padded.rz(_PADDING, _read_qubits(fitted)[0])
+        return self._in_own_gates(padded).compose(fitted)
+
+    def judge(self, fitted: QuantumCircuit, n_tiles: int = 1) -> Compiled:
+        """Check a circuit on the chip's qubits, and work out what it takes and keeps."""
         steps = instructions(fitted)
         # The client submits whatever it is given, so a misfit would only show after the queue.
         for name, qubits in steps:
@@ -101,31 +125,14 @@ class Chip:
                     "Choose another layout or device."
                 )
         read = _read_qubits(fitted)
-        if not fitted.parameters:
-            # The client runs a circuit without parameters once, however many rows it has.
-            padded = fitted.copy_empty_like()
-            padded.rz(_PADDING, read[0])
-            fitted = self._in_own_gates(padded).compose(fitted)
         return Compiled(
             fitted,
             read,
             two_qubit_depth=fitted.depth(lambda step: len(step.qubits) == 2),
-            signal=self._signal(steps, read),
+            signal=float(self._signals(steps, read).reshape(n_tiles, -1).min(axis=1).mean()),
             seconds=self._duration(steps),
             gates_on_busiest_qubit=max(Counter(q for _, on in steps for q in on).values()),
         )
-
-    def _transpile(self, circuit: QuantumCircuit, layout: Sequence[int] | None) -> QuantumCircuit:
-        target, last = self.target, PassManager()
-        if {"cx", "ecr"} <= target.keys():
-            # Qiskit cannot turn a CX round on an ECR coupler, so it learns of those at the end.
-            translate = BasisTranslator(SessionEquivalenceLibrary, None, target)
-            last = PassManager([translate, Optimize1qGatesDecomposition(target=target)])
-            target = restrict(target, range(target.num_qubits), ecr_as="cx")
-        passes = generate_preset_pass_manager(
-            2, target=target, initial_layout=layout and list(layout), seed_transpiler=0
-        )
-        return last.run(passes.run(circuit))
 
     def _misfit(self, circuit: Circuit, error: TranspilerError) -> InputError:
         if (largest := largest_group(self.target)) == 1:
@@ -141,8 +148,8 @@ class Chip:
             "Use fewer qubits, another layout or another device."
         )
 
-    def _signal(self, steps: list[tuple[str, tuple[int, ...]]], read: Sequence[int]) -> float:
-        """The chance that no error strikes what the worst-placed read qubit depends on."""
+    def _signals(self, steps: list[Step], read: Sequence[int]) -> np.ndarray:
+        """For each read qubit, the chance that no error strikes what it depends on."""
         reaches = defaultdict(int, {qubit: 1 << bit for bit, qubit in enumerate(read)})
         survival: dict[int, float] = defaultdict(lambda: 1.0)
         for name, qubits in reversed(steps):
@@ -151,12 +158,10 @@ class Chip:
             error = getattr(self.target[name][qubits], "error", None) or 0
             # An average gate error of e shrinks a Pauli expectation by e·d/(d − 1).
             survival[bits] *= max(0, 1 - error / (1 - 0.5 ** len(qubits)))
-        return min(
-            prod(share for bits, share in survival.items() if bits >> bit & 1)
-            for bit in range(len(read))
-        )
+        kept = [[s for bits, s in survival.items() if bits >> bit & 1] for bit in range(len(read))]
+        return np.array([prod(shares) for shares in kept])
 
-    def _duration(self, steps: list[tuple[str, tuple[int, ...]]]) -> float:
+    def _duration(self, steps: list[Step]) -> float:
         ends: dict[int, float] = defaultdict(float)
         for name, qubits in steps:
             duration = getattr(self.target[name][qubits], "duration", None) or 0
@@ -168,13 +173,24 @@ CALIBRATION_ANGLES = (pi, 0.0)
 """What makes `Chip.calibration` prepare zeros, and ones."""
 
 
-def instructions(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
+def instructions(circuit: QuantumCircuit) -> list[Step]:
     """Each instruction's name and qubit numbers."""
     number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     return [(step.name, tuple(number[qubit] for qubit in step.qubits)) for step in circuit.data]
 
 
-def _without_idle_qubits(circuit: Circuit) -> Circuit:
+def compact(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The circuit on the qubits that it uses, renumbered from 0."""
+    steps = instructions(circuit)
+    used = sorted({qubit for _, qubits in steps for qubit in qubits})
+    narrow = QuantumCircuit(len(used))
+    narrow.add_register(*circuit.cregs)
+    for step, (_, qubits) in zip(circuit.data, steps, strict=True):
+        narrow.append(step.operation, [used.index(q) for q in qubits], step.clbits, copy=False)
+    return narrow
+
+
+def without_idle_qubits(circuit: Circuit) -> Circuit:
     assert isinstance(circuit.measurement, Counts)
     read = circuit.measurement.qubits
     used = sorted({*read, *(qubit for gate in circuit.gate_counts for qubit in gate.qubits)})
@@ -185,6 +201,21 @@ def _without_idle_qubits(circuit: Circuit) -> Circuit:
         operations=[Gate(g.name, map(used.index, g.qubits), g.angle) for g in circuit.gates()],
         measurement=Counts(map(used.index, read)),
     )
+
+
+def _transpile(
+    circuit: QuantumCircuit, target: Target, layout: Sequence[int] | None
+) -> QuantumCircuit:
+    last = PassManager()
+    if {"cx", "ecr"} <= target.keys():
+        # Qiskit cannot turn a CX round on an ECR coupler, so it learns of those at the end.
+        translate = BasisTranslator(SessionEquivalenceLibrary, None, target)
+        last = PassManager([translate, Optimize1qGatesDecomposition(target=target)])
+        target = restrict(target, range(target.num_qubits), ecr_as="cx")
+    passes = generate_preset_pass_manager(
+        2, target=target, initial_layout=layout and list(layout), seed_transpiler=0
+    )
+    return last.run(passes.run(circuit))
 
 
 def _read_qubits(circuit: QuantumCircuit) -> tuple[int, ...]:

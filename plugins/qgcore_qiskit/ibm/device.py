@@ -4,39 +4,28 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.primitives import PrimitiveResult
-
-from qgcore.backends import Answer, Backend, CalibratedCounts, Capabilities, Request
+from qgcore.backends import Answer, Backend, Capabilities, Request
 from qgcore.errors import InputError, check_count
 from qgcore.ir import Counts
 from qgcore.spending import Cost
-from qgcore_qiskit.ibm import packing
-from qgcore_qiskit.ibm.chip import CALIBRATION_ANGLES, Chip
-from qgcore_qiskit.ibm.packing import Part, Rows, Sampling
-from qgcore_qiskit.translation import REGISTER
+from qgcore_qiskit.ibm.chip import Chip
+from qgcore_qiskit.ibm.decoding import Measured, join
+from qgcore_qiskit.ibm.packing import Sampling
+from qgcore_qiskit.ibm.placement import Placement
 
 DEFAULT_SHOTS = 1024
-
-Pub = tuple[QuantumCircuit, np.ndarray]
-"""A circuit and its rows of values: the client's unit of work."""
-
-
-class Measured(NamedTuple):
-    part: Part
-    rows: Rows
-    flip_rates: np.ndarray | None
 
 
 class Device(Backend):
     """An IBM device or its twin. It takes 1,024 shots, and lets rows share circuits, by default.
 
     Args:
-        mitigation: Measure the readout errors in each job, and correct estimates for them.
-            Counts stay raw.
+        side_by_side: Run a small circuit on many tiles of the chip at once, and share each row's
+            shots among them. That is the default, unless a layout is given.
+        mitigation: Measure the readout errors in each job, and correct estimates for them. Side by
+            side, also undo the shrinkage that rows with known answers show. Counts stay raw.
         twirling: Pauli-twirl gates and measurements.
         dynamical_decoupling: Refocus qubits while they wait.
         layout: Physical qubits for the qubits that a circuit uses, in order. By default the
@@ -52,6 +41,7 @@ class Device(Backend):
         shots: int | None = None,
         seed: int | None = None,
         reuse: bool | None = None,
+        side_by_side: bool | None = None,
         mitigation: bool = True,
         twirling: bool = False,
         dynamical_decoupling: bool = False,
@@ -59,10 +49,17 @@ class Device(Backend):
     ) -> None:
         shots = DEFAULT_SHOTS if shots is None else shots
         super().__init__(shots=shots, seed=seed, reuse=reuse is None or reuse)
-        switches = {"mitigation": mitigation, "twirling": twirling}
+        side_by_side = layout is None if side_by_side is None else side_by_side
+        switches = {"side_by_side": side_by_side, "mitigation": mitigation, "twirling": twirling}
         for name, value in (switches | {"dynamical_decoupling": dynamical_decoupling}).items():
             if value not in (True, False):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
+        if side_by_side and layout is not None:
+            raise InputError(
+                "A layout runs one circuit at a time, on the qubits that it names. Leave out "
+                "either layout or side_by_side."
+            )
+        self.side_by_side = bool(side_by_side)
         self.sampling = Sampling(int(shots), bool(mitigation), bool(twirling))
         self.dynamical_decoupling = bool(dynamical_decoupling)
         self.layout = (
@@ -81,13 +78,13 @@ class Device(Backend):
         return {key: value for key, value in super().__getstate__().items() if key not in left_out}
 
     def estimate(self, requests: Sequence[Request]) -> Cost:
-        return sum((cost for _, cost in self._plan(requests, self.chip)), Cost())
+        return sum((cost for _, cost in self._place(requests, self.chip).jobs(requests)), Cost())
 
     def run(self, requests: Sequence[Request]) -> list[Answer]:
         pieces: list[list[Measured]] = [[] for _ in requests]
         for measured in sorted(self._measure(requests), key=lambda measured: measured.part.start):
             pieces[measured.part.request].append(measured)
-        return [_join(own) for own in pieces]
+        return [join(own) for own in pieces]
 
     @abstractmethod
     def _open(self, device: str | None) -> Chip:
@@ -106,67 +103,20 @@ class Device(Backend):
         self.chip, self.name = chip, chip.name
         self.capabilities = replace(self.capabilities, max_qubits=width)
 
-    def _plan(
-        self, requests: Sequence[Request], chip: Chip, without: Sequence[Part] = ()
-    ) -> list[tuple[list[Part], Cost]]:
-        """The contents and the cost of each job, for the rows that ``without`` does not cover."""
+    def _place(self, requests: Sequence[Request], chip: Chip) -> Placement:
         circuits = [chip.compile(request.circuit, self.layout) for request in requests]
-        needed = [np.ones(request.rows, int) for request in requests]
-        for part in without:
-            needed[part.request][part.start : part.stop] = 0
-        edges = [np.flatnonzero(np.diff(rows, prepend=0, append=0)) for rows in needed]
-        parts = [
-            Part(index, start, stop, circuit.read)
-            for index, circuit in enumerate(circuits)
-            for start, stop in edges[index].reshape(-1, 2).tolist()
-        ]
-        jobs = packing.pack(parts, circuits, chip, self.sampling)
-        return [(job, packing.price(job, circuits, chip, self.sampling)) for job in jobs]
+        alone = Placement(chip, circuits, self.sampling)
+        return alone.side_by_side(requests, self.min_signal) if self.side_by_side else alone
 
-    def _pubs(self, job: Sequence[Part], requests: Sequence[Request], chip: Chip) -> list[Pub]:
-        pubs = []
-        for part in job:
-            rows = requests[part.request].take(slice(part.start, part.stop))
-            compiled = chip.compile(rows.circuit, self.layout)
-            pubs.append((compiled.circuit, compiled.values(rows)))
-        if self.sampling.mitigation:
-            angles = np.repeat(CALIBRATION_ANGLES, self.sampling.calibration_rows // 2)
-            pubs.append((chip.calibration(packing.calibrated_qubits(job)), angles[:, None]))
-        return pubs
-
-    def _decode(self, job: Sequence[Part], counts: Sequence[Rows]) -> list[Measured]:
-        """Pair each part with its counts, given the counts of each of the job's `_pubs`."""
-        if not self.sampling.mitigation:
-            return [Measured(part, rows, None) for part, rows in zip(job, counts, strict=True)]
-        rates = packing.flip_rates(counts[-1], packing.calibrated_qubits(job))
-        return [
-            Measured(part, rows, np.array([rates[qubit] for qubit in part.read]))
-            for part, rows in zip(job, counts[:-1], strict=True)
-        ]
-
-    def _sampler_options(self) -> dict[str, Any]:
+    def _sampler_options(self, sampling: Sampling) -> dict[str, Any]:
         twirling = {
             "enable_gates": True,
             "enable_measure": True,
-            "num_randomizations": self.sampling.randomizations,
-            "shots_per_randomization": self.sampling.shots_per_randomization,
+            "num_randomizations": sampling.randomizations,
+            "shots_per_randomization": sampling.shots_per_randomization,
         }
         return {
-            "default_shots": self.sampling.shots,
-            "twirling": twirling if self.sampling.twirling else {},
+            "default_shots": sampling.shots_per_tile,
+            "twirling": twirling if sampling.twirling else {},
             "dynamical_decoupling": {"enable": self.dynamical_decoupling},
         }
-
-
-def read_counts(result: PrimitiveResult, shots: int) -> list[Rows]:
-    """The counts in a sampler's result, without the shots that twirling added."""
-    arrays = [pub.data[REGISTER].slice_shots(range(shots)) for pub in result]
-    return [[bits.get_counts(row) for row in np.ndindex(bits.shape)] for bits in arrays]
-
-
-def _join(pieces: Sequence[Measured]) -> Answer:
-    rows = [row for piece in pieces for row in piece.rows]
-    rates = [piece.flip_rates for piece in pieces if piece.flip_rates is not None]
-    if not rates:
-        return rows
-    return CalibratedCounts(rows, np.average(rates, 0, [len(piece.rows) for piece in pieces]))

@@ -1,17 +1,15 @@
-"""Packs rows into as few jobs as IBM's limits allow, and reads those jobs' counts."""
+"""Packs rows into as few jobs as IBM's limits allow, and prices them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from qgcore.errors import InputError, RunError
+from qgcore.errors import InputError
 from qgcore.spending import Cost
 from qgcore_qiskit.ibm.chip import Chip, Compiled
-
-Rows = list[dict[str, int]]
 
 
 class Load(NamedTuple):
@@ -22,9 +20,11 @@ class Load(NamedTuple):
     payload_bytes: float
     control_instructions: float
     """On any one qubit."""
+    result_bits: float
 
 
-LIMITS = Load(10_000_000, 3 * 3600, 300e6, 26.8e6)
+LIMITS = Load(10_000_000, 3 * 3600, 300e6, 26.8e6, 100e6)
+"""IBM states no limit on a result, but has refused one of 254 million bits as too large."""
 
 # Upper bounds on what the service counts, which it does not say beforehand.
 BYTES_PER_VALUE = 11
@@ -34,8 +34,7 @@ INSTRUCTIONS_PER_CIRCUIT = 60
 
 SECONDS_PER_JOB = 2
 CALIBRATION_SHOTS = 2048
-"""For each of the two prepared states. It leaves an error near 0.005 on ⟨Z⟩."""
-LEAST_CONTRAST = 0.1
+"""For each of the two prepared states, over all tiles. It leaves an error near 0.005 on ⟨Z⟩."""
 
 
 class Part(NamedTuple):
@@ -45,7 +44,10 @@ class Part(NamedTuple):
     start: int
     stop: int
     read: Sequence[int]
-    """The physical qubit behind each character of an outcome."""
+    """The physical qubit behind each character of an outcome, tile after tile."""
+    tiles: int = 1
+    known: Sequence[str] = ()
+    """The right outcomes of the reference rows, which follow the part's own and cycle in these."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,20 @@ class Sampling:
     shots: int
     mitigation: bool
     twirling: bool
+    tiles: int = 1
+    """How many share the shots."""
+
+    @property
+    def shots_per_tile(self) -> int:
+        return ceil(self.shots / self.tiles)
 
     @property
     def randomizations(self) -> int:
-        return min(32, ceil(self.shots / 64)) if self.twirling else 1
+        return min(32, ceil(self.shots_per_tile / 64)) if self.twirling else 1
 
     @property
     def shots_per_randomization(self) -> int:
-        return ceil(self.shots / self.randomizations)
+        return ceil(self.shots_per_tile / self.randomizations)
 
     @property
     def executions(self) -> int:
@@ -74,19 +82,29 @@ class Sampling:
         """For one job: the first half prepares zeros, and the second ones."""
         return 2 * ceil(CALIBRATION_SHOTS / self.shots) if self.mitigation else 0
 
+    def reference_rows(self, part: Part) -> int:
+        return max(self.calibration_rows, len(part.known)) if part.known else 0
+
+
+def shares(shots: int, tiles: int) -> list[int]:
+    """Each tile's shots. They are the same in every row, so all rows meet the same noise."""
+    return [shots // tiles + (tile < shots % tiles) for tile in range(tiles)]
+
 
 def pack(
-    parts: Iterable[Part], circuits: Sequence[Compiled], chip: Chip, sampling: Sampling
+    parts: Sequence[Part], circuits: Sequence[Compiled], chip: Chip, sampling: Sampling
 ) -> list[list[Part]]:
     """Fill one job after another, splitting a part wherever a job is full."""
-    empty = np.array(LIMITS) - sampling.calibration_rows * _row_load(None, chip, sampling)
-    empty -= Load(0, SECONDS_PER_JOB, 1e5, 0)
+    calibration = _row_load(None, chip, sampling, bits=len(calibrated_qubits(parts)))
+    empty = np.array(LIMITS) - sampling.calibration_rows * calibration
+    empty -= Load(0, SECONDS_PER_JOB, 1e5, 0, 0)
     jobs: list[list[Part]] = [[]]
     room = empty
     for part in parts:
         circuit = circuits[part.request]
         row = _row_load(circuit, chip, sampling)
-        template = np.array(Load(0, 0, BYTES_PER_GATE * len(circuit.circuit), 0))
+        template = np.array(Load(0, 0, BYTES_PER_GATE * len(circuit.circuit), 0, 0))
+        template = template + sampling.reference_rows(part) * row
         start = part.start
         while start < part.stop:
             rows = min(part.stop - start, int(((room - template) // row).min()))
@@ -99,7 +117,8 @@ def pack(
             else:
                 raise InputError(
                     f"One circuit of {sampling.shots:,} shots, with its calibration, is past IBM's "
-                    f"limits for a job ({LIMITS.executions:,} executions). Use fewer shots."
+                    f"limits for a job ({LIMITS.executions:,} executions, and "
+                    f"{LIMITS.result_bits:,.0f} bits of results). Use fewer shots."
                 )
     return [job for job in jobs if job]
 
@@ -115,7 +134,8 @@ def price(
         return Cost(1, sampling.executions, 0, load.seconds, *quality)
 
     overhead = Cost(jobs=1, qpu_seconds=SECONDS_PER_JOB) + sampling.calibration_rows * of_row(None)
-    cost = sum(((p.stop - p.start) * of_row(circuits[p.request]) for p in job), overhead)
+    rows = [(part.stop - part.start + sampling.reference_rows(part), part.request) for part in job]
+    cost = sum((count * of_row(circuits[request]) for count, request in rows), overhead)
     return replace(cost, qpu_seconds=float(ceil(cost.qpu_seconds)))
 
 
@@ -123,26 +143,10 @@ def calibrated_qubits(job: Sequence[Part]) -> list[int]:
     return sorted({qubit for part in job for qubit in part.read})
 
 
-def flip_rates(calibration: Rows, qubits: Sequence[int]) -> dict[int, np.ndarray]:
-    """For each physical qubit, how often a 0 read as 1, and a 1 as 0."""
-    half = len(calibration) // 2
-    rates = np.stack([_ones(calibration[:half]), 1 - _ones(calibration[half:])], axis=1)
-    if (contrast := 1 - rates.sum(axis=1)).min() < LEAST_CONTRAST:
-        raise RunError(
-            f"Physical qubit {qubits[contrast.argmin()]} cannot tell 0 from 1, so its readout is "
-            "past correcting. Choose other qubits with --option layout=… (layout= in get_backend)."
-        )
-    return dict(zip(qubits, rates, strict=True))
-
-
-def _ones(rows: Rows) -> np.ndarray:
-    """The share of ones at each place."""
-    outcomes, tallies = zip(*(pair for row in rows for pair in row.items()), strict=True)
-    return np.average(np.array([list(bits) for bits in outcomes]) == "1", axis=0, weights=tallies)
-
-
-def _row_load(circuit: Compiled | None, chip: Chip, sampling: Sampling) -> np.ndarray:
-    """What one row of a circuit, or of the calibration, adds to a job."""
+def _row_load(
+    circuit: Compiled | None, chip: Chip, sampling: Sampling, bits: int = 0
+) -> np.ndarray:
+    """What one row of a circuit, or of a calibration of so many bits, adds to a job."""
     seconds, values, gates = (
         (circuit.seconds, circuit.circuit.num_parameters, circuit.gates_on_busiest_qubit)
         if circuit
@@ -154,5 +158,6 @@ def _row_load(circuit: Compiled | None, chip: Chip, sampling: Sampling) -> np.nd
             sampling.executions * (chip.seconds_between_shots + seconds),
             BYTES_PER_VALUE * values,
             sampling.randomizations * (INSTRUCTIONS_PER_CIRCUIT + INSTRUCTIONS_PER_GATE * gates),
+            sampling.executions * (len(circuit.read) if circuit else bits),
         )
     )

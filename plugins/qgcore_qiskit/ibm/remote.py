@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from uuid import uuid4
 
@@ -17,8 +17,11 @@ from qgcore.spending import Call, Job
 from qgcore_qiskit.ibm import lifecycle
 from qgcore_qiskit.ibm.account import Account
 from qgcore_qiskit.ibm.chip import Chip
-from qgcore_qiskit.ibm.device import Device, Measured, read_counts
+from qgcore_qiskit.ibm.decoding import Measured, decode, tally
+from qgcore_qiskit.ibm.device import Device
 from qgcore_qiskit.ibm.packing import LIMITS, Part
+from qgcore_qiskit.ibm.placement import Placement
+from qgcore_qiskit.translation import REGISTER
 
 
 class Hardware(Device):
@@ -42,6 +45,7 @@ class Hardware(Device):
         shots: int | None = None,
         seed: int | None = None,
         reuse: bool | None = None,
+        side_by_side: bool | None = None,
         mitigation: bool = True,
         twirling: bool = False,
         dynamical_decoupling: bool = False,
@@ -58,6 +62,7 @@ class Hardware(Device):
             shots=shots,
             seed=seed,
             reuse=reuse,
+            side_by_side=side_by_side,
             mitigation=mitigation,
             twirling=twirling,
             dynamical_decoupling=dynamical_decoupling,
@@ -93,13 +98,14 @@ class Hardware(Device):
             self.budget.include(jobs)
             chip = self.chip  # Another thread may move to the device of the jobs that it resumes.
             name, new = jobs[0].call if jobs else uuid4().hex, []
-            for parts, cost in self._plan(requests, chip, [p for j in jobs for p in _parts_of(j)]):
+            placed = self._place(requests, chip)
+            for parts, cost in placed.jobs(requests, [p for job in jobs for p in _parts_of(job)]):
                 size = cost.circuits, cost.shots, cost.qpu_seconds
                 contents = {"parts": parts, "shots": self.sampling.shots}
                 new.append(Job(keys[0], name, chip.name, *size, self._options, contents))
             if new:
                 self._make_room(new, call)
-                self._submit(new, call, requests, chip)
+                self._submit(new, call, requests, placed)
             pieces = [piece for job in jobs + new for piece in self._collect(job, chip)]
         # The caller adds the estimate to the usage, and what IBM charged takes its place.
         charged = sum(job.qpu_seconds for job in jobs + new)
@@ -149,7 +155,7 @@ class Hardware(Device):
         )
 
     def _submit(
-        self, jobs: Sequence[Job], call: Call, requests: Sequence[Request], chip: Chip
+        self, jobs: Sequence[Job], call: Call, requests: Sequence[Request], placed: Placement
     ) -> None:
         unsent = list(jobs)
         try:
@@ -159,12 +165,12 @@ class Hardware(Device):
                 is_asked=self.budget.are_seconds_stated,
             )
             for job in jobs:
-                options = self._sampler_options() | {
+                options = self._sampler_options(placed.sampling) | {
                     "max_execution_time": min(job.max_seconds or 0, LIMITS.seconds),
                     "environment": {"job_tags": ["qgcore", job.tag]},
                 }
-                pubs = self._pubs(_parts_of(job), requests, chip)
-                send = partial(SamplerV2(chip.device, options).run, pubs)
+                pubs = placed.pubs(_parts_of(job), requests)
+                send = partial(SamplerV2(placed.chip.device, options).run, pubs)
                 unsent.remove(job)
                 try:
                     lifecycle.submit(job, send, self._account)
@@ -180,18 +186,23 @@ class Hardware(Device):
             lifecycle.wait(job, chip.device, self._account)
             self._fetch(job)
         try:
-            return self._decode(_parts_of(job), job.answers())
+            return decode(_parts_of(job), job.answers())
         except RunError:
             job.save(status="failed", is_open=False)
             raise
 
     def _fetch(self, job: Job) -> None:
         shots = job.contents.get("shots", self.sampling.shots)
-        job.keep_answers(read_counts(lifecycle.result(job, self._account), shots))
+        bits = [pub.data[REGISTER].to_bool_array() for pub in lifecycle.result(job, self._account)]
+        job.keep_answers(tally(bits, _parts_of(job), shots))
 
     def _fingerprint(self, requests: Sequence[Request], name: str) -> str:
         """Made before transpiling, whose outcome changes with each day's calibration."""
-        settings = name, astuple(self.sampling), self.dynamical_decoupling, self.layout
+        sampling = self.sampling.shots, self.sampling.mitigation, self.sampling.twirling
+        settings = [name, sampling, self.dynamical_decoupling, self.layout]
+        # The default adds nothing, so that it also finds entries of version 1, which have no tiles.
+        if not self.side_by_side and self.layout is None:
+            settings.append("one at a time")
         circuits = [(to_dict(request.circuit), request.rows) for request in requests]
         digest = hashlib.sha256(json.dumps([settings, circuits], default=int).encode())
         for request in requests:

@@ -11,6 +11,7 @@ import random
 import signal
 import time
 import traceback
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from urllib.request import urlopen
 import numpy as np
 
 from plugins.ibm.circuits import flips
-from qgcore import Budget, QGError, get_backend, list_jobs, run
+from qgcore import Budget, QGError, get_backend, list_jobs, run, surviving_signal
 from qgcore.ir import Counts
 from qgcore.spending import Job
 from qgcore_qiskit.ibm import account, lifecycle
@@ -72,7 +73,7 @@ def play(seed, ibm, backend):
         faults.append(f"paid twice: {[job.circuits for job in completed]}")
     for job in completed:
         entry = journal.get(job.id)
-        if not (entry and entry.result_path and entry.answers() == [_right(job.circuits)]):
+        if not (entry and entry.result_path and _pooled(entry) == _right(job.circuits)):
             faults.append(f"lost the result of {job.id}")
     return Outcome(len(ibm.jobs), kills, is_finished.is_set(), faults)
 
@@ -80,12 +81,19 @@ def play(seed, ibm, backend):
 def prepare():
     """A backend that has signed in and transpiled, which each forked program then starts from."""
     backend = get_backend("ibm_perth", shots=SHOTS, mitigation=False, reuse=False)
-    backend.chip.compile(CIRCUIT, None)
+    surviving_signal(CIRCUIT, backend)
     return backend
 
 
 def _right(rows):
     return [{str(row % 2): SHOTS} for row in range(rows)]
+
+
+def _pooled(entry):
+    """A kept result has counts for each row on each tile."""
+    (counts,) = entry.answers()
+    by_row = np.reshape([Counter(tile) for tile in counts], (entry.circuits, -1))
+    return by_row.sum(axis=1).tolist()
 
 
 def _start(rng, ibm, backend, calls, is_finished, may_kill):

@@ -1,8 +1,9 @@
 """A loopback stand-in for IBM's service, which the real client reaches over HTTP.
 
 It decodes what it is sent, refuses what the service would, and simulates the rest with readout
-errors that differ on every qubit. It shares no code with the plugin. Time is virtual: it passes
-only through `StandIn.sleep`, which stands in for the plugin's pauses.
+errors that differ on every qubit, and gate errors that differ on every coupler. It shares no
+code with the plugin. Time is virtual: it passes only through `StandIn.sleep`, which stands in for
+the plugin's pauses.
 
 Charges follow IBM's guides "Workload usage" (estimate-job-run-time), "Maximum execution time" and
 "Migrate to resource units".
@@ -23,6 +24,7 @@ from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
 import jwt
+import networkx as nx
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
@@ -42,6 +44,8 @@ API_PATH = "/experimental"
 SNAPSHOTS = {
     "ibm_brisbane": fake_provider.FakeBrisbane,
     "ibm_torino": fake_provider.FakeTorino,
+    "ibm_kingston": fake_provider.FakeKingston,
+    "ibm_fez": fake_provider.FakeFez,
     "ibm_perth": fake_provider.FakePerth,
     "ibm_oslo": fake_provider.FakeOslo,
     "ibm_miami": fake_provider.FakeMiami,
@@ -71,6 +75,15 @@ class Job:
     @property
     def circuits(self):
         return sum(prod(item.shape) for item in self.program.items)
+
+    @property
+    def executions(self):
+        return self.circuits * self.program.shots
+
+    @property
+    def result_bits(self):
+        per_shot = sum(prod(item.shape) * item.circuit.num_clbits for item in self.program.items)
+        return per_shot * self.program.shots
 
 
 class StandIn:
@@ -111,6 +124,12 @@ class StandIn:
         self.max_payload = 300e6
         self.readout_errors = 0.0
         """Scales `flip_rates`."""
+        self.gate_errors = 0.0
+        """Scales the chance that a two-qubit gate scrambles all the qubits that it is tied to."""
+        self.stuck = set()
+        """Qubits that read 0, whatever their state."""
+        self.max_result_bits = 250e6
+        self.recalibrate = lambda properties: properties
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -215,7 +234,8 @@ class StandIn:
     def _describe(self, name, what, instance, **_):
         if what == "status":
             return {"state": True, "status": "active", "length_queue": self._queues(instance)[name]}
-        return _document(name, what)
+        document = _document(name, what)
+        return self.recalibrate(document) if what == "properties" else document
 
     def _usage(self, instance, **_):
         if instance == PAID_INSTANCE:
@@ -245,7 +265,7 @@ class StandIn:
         return {"id": job.id, "backend": job.device}
 
     def _check_limits(self, job):
-        if job.circuits * job.program.shots > self.max_executions:
+        if job.executions > self.max_executions:
             raise Refusal(400, "Too many executions")
         if 3 * 3600 < job.max_seconds < inf:
             raise Refusal(400, "A job may take three hours")
@@ -315,6 +335,9 @@ class StandIn:
         seconds, job.ended_at = 2 + self.slowness * job.program.shots * shot_seconds, self.now
         if job.id in self.failing:  # A system error costs nothing.
             job.status, job.reason = "Failed", {"reason": "Control fault", "reason_code": 9999}
+        elif job.result_bits > self.max_result_bits:
+            job.status, job.reason = "Failed", {"reason": "Result too large", "reason_code": 5302}
+            job.charged = seconds
         elif seconds > job.max_seconds:
             job.status, job.reason = "Cancelled", {"reason": "Ran too long", "reason_code": 1305}
             job.charged = job.max_seconds
@@ -334,12 +357,20 @@ class StandIn:
             values = results.pop("parameter_values")
         else:
             results, values = {}, item.circuit_arguments
-        chances, read = _probabilities(item.circuit, values.reshape(prod(item.shape), -1))
-        outcomes = np.array([self._rng.choice(len(row), shots, p=row) for row in chances])
-        bits = outcomes[..., None] >> np.arange(len(read)) & 1
-        rates = np.array([self.flip_rates(qubit) for qubit in read])
-        bits ^= self._rng.random(bits.shape) < rates[np.arange(len(read)), bits]
-        results[item.circuit.cregs[0].name] = bits.astype(bool).reshape(*item.shape, shots, -1)
+        values = values.reshape(prod(item.shape), -1)
+        bits = np.zeros((len(values), shots, item.circuit.num_clbits), bool)
+        pairs = [on for _, on in _steps(item.circuit) if len(on) == 2]
+        for part in _independent_parts(item.circuit):
+            chances, read = _probabilities(item.circuit, part, values)
+            errors = [0.002 * (1 + sum(on) % 7) for on in pairs if on[0] in part]
+            kept = prod(1 - self.gate_errors * error for error in errors)
+            chances = kept * chances + (1 - kept) / chances.shape[1]
+            outcomes = np.array([self._rng.choice(len(row), shots, p=row) for row in chances])
+            for place, (bit, qubit) in enumerate(read.items()):
+                true = outcomes >> place & 1
+                is_misread = self._rng.random(true.shape) < self.flip_rates(qubit)[true]
+                bits[:, :, bit] = 0 if qubit in self.stuck else true ^ is_misread
+        results[item.circuit.cregs[0].name] = bits.reshape(*item.shape, shots, -1)
         tensors = {name: CompressedTensorModel.from_numpy(v) for name, v in results.items()}
         return {"results": tensors, "metadata": {}}
 
@@ -415,19 +446,28 @@ def _steps(circuit):
     ]
 
 
-def _probabilities(circuit, values):
-    """For each row, the ideal chance of each outcome; and the qubit that each bit reads."""
-    used = sorted({q for name, qubits in _steps(circuit) if name != "delay" for q in qubits})
-    gates, read = QuantumCircuit(len(used)), {}
+def _independent_parts(circuit):
+    steps = [(name, on) for name, on in _steps(circuit) if name != "delay"]
+    graph = nx.Graph((on[0], on[-1]) for _, on in steps)
+    read = {on[0] for name, on in steps if name == "measure"}
+    return [sorted(part) for part in nx.connected_components(graph) if part & read]
+
+
+def _probabilities(circuit, part, values):
+    """For each row, the ideal chance of each outcome of a part; and the qubit behind each bit."""
+    gates, read = QuantumCircuit(len(part)), {}
+    place = {circuit.qubits[qubit]: index for index, qubit in enumerate(part)}
     for step in circuit.data:
-        qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
+        if step.name in ("barrier", "delay") or step.qubits[0] not in place:
+            continue
         if step.name == "measure":
-            read[circuit.find_bit(step.clbits[0]).index] = qubits[0]
-        elif step.name not in ("barrier", "delay"):
-            gates.append(step.operation, [used.index(qubit) for qubit in qubits])
-    read = [read[bit] for bit in sorted(read)]
-    gates.save_probabilities([used.index(qubit) for qubit in read])
-    binds = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
+            read[circuit.find_bit(step.clbits[0]).index] = part[place[step.qubits[0]]]
+        else:
+            gates.append(step.operation, [place[qubit] for qubit in step.qubits])
+    gates.save_probabilities([part.index(qubit) for qubit in read.values()])
+    columns = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
+    binds = {parameter: columns[parameter] for parameter in gates.parameters}
     result = AerSimulator().run(gates, parameter_binds=[binds], shots=1).result()
-    chances = np.array([result.data(row)["probabilities"] for row in range(len(values))])
-    return chances / chances.sum(axis=1, keepdims=True), read
+    chances = np.array([result.data(row)["probabilities"] for row in range(len(result.results))])
+    chances /= chances.sum(axis=1, keepdims=True)
+    return np.broadcast_to(chances, (len(values), chances.shape[1])), read

@@ -13,12 +13,12 @@ from qgcore import InputError, RunError, dry_run, get_backend, list_jobs, reopen
 
 def test_the_price_counts_the_devices_repetition_delay(ibm):
     ibm.queues["ibm_miami"] = 0
-    backend = device("ibm_miami", shots=1024)
+    backend = device("ibm_miami", shots=1024, side_by_side=False)
     price = dry_run(lambda backend: sample(backend, rows=81), backend).qpu_seconds
     assert price == pytest.approx(2 + 85 * 1024 * 4e-3, rel=0.01)
     with pytest.raises(InputError, match="--budget"):
         sample(backend, rows=81)
-    sample(device("ibm_miami", shots=1024, budget=price), rows=81)
+    sample(device("ibm_miami", shots=1024, side_by_side=False, budget=price), rows=81)
     assert ibm.posts == 1
     assert ibm.charged == pytest.approx(price, rel=0.01)
 
@@ -101,12 +101,13 @@ def test_resuming_never_moves_bare_ibm_to_a_paid_plan(ibm, monkeypatch):
 
 
 def test_a_run_of_version_1_that_named_its_device_resumes(ibm):
-    with suppress(KeyboardInterrupt), device() as backend:
+    """It had no tiles, and the run that resumes it would choose some."""
+    with suppress(KeyboardInterrupt), device(side_by_side=False) as backend:
         before = sample(backend)
         raise KeyboardInterrupt
     (job,) = list_jobs()
     job.erase(), job.result_path.unlink()
-    job.key, job.contents = KEY_OF_VERSION_1, {"parts": job.contents["parts"]}
+    job.key, job.contents = KEY_OF_VERSION_1, {"parts": [job.contents["parts"][0][:4]]}
     job.save()
     assert sample(device()) == before
 

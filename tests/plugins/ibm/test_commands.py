@@ -47,7 +47,7 @@ def test_a_whole_data_set_is_one_cheap_job(ibm, qg, real_data, tmp_path, name, g
     assert len(result["predictions"]) == graphs
     assert result["circuits"] == dry["circuits"] == job.circuits <= 110
     assert ibm.charged <= dry["qpu_seconds"] < ibm.charged + 1.5
-    assert ibm.charged < 60
+    assert ibm.charged < 6
     assert dry["two_qubit_depth"] > 8
 
 
@@ -97,7 +97,7 @@ def test_a_result_that_could_not_be_written_is_not_paid_for_again(ibm, qg, predi
     assert ibm.posts == 1
 
 
-@pytest.mark.parametrize("option", [["--no-reuse"], ["--shots", "4096"], ["--budget", "10"]])
+@pytest.mark.parametrize("option", [["--no-reuse"], ["--shots", "100000"], ["--budget", "3"]])
 def test_a_prediction_past_the_budget_submits_nothing(ibm, qg, predict, option):
     refused = qg(*predict, *option)
     assert (refused.code, ibm.posts) == (2, 0)
@@ -124,5 +124,5 @@ def test_a_paid_prediction_is_kept_and_can_be_had_again_for_free(ibm, qg, predic
 def test_a_twins_dry_run_says_that_its_device_is_over_budget(qg, predict):
     command = *predict[:3], "--backend", "fake_perth", "--dry-run"
     assert qg(*command, "--json").json["refusal"] is None
-    assert "over budget" in qg(*command, "--budget", 10, "--json").json["refusal"]
-    assert "over budget" in qg(*command, "--shots", 8192).out
+    assert "over budget" in qg(*command, "--budget", 5, "--json").json["refusal"]
+    assert "over budget" in qg(*command, "--shots", 16384).out

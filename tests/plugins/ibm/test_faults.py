@@ -31,7 +31,7 @@ def three_jobs(ibm, monkeypatch):
     from qgcore_qiskit.ibm import packing
 
     monkeypatch.setattr(packing, "LIMITS", packing.LIMITS._replace(executions=2 * 256))
-    return lambda: sample(device(mitigation=False), rows=6)
+    return lambda: sample(device(mitigation=False, side_by_side=False), rows=6)
 
 
 def test_a_finished_run_repeated_draws_fresh_shots(ibm):
@@ -66,7 +66,9 @@ def test_a_second_try_in_one_process_is_charged_to_the_budget_once(ibm):
     assert backend.budget.spent == pytest.approx(ibm.charged)
 
 
-@pytest.mark.parametrize("change", [{"shots": 255}, {"twirling": True}, {"layout": [4, 5, 6]}])
+@pytest.mark.parametrize(
+    "change", [{"shots": 255}, {"twirling": True}, {"layout": [4, 5, 6]}, {"side_by_side": False}]
+)
 def test_other_settings_do_not_reattach(ibm, change):
     with interrupted(ibm):
         sample(device())

@@ -31,11 +31,12 @@ def test_many_rows_take_one_job_that_costs_what_the_dry_run_said(ibm):
     assert not ibm.posts
     measured = run(circuit, inputs, weights, backend=backend)
     (job,) = ibm.jobs
-    assert (cost.jobs, cost.circuits, cost.shots) == (1, job.circuits, job.circuits * 1024)
+    assert (cost.jobs, cost.circuits, cost.shots) == (1, job.circuits, job.executions)
     assert backend.usage.circuits == job.circuits <= 110
     assert backend.budget.spent == pytest.approx(ibm.charged)
     assert ibm.charged <= cost.qpu_seconds < ibm.charged + 1.5
-    assert cost.qpu_seconds < 60
+    assert cost.qpu_seconds <= 6
+    assert 12 * job.executions <= 85 * 1024
     assert np.std(measured - run(circuit, inputs, weights)) < 1.3 / 1024**0.5
 
 

@@ -11,9 +11,12 @@ runtime = pytest.importorskip("qiskit_ibm_runtime")
 aer = pytest.importorskip("qiskit_aer")
 
 
-@pytest.mark.parametrize("layout", [None, [126, 125, 124, 123]])
-def test_the_twin_conforms(layout):
-    report = check_backend("fake_brisbane", layout=layout)
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [("fake_brisbane", None), ("fake_kingston", None), ("fake_brisbane", [126, 125, 124, 123])],
+)
+def test_the_twin_conforms(name, layout):
+    report = check_backend(name, layout=layout)
     assert report.passed, report
 
 
@@ -57,7 +60,7 @@ def test_the_estimated_signal_is_near_what_survives():
     echo = turn.replace(
         operations=[*forth, *turn.operations, *back], measurement=Expectation.each_qubit("Z", 4)
     )
-    backend = get_backend("fake_brisbane", shots=20_000, seed=0)
+    backend = get_backend("fake_brisbane", shots=20_000, seed=0, side_by_side=False)
     survived = run(echo, np.zeros((1, 4)), backend=backend).min()
     assert 0.6 * survived < surviving_signal(echo, backend) <= survived < 0.95
 
@@ -69,7 +72,7 @@ def test_errors_on_unrelated_qubits_do_not_count_against_the_signal():
 
 
 def test_the_twin_refuses_what_the_device_would_but_spends_nothing():
-    backend = get_backend("fake_brisbane", budget=0)
+    backend = get_backend("fake_brisbane", budget=0, side_by_side=False)
     with pytest.raises(InputError, match="erase this circuit's signal"):
         run(deep(50), backend=backend)
     with pytest.raises(InputError, match="limit of 50,000"):
@@ -113,7 +116,10 @@ def test_the_clients_options_keep_the_answer_and_the_seed(option):
     inputs, weights = values_for(circuit, 2)
     first, again = (
         run(
-            circuit, inputs, weights, backend=get_backend("fake_brisbane", seed=1, **{option: True})
+            circuit,
+            inputs,
+            weights,
+            backend=get_backend("fake_guadalupe", seed=1, **{option: True}),
         )
         for _ in range(2)
     )
@@ -150,6 +156,8 @@ def test_a_device_whose_couplers_are_all_broken_says_so():
         ("fake_brisban", {}, "Did you mean 'fake_brisbane'"),
         ("fake_brisbane", {"layout": [0, 127]}, "from 0 to 126, not 127"),
         ("fake_brisbane", {"layout": [3, 3]}, "repeats a qubit"),
+        ("fake_brisbane", {"layout": [3], "side_by_side": True}, "either layout or side_by_side"),
+        ("fake_brisbane", {"side_by_side": "no"}, "true or false"),
         ("fake_brisbane", {"twirling": "no"}, "true or false"),
         ("fake_brisbane", {"twirl": True}, "Its options are.*twirling"),
     ],
