@@ -30,7 +30,7 @@ def fitted(circuit, **settings):
         (OWN.replace(measurement=ir.Counts(1)), {}, Probabilities(1)),
         (OWN.replace(measurement=Probabilities(1)), {"embedder": "qfe-exp"}, Expectation("IZ")),
         (OWN.replace(measurement=Expectation(ENERGY)), {}, Expectation(ENERGY)),
-        (OWN.replace(measurement=Expectation("XZ")), {"embedder": "qfe-frozen"}, Expectation("XZ")),
+        (OWN.replace(measurement=Expectation("IZ")), {"embedder": "qfe-frozen"}, Expectation("IZ")),
     ],
 )
 def test_a_circuit_with_inputs_runs_as_it_is_and_is_saved(circuit, settings, measurement, tmp_path):
