@@ -118,8 +118,10 @@ def _read(path: Path) -> ir.Circuit:
     except (ValueError, RecursionError) as error:
         if path.suffix.lower() in QASM_SUFFIXES:
             raise InputError(f"{path}: {error}") from error
+        cause = error.__cause__ or error
+        reason = f"the key {cause} is missing" if isinstance(cause, KeyError) else cause
         raise InputError(
-            f"{path} does not hold a circuit ({error.__cause__ or error}). "
+            f"{path} does not hold a circuit ({reason}). "
             "Write it as json.dumps(qgcore.ir.to_dict(circuit))."
         ) from error
 

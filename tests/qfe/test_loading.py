@@ -123,7 +123,7 @@ def test_a_file_may_share_its_name_with_an_imported_module(folder):
         ("brickwrok", {}, "Did you mean 'brickwork'"),
         ("broken:c", {}, r"line 2 of .*broken.py \(ZeroDivisionError"),
         ("bad.qasm", {}, "bad.qasm: Line 6"),
-        ("bad.json", {}, "does not hold a circuit"),
+        ("bad.json", {}, "the key 'n_qubits' is missing"),
         (QASM, {}, "from_qasm"),
         (lambda inputs, weights: None, {}, "needs the arguments inputs, weights"),
     ],
@@ -131,6 +131,6 @@ def test_a_file_may_share_its_name_with_an_imported_module(folder):
 def test_mistakes_are_named(folder, source, size, message):
     (folder / "broken.py").write_text("\n1 / 0")
     (folder / "bad.qasm").write_text(QASM.replace("cx", "cnott"))
-    (folder / "bad.json").write_text("[1, 2]")
+    (folder / "bad.json").write_text("{}")
     with pytest.raises(InputError, match=message):
         load_circuit(source, **size)
