@@ -99,7 +99,7 @@ class Simulation:
         split, halves = n_shared * layout.lanes, self._vectors(len(program.varying), n_shared)
         spread(program.shared, _plain(request.weights)[None], layout.all_lane_bits, halves[:split])
         spread(program.varying, _plain(request.inputs), layout.lane_bits, halves[split:])
-        return Angles(np.cos(halves), np.sin(halves), n_shared)
+        return Angles(*_cosines_and_sines(halves), n_shared)
 
     def _gradient(self, slopes: np.ndarray) -> Gradient:
         """The transpose of `_bind_angles`."""
@@ -154,6 +154,15 @@ class Simulation:
         size = self._shape[1] // self._parts
         firsts = range(0, self._shape[1], size)
         return parallel_map(lambda first: function(first, first + size), firsts, self._threads)
+
+
+def _cosines_and_sines(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if angles.dtype == np.float32:
+        return np.cos(angles), np.sin(angles)
+    # In double precision NumPy vectorises only the tangent, which is up to twenty times as fast.
+    tangents = np.tan(angles / 2)
+    scales = 2 / (1 + tangents * tangents)
+    return scales - 1, np.multiply(scales, tangents, out=tangents)
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
