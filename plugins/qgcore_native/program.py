@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ class Program:
 def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
     operations, tables, frame = reduce_circuit(circuit)
     growth = [grow_table(table, circuit.n_qubits) for table in tables]
-    rotations = [r for run in (operations, *growth) for r in run if isinstance(r, Rotation)]
+    rotations = [r for r in chain(operations, *growth) if isinstance(r, Rotation)]
     distinct = dict.fromkeys(rotation.angle for rotation in rotations)
     inputs = set(circuit.inputs)
     varying = [a for a in distinct if isinstance(a, Parameter) and a.name in inputs]

@@ -35,7 +35,7 @@ class _Arithmetic:
         return self if (self.scale, self.offset) == (1, 0) else self._affine(1.0, 0.0)
 
     @overload
-    def __mul__(self, factor: float) -> Self: ...
+    def __mul__(self, factor: float) -> Self: ...  # type: ignore[overload-overlap]
     @overload
     def __mul__(self, factor: "Angle") -> "Parameter | Expression": ...
     def __mul__(self, factor: Any) -> Any:

@@ -114,7 +114,7 @@ def _carried(
     values, state = [], np.zeros(2**h.n_qubits, np.promote_types(dtype, np.complex64))
     state[0] = 1
     strings, task = tuple(term.string for term in h), f"Evolving in {steps.sum():,} steps"
-    phases = np.outer(spans, [term.coefficient for term in h]).astype(dtype)
+    phases: np.ndarray = np.outer(spans, [term.coefficient for term in h]).astype(dtype)
     circuits = {own: _span(strings, h.n_qubits, own) for own in set(steps.tolist())}
     try:
         for done, (weights, own) in enumerate(zip(phases, steps.tolist(), strict=True)):
@@ -202,8 +202,8 @@ def _rising_counts() -> Iterator[int]:
 
 def _busiest_patch(h: PauliSum) -> PauliSum:
     """The terms within a few qubits, which grow from the most strongly driven by its couplings."""
-    patch, strengths = [], _strengths(h)
-    pull = np.zeros(h.n_qubits)
+    patch: list[int] = []
+    strengths, pull = _strengths(h), np.zeros(h.n_qubits)
     while len(patch) < min(h.n_qubits, PATCH_QUBITS):
         pull[patch] = -np.inf
         patch.append(int(np.lexsort([strengths, pull])[-1]))
@@ -216,8 +216,8 @@ def _busiest_patch(h: PauliSum) -> PauliSum:
 
 def _strengths(h: PauliSum) -> np.ndarray:
     """For each qubit, the sum of the sizes of the terms that act on it."""
-    acting = [(qubit, abs(term.coefficient)) for term in h for qubit in term.qubits]
-    return np.bincount(*zip(*acting or [(0, 0.0)], strict=True), minlength=h.n_qubits)
+    qubits = np.array([qubit for term in h for qubit in term.qubits], int)
+    return np.bincount(qubits, [abs(t.coefficient) for t in h for _ in t.qubits], h.n_qubits)
 
 
 def _checked(hamiltonian: PauliSum, times: ArrayLike, tolerance: float) -> np.ndarray:
