@@ -69,6 +69,8 @@ def from_cirq(
                 builder.measure(qubit, next(bits))
         elif isinstance(gate, cirq.StatePreparationChannel):
             builder.prepare(Prepare(targets, gate.state), str(gate))
+        elif isinstance(gate, cirq.WaitGate):
+            builder.wait(targets, from_sympy(gate.duration.total_picos() / 1e12))
         elif isinstance(gate, AmplitudeEmbedding):
             builder.prepare(
                 Prepare(targets, map(from_sympy, gate.amplitudes)), "AmplitudeEmbedding"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from math import pi
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import cirq
 import numpy as np
 
-from qgcore.ir import GATES, Circuit, PauliSum, to_sympy
+from qgcore.ir import DELAY, GATES, Circuit, PauliSum, to_sympy
 from qgcore_cirq import translation
 
 
@@ -66,7 +66,10 @@ def _gates(circuit: Circuit) -> Iterator[tuple[cirq.Gate, tuple[int, ...]]]:
             yield cirq.StatePreparationChannel(step.amplitudes()), step.qubits
     for gate in circuit.gates():
         angle: Any = None if gate.angle is None else to_sympy(gate.angle)
-        if gate.name in GATES:
+        if gate.name == DELAY:
+            duration = cirq.Duration(nanos=1e9 * cast(float, gate.angle))
+            yield cirq.WaitGate(duration, len(gate.qubits)), gate.qubits
+        elif gate.name in GATES:
             yield translation.to_gate(gate, angle), gate.qubits
         else:
             pauli, turns = cirq.DensePauliString(gate.name[1:].upper()), angle / (2 * pi)

@@ -29,6 +29,10 @@ def to_pennylane(circuit: Circuit | PauliSum) -> Any:
             for letters, qubits, size in circuit
         }
         return qml.pauli.PauliSentence(words).operation(wire_order=[0])
+    if circuit.has_delays:
+        raise InputError(
+            "PennyLane has no delay. Remove it, or export to Qiskit, Cirq or OpenQASM."
+        )
     states = {step: step.amplitudes() for step in circuit.preparations if not step.is_embedding}
     wires = range(circuit.n_qubits)
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Measure, Reset
+from qiskit.circuit import Delay, Measure, Reset
 from qiskit.circuit.library import Initialize
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, Statevector
 
@@ -28,6 +28,7 @@ from qgcore_qiskit.gates import (
     to_unitary,
 )
 
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12}
 _RAW_FEATURES = "qiskit_machine_learning.circuit.library.raw_feature_vector.ParameterizedInitialize"
 
 Observable: TypeAlias = SparsePauliOp | SparseObservable | Pauli
@@ -86,6 +87,8 @@ def _add(
             builder.measure(targets[0], index_of[step.clbits[0]])
         elif isinstance(operation, Reset):
             builder.reset(targets)
+        elif isinstance(operation, Delay) and operation.unit in _PER_SECOND:
+            builder.wait(targets, to_angle(operation.duration) / _PER_SECOND[operation.unit])
         elif isinstance(operation, Initialize):
             for preparation in _preparations(operation.params, targets):
                 builder.prepare(preparation, operation.name)

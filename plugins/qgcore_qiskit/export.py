@@ -10,7 +10,7 @@ from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import PauliProductRotationGate
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
-from qgcore.ir import GATES, Circuit, PauliSum, fold_elementary
+from qgcore.ir import DELAY, GATES, Circuit, PauliSum, fold_elementary
 from qgcore_qiskit import translation
 
 _METHODS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "abs", "sign")
@@ -62,7 +62,9 @@ def to_qiskit(circuit: Circuit | PauliSum) -> Any:
             body.prepare_state(step.amplitudes(), step.qubits[::-1])
     for gate in circuit.gates():
         angles = [] if gate.angle is None else [symbolic(gate.angle)]
-        if gate.name in GATES:
+        if gate.name == DELAY:
+            translation.append_delay(body, gate)
+        elif gate.name in GATES:
             body.append(translation.GATE_CLASSES[gate.name](*angles), gate.qubits, copy=False)
         else:
             pauli = Pauli(gate.name[1:].upper())

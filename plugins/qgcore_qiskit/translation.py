@@ -9,7 +9,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from threadpoolctl import ThreadpoolController
 
 from qgcore.backends import Request
-from qgcore.ir import Circuit, Counts, Parameter, Probabilities
+from qgcore.ir import DELAY, Circuit, Counts, Gate, Parameter, Probabilities
 
 REGISTER = "c"
 """The classical register that `to_qiskit` measures into."""
@@ -41,6 +41,9 @@ def to_qiskit(circuit: Circuit) -> QuantumCircuit:
     for preparation in circuit.preparations:
         translated.prepare_state(preparation.amplitudes(), preparation.qubits[::-1])
     for gate in circuit.gates():
+        if gate.name == DELAY:
+            append_delay(translated, gate)
+            continue
         angle = gate.angle
         if isinstance(angle, Parameter):
             scaled = symbols[angle.name] if angle.scale == 1 else angle.scale * symbols[angle.name]
@@ -53,6 +56,13 @@ def to_qiskit(circuit: Circuit) -> QuantumCircuit:
         translated.add_register(register)
         translated.measure(qubits[::-1], register)
     return translated
+
+
+def append_delay(circuit: QuantumCircuit, delay: Gate) -> None:
+    """Barriers make its qubits start and stop waiting together."""
+    circuit.barrier(delay.qubits)
+    circuit.delay(delay.angle, delay.qubits, "s")
+    circuit.barrier(delay.qubits)
 
 
 def parameter_values(request: Request, translated: QuantumCircuit) -> np.ndarray:

@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from qgcore.backends.base import Backend, Capabilities, Usage
+from qgcore.backends.chips import ChipMap
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
 from qgcore.backends.request import (
@@ -21,6 +22,7 @@ __all__ = [
     "BackendStatus",
     "CalibratedCounts",
     "Capabilities",
+    "ChipMap",
     "CorrectedCounts",
     "Gradient",
     "Provider",

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from qgcore.backends.chips import ChipMap
 from qgcore.backends.request import Answer, Pullback, Request
 from qgcore.errors import InputError, check_count
 from qgcore.ir import GATES, Circuit, Probabilities
@@ -38,6 +39,8 @@ class Capabilities:
     """Whether `Prepare` arrives whole, not as gates."""
     pauli_rotations: bool = False
     """Whether a rotation about any Pauli string, such as ``rxyz``, arrives whole."""
+    delays: bool = False
+    """Whether delays arrive. Otherwise they are left out if it is ideal, and refused if not."""
     max_qubits: int | None = None
     dense: bool = True
     """Whether it holds 2**n amplitudes in this machine's memory, which limits the width."""
@@ -163,6 +166,10 @@ class Backend(ABC):
             jobs=1,
             two_qubit_depth=max(two_qubit_depth(request.circuit) for request in requests),
         )
+
+    def chip_map(self) -> ChipMap | None:
+        """Its physical qubits and couplers, if it has such and takes delays."""
+        return None
 
     def refresh(self, job: Job) -> None:
         """Bring a job's status, charge and result in the journal up to date."""

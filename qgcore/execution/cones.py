@@ -54,7 +54,8 @@ def cut(circuit: Circuit, most_qubits: int, is_sampled: bool) -> Cut | TooWide:
         return _cut_expectation(circuit, measurement, most_qubits, is_sampled)
     assert isinstance(measurement, Probabilities | Counts)
     read, whole = measurement.qubits, TooWide(circuit.n_qubits, "the measured qubits")
-    links = [p.qubits for p in circuit.preparations] + [gate.qubits for gate in circuit.gate_counts]
+    links = [p.qubits for p in circuit.preparations]
+    links += [gate.qubits for gate in circuit.gate_counts if gate.is_entangling]
     if len(read) == circuit.n_qubits > most_qubits and len(connected(read, links)) == 1:
         return whole
     tracer = Tracer(circuit)

@@ -1,18 +1,32 @@
 """Rewrites a circuit's operations into those that a backend takes."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from qgcore.backends import Backend, Request
+from qgcore.errors import InputError
 from qgcore.execution.plan import Plan
 from qgcore.execution.preparing import plan_with_angles, preparation_as_inputs
-from qgcore.ir import GATES, Circuit, Operation, Parameter, Prepare, decompose, unroll
+from qgcore.ir import (
+    DELAY,
+    GATES,
+    Circuit,
+    Operation,
+    Parameter,
+    Prepare,
+    decompose,
+    rewrite_gates,
+    unroll,
+)
 from qgcore.ir.preparation import preparation_angles, preparation_gates
 
 
 def plan_lowering(request: Request, backend: Backend) -> Plan:
     circuit, able = request.circuit, backend.capabilities
+    if circuit.has_delays and not able.delays:
+        request = replace(request, circuit=(circuit := _without_delays(circuit, backend)))
     lowered = _lower(
         circuit, frozenset(able.gates), able.repeats, able.preparations, able.pauli_rotations
     )
@@ -22,6 +36,17 @@ def plan_lowering(request: Request, backend: Backend) -> Plan:
     return plan_with_angles(
         request, lowered, [request.states[n] for n in named if isinstance(n, str)]
     )
+
+
+def _without_delays(circuit: Circuit, backend: Backend) -> Circuit:
+    """Ideal qubits do nothing while they wait. Others do, so their delays cannot be left out."""
+    if backend.capabilities.noisy or backend.capabilities.costs_money:
+        raise InputError(
+            f"The circuit has a delay, and {backend.name!r} cannot let its qubits wait. Remove the "
+            "delay, or use an IBM device or a twin such as 'fake_kingston'."
+        )
+    operations = rewrite_gates(circuit.operations, lambda gate: [gate] * (gate.name != DELAY))
+    return circuit.replace(operations=operations)
 
 
 @lru_cache(maxsize=64)

@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 from math import pi, remainder
 from typing import NamedTuple
 
-from qgcore.ir import GATES, Angle, Circuit, Gate, PauliString, Prepare
+from qgcore.ir import DELAY, GATES, Angle, Circuit, Gate, PauliString, Prepare
 
 MAX_GENERATORS = 4096
 
@@ -28,7 +28,9 @@ class Tracer:
     """Each trace visits only the operations on the cone's own qubits, however wide the circuit."""
 
     def __init__(self, circuit: Circuit) -> None:
-        self.steps: list[Gate | Prepare] = [*circuit.preparations, *circuit.gates()]
+        # Only exact simulators have light cones, and there a delay does nothing.
+        gates = (gate for gate in circuit.gates() if gate.name != DELAY)
+        self.steps: list[Gate | Prepare] = [*circuit.preparations, *gates]
         self._history: dict[int, list[int]] = defaultdict(list)
         for place, step in enumerate(self.steps):
             for qubit in step.qubits:

@@ -79,7 +79,7 @@ class Inspection:
             "inputs": len(circuit.inputs),
             "weights": len(circuit.weights),
             "gates": circuit.n_gates,
-            "entangling_gates": sum(counts[gate] for gate in counts if len(gate.qubits) > 1),
+            "entangling_gates": sum(counts[gate] for gate in counts if gate.is_entangling),
             "depth": _depth(circuit.gates()),
             "two_qubit_depth": two_qubit_depth(circuit),
         }

@@ -14,7 +14,7 @@ from qgcore.ir.circuit import Circuit
 from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
 from qgcore.ir.functions import FUNCTIONS
-from qgcore.ir.gates import GATES, Gate, gate_matrix
+from qgcore.ir.gates import DELAY, GATES, Gate, gate_matrix
 from qgcore.ir.importing import CircuitBuilder, element_names, expectation_of, split_parameters
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
@@ -25,6 +25,7 @@ from qgcore.ir.symbolic import fold_elementary, from_sympy, to_sympy
 from qgcore.ir.synthesis import MAX_MATRIX_QUBITS, Unitary
 
 __all__ = [
+    "DELAY",
     "FUNCTIONS",
     "GATES",
     "MAX_MATRIX_QUBITS",

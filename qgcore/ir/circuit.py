@@ -9,7 +9,7 @@ from typing import Any, cast
 from qgcore.errors import InputError, check_count
 from qgcore.ir.angles import Angle, Expression, Parameter, parameter_names
 from qgcore.ir.drawing import draw
-from qgcore.ir.gates import Gate
+from qgcore.ir.gates import DELAY, Gate
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
 from qgcore.ir.operations import MAX_GATES, Operation, Prepare, Repeat, unroll
 
@@ -86,6 +86,10 @@ class Circuit:
     def has_expressions(self) -> bool:
         """Whether `qgcore.execution` has an angle or an embedding to compute for the backend."""
         return bool(self.embeddings) or any(isinstance(a, Expression) for a in self.angles)
+
+    @cached_property
+    def has_delays(self) -> bool:
+        return any(gate.name == DELAY for gate in self.gate_counts)
 
     @cached_property
     def state_widths(self) -> dict[str, int]:

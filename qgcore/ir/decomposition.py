@@ -8,7 +8,7 @@ from math import inf, pi
 from qgcore.errors import InputError
 from qgcore.ir.angles import Parameter
 from qgcore.ir.circuit import Circuit
-from qgcore.ir.gates import GATES, Gate
+from qgcore.ir.gates import DELAY, GATES, Gate
 from qgcore.ir.operations import Operation, Repeat
 
 # A rule is a list of gates on qubits 0, 1, 2, which stand for the replaced gate's qubits.
@@ -21,16 +21,19 @@ _COST_BY_WIDTH = {1: 1, 2: 10, 3: 60}
 def decompose(circuit: Circuit, gate_set: Set[str]) -> Circuit:
     """The circuit in ``gate_set`` alone, by the rules with the fewest two-qubit gates.
 
+    Delays stay as they are.
+
     >>> cz = Circuit(2, [Gate("cz", (0, 1))])
     >>> [gate.name for gate in decompose(cz, {"h", "cx"}).operations]
     ['h', 'cx', 'h']
     """
-    if all(gate.name in gate_set for gate in circuit.gate_counts):
+    kept = {*gate_set, DELAY}
+    if all(gate.name in kept for gate in circuit.gate_counts):
         return circuit
     rules = _cheapest_rules(frozenset(GATES.keys() & gate_set))
 
     def expand(gate: Gate) -> Iterator[Gate]:
-        if gate.name in gate_set:
+        if gate.name in kept:
             yield gate
             return
         if gate.name not in GATES:

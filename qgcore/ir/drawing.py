@@ -1,9 +1,10 @@
 """Circuits as text."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from qgcore.ir.angles import format_angle
+from qgcore.ir.gates import DELAY
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
 from qgcore.ir.operations import Operation, Prepare, Repeat
 
@@ -54,6 +55,8 @@ def _labels(operations: Iterable[Operation]) -> Iterator[Labels]:
                 yield dict.fromkeys(span, "[")
                 yield from _labels(operation.body)
                 yield dict.fromkeys(span, f"]×{operation.times}")
+        elif operation.name == DELAY:
+            yield dict.fromkeys(qubits, f"DELAY({1e6 * cast(float, operation.angle):.4g} µs)")
         else:
             base = operation.name.lstrip("c")
             controls = len(operation.name) - len(base)

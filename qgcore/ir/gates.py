@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import pi
-from numbers import Integral
+from numbers import Integral, Real
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -13,6 +13,10 @@ import numpy as np
 
 from qgcore.errors import InputError, unknown_name
 from qgcore.ir.angles import Angle, as_angle
+
+DELAY = "delay"
+MAX_DELAY = 1.0
+"""Seconds: far past any qubit's coherence, so that a time given in µs or ns is caught."""
 
 
 class Factor(NamedTuple):
@@ -59,6 +63,8 @@ def _phase(pauli: str, fixed: float = 0.0, slope: float = 0.0) -> GateKind:
 
 class _Kinds(dict[str, GateKind]):
     def __missing__(self, name: str) -> GateKind:
+        if name == DELAY:
+            return GateKind((Factor("I"),))
         if not is_rotation_name(name):
             raise KeyError(name)
         return GateKind((Factor(name[1:].upper(), slope=1),))
@@ -86,6 +92,7 @@ GATES: Mapping[str, GateKind] = MappingProxyType(_define_gates())
 """Every gate, under its OpenQASM name. Controls come first among a gate's qubits.
 
 A rotation about any other Pauli string, such as ``rxyz``, can be looked up too, but is not listed.
+Nor is the delay, which is the identity on each of its qubits.
 """
 
 _PAULIS = {
@@ -100,7 +107,8 @@ _PAULIS = {
 class Gate:
     """One of `GATES` on the given qubits: ``Gate("cx", (0, 1))`` or ``Gate("rx", 0, angle)``.
 
-    Angles are in radians, and rotations are exp(−iθP/2).
+    Angles are in radians, and rotations are exp(−iθP/2). ``Gate("delay", qubits, seconds)`` lets
+    any number of qubits wait together. Ideally it does nothing, but a device's qubits evolve.
     """
 
     name: str
@@ -108,22 +116,44 @@ class Gate:
     angle: Angle | None
 
     def __init__(self, name: str, qubits: int | Iterable[int], angle: Angle | None = None) -> None:
-        if name not in GATES and not is_rotation_name(name):
-            raise unknown_name("gate", name, GATES)
-        kind, qubits = GATES[name], as_qubits(qubits)
-        if len(qubits) != kind.n_qubits:
-            raise InputError(f"Gate {name!r} acts on {kind.n_qubits} qubit(s), not on {qubits}.")
-        if kind.takes_angle != (angle is not None):
-            raise InputError(f"Gate {name!r} takes {'an' if kind.takes_angle else 'no'} angle.")
+        qubits = as_qubits(qubits)
+        if name == DELAY:
+            _check_duration(angle)
+        else:
+            _check_gate(name, qubits, angle)
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "qubits", qubits)
         object.__setattr__(self, "angle", None if angle is None else as_angle(angle))
 
+    @property
+    def is_entangling(self) -> bool:
+        return len(self.qubits) > 1 and self.name != DELAY
+
     def inverse(self) -> "Gate":
+        if self.name == DELAY:
+            return self
         if self.angle is not None:
             return Gate(self.name, self.qubits, -self.angle)
         adjoint = f"{self.name}dg" if f"{self.name}dg" in GATES else self.name.removesuffix("dg")
         return Gate(adjoint, self.qubits)
+
+
+def _check_gate(name: str, qubits: tuple[int, ...], angle: Angle | None) -> None:
+    if name not in GATES and not is_rotation_name(name):
+        raise unknown_name("gate", name, [*GATES, DELAY])
+    kind = GATES[name]
+    if len(qubits) != kind.n_qubits:
+        raise InputError(f"Gate {name!r} acts on {kind.n_qubits} qubit(s), not on {qubits}.")
+    if kind.takes_angle != (angle is not None):
+        raise InputError(f"Gate {name!r} takes {'an' if kind.takes_angle else 'no'} angle.")
+
+
+def _check_duration(seconds: object) -> None:
+    if not isinstance(seconds, Real) or not 0 <= float(seconds) < MAX_DELAY:
+        raise InputError(
+            f"A delay lasts a fixed number of seconds below {MAX_DELAY:g}, such as 20e-6, not "
+            f"{seconds}. Use one circuit for each duration."
+        )
 
 
 def as_qubits(qubits: int | Iterable[int]) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 from qgcore.errors import InputError, unknown_name
 from qgcore.ir.angles import Angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare
-from qgcore.ir.gates import Gate
+from qgcore.ir.gates import DELAY, Gate
 from qgcore.ir.measurements import Expectation, Measurement, Probabilities
 from qgcore.ir.paulis import PauliSum
 from qgcore.ir.synthesis import Unitary, check_size
@@ -37,6 +37,22 @@ class CircuitBuilder:
         self._operations += unitary.gates
         self._phases += unitary.phases
         check_size(len(self._operations))
+
+    def wait(self, qubits: Iterable[int], seconds: float) -> None:
+        """A delay, which joins an equal one just before it on other qubits.
+
+        It means nothing to a qubit that is still in |0⟩, or has been measured.
+        """
+        waiting = tuple(q for q in qubits if q in self._touched and q not in self._measured)
+        if not waiting:
+            return
+        match self._operations[-1]:
+            case Gate(name, others, angle) if (name, angle) == (DELAY, seconds) and not (
+                set(others) & set(waiting)
+            ):
+                self._operations[-1] = Gate(DELAY, others + waiting, seconds)
+            case _:
+                self.apply(Unitary.gate(DELAY, waiting, seconds), DELAY)
 
     def reset(self, qubits: Sequence[int], name: str = "reset") -> None:
         if not self.is_fresh(qubits):

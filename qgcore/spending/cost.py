@@ -48,7 +48,7 @@ def two_qubit_depth(circuit: Circuit) -> int:
     """The longest chain of gates that each act on several qubits."""
     depths = [0] * circuit.n_qubits
     for gate in circuit.gates():
-        if len(gate.qubits) > 1:
+        if gate.is_entangling:
             depth = 1 + max(depths[qubit] for qubit in gate.qubits)
             for qubit in gate.qubits:
                 depths[qubit] = depth

@@ -13,6 +13,7 @@ import numpy as np
 
 from qgcore.backends import Backend, Capabilities, Gradient, Request
 from qgcore.ir import (
+    DELAY,
     Counts,
     Expectation,
     Expression,
@@ -162,7 +163,8 @@ def _final_states(request: Request) -> np.ndarray:
         prepared = _amplitudes(preparation, request)[:, :, None] * from_zeros
         states = _ungrouped(prepared, preparation.qubits, states.shape)
     for gate in circuit.gates():
-        states = _apply(matrix(gate.name, _angle(gate.angle, values)), gate.qubits, states)
+        if gate.name != DELAY:
+            states = _apply(matrix(gate.name, _angle(gate.angle, values)), gate.qubits, states)
     return states
 
 

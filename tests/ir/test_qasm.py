@@ -77,7 +77,7 @@ def test_version_2_has_its_own_arithmetic_and_names(qiskit):
     assert_matches(text, qiskit.qasm2.loads(text))
 
 
-def test_qiskits_delays_are_dropped(qiskit):
+def test_delays_in_a_devices_own_samples_are_dropped(qiskit):
     original = qiskit.QuantumCircuit(1)
     original.delay(100, 0)
     original.delay(200, 0)
@@ -108,6 +108,7 @@ def test_loops_constants_and_arrays_unroll():
         c = measure both;
     """
     steps = [Gate("ry", q, 2 * Parameter(f"w[1,{q}]")) for q in (0, 2)]
+    steps.insert(1, Gate("delay", 0, 10e-9))
     steps += [Gate("rz", 1, 0.5), Gate("rz", 1, 1.5)]
     steps.append(Repeat([Gate("rx", 0, 0.5 * np.sin(Parameter("x")))], 1000))
     weights = [f"w[{row},{column}]" for row in range(2) for column in range(3)]

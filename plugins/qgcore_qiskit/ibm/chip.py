@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from math import pi, prod
+from math import lcm, pi, prod
+from typing import cast
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, generate_preset_pass_manager
-from qiskit.circuit import Parameter, SessionEquivalenceLibrary
+from qiskit.circuit import CircuitInstruction, Parameter, SessionEquivalenceLibrary
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager, Target, TranspilerError
 from qiskit.transpiler.passes import BasisTranslator, Optimize1qGatesDecomposition
 
 from qgcore.backends import Request
 from qgcore.errors import InputError, RunError
-from qgcore.ir import Circuit, Counts, Gate
+from qgcore.ir import DELAY, Circuit, Counts, Gate, rewrite_gates
 from qgcore_qiskit.ibm.references import References
 from qgcore_qiskit.ibm.targets import largest_group, restrict
 from qgcore_qiskit.ibm.tiles import Floor, Step
@@ -61,6 +62,10 @@ class Chip:
         delay = getattr(device.configuration(), "default_rep_delay", USUAL_REPETITION_DELAY)
         self.seconds_between_shots: float = delay + self._longest("reset")
         self.calibration_seconds = 2 * self._longest("sx") + self._longest("measure")
+        grid = self.target.timing_constraints()
+        samples = lcm(grid.granularity, grid.pulse_alignment, grid.acquire_alignment)
+        self.tick: float = samples * (self.target.dt or 1e-9)
+        """Delays are rounded to whole multiples of so many seconds."""
         # The oldest snapshots have no rz or sx.
         self._in_own_gates = BasisTranslator(SessionEquivalenceLibrary, [*self.target.keys()])
         self.compile = lru_cache(maxsize=256)(self._compile)
@@ -91,6 +96,9 @@ class Chip:
                 "or simulate it on 'native'."
             )
         used = without_idle_qubits(circuit)
+        if circuit.has_delays:
+            layout = self._named_qubits(circuit, layout)
+            used = used.replace(operations=rewrite_gates(used.operations, self._on_the_clock))
         if layout is not None and len(layout) < used.n_qubits:
             raise InputError(
                 f"The circuit uses {used.n_qubits} qubits, and the layout names {len(layout)}. "
@@ -100,6 +108,28 @@ class Chip:
             return self.judge(self.fit(used, layout=layout and layout[: used.n_qubits]))
         except TranspilerError as error:
             raise self._misfit(used, error) from error
+
+    def _named_qubits(self, circuit: Circuit, layout: tuple[int, ...] | None) -> tuple[int, ...]:
+        """A delay probes particular qubits, so the transpiler may not choose others."""
+        places, used = layout or range(self.target.num_qubits), _used_qubits(circuit)
+        if used[-1] >= len(places):
+            raise InputError(
+                f"The circuit has a delay and uses qubit {used[-1]}, and the layout names "
+                f"{len(places)} qubits. Name a physical qubit for each of the circuit's."
+            )
+        return tuple(places[qubit] for qubit in used)
+
+    def _on_the_clock(self, gate: Gate) -> list[Gate]:
+        if gate.name != DELAY:
+            return [gate]
+        ticks = round(cast(float, gate.angle) / self.tick)
+        return [Gate(DELAY, gate.qubits, ticks * self.tick)] if ticks else []
+
+    def seconds(self, step: CircuitInstruction, qubits: tuple[int, ...]) -> float:
+        """How long an instruction takes."""
+        if step.name == DELAY:
+            return step.params[0] * (self.target.dt if step.operation.unit == "dt" else 1)
+        return getattr(self.target.get(step.name, {}).get(qubits), "duration", None) or 0
 
     def fit(
         self, circuit: Circuit, *, layout: Sequence[int] | None = None, within: Sequence[int] = ()
@@ -116,7 +146,7 @@ class Chip:
 
     def judge(self, fitted: QuantumCircuit, n_tiles: int = 1) -> Compiled:
         """Check a circuit on the chip's qubits, and work out what it takes and keeps."""
-        steps = instructions(fitted)
+        steps = [step for step in instructions(fitted) if step[0] != "barrier"]
         # The client submits whatever it is given, so a misfit would only show after the queue.
         for name, qubits in steps:
             if not self.target.instruction_supported(name, qubits):
@@ -125,12 +155,17 @@ class Chip:
                     "Choose another layout or device."
                 )
         read = _read_qubits(fitted)
+        signals = self._signals(steps, read).reshape(n_tiles, -1)
+        # A delay's qubits are named, and a few dead ones should not bar a look at all the others.
+        of_tiles = (np.median if DELAY in fitted.count_ops() else np.min)(signals, axis=1)
         return Compiled(
             fitted,
             read,
-            two_qubit_depth=fitted.depth(lambda step: len(step.qubits) == 2),
-            signal=float(self._signals(steps, read).reshape(n_tiles, -1).min(axis=1).mean()),
-            seconds=self._duration(steps),
+            two_qubit_depth=fitted.depth(
+                lambda step: len(step.qubits) == 2 and step.name != "barrier"
+            ),
+            signal=float(of_tiles.mean()),
+            seconds=self._duration(fitted),
             gates_on_busiest_qubit=max(Counter(q for _, on in steps for q in on).values()),
         )
 
@@ -161,11 +196,11 @@ class Chip:
         kept = [[s for bits, s in survival.items() if bits >> bit & 1] for bit in range(len(read))]
         return np.array([prod(shares) for shares in kept])
 
-    def _duration(self, steps: list[Step]) -> float:
+    def _duration(self, circuit: QuantumCircuit) -> float:
         ends: dict[int, float] = defaultdict(float)
-        for name, qubits in steps:
-            duration = getattr(self.target[name][qubits], "duration", None) or 0
-            ends.update(dict.fromkeys(qubits, max(ends[qubit] for qubit in qubits) + duration))
+        for step, (_, qubits) in zip(circuit.data, instructions(circuit), strict=True):
+            start = max(ends[qubit] for qubit in qubits)
+            ends.update(dict.fromkeys(qubits, start + self.seconds(step, qubits)))
         return max(ends.values())
 
 
@@ -190,10 +225,15 @@ def compact(circuit: QuantumCircuit) -> QuantumCircuit:
     return narrow
 
 
+def _used_qubits(circuit: Circuit) -> list[int]:
+    assert isinstance(circuit.measurement, Counts)
+    touched = (qubit for gate in circuit.gate_counts for qubit in gate.qubits)
+    return sorted({*circuit.measurement.qubits, *touched})
+
+
 def without_idle_qubits(circuit: Circuit) -> Circuit:
     assert isinstance(circuit.measurement, Counts)
-    read = circuit.measurement.qubits
-    used = sorted({*read, *(qubit for gate in circuit.gate_counts for qubit in gate.qubits)})
+    read, used = circuit.measurement.qubits, _used_qubits(circuit)
     if len(used) == circuit.n_qubits:
         return circuit
     return circuit.replace(

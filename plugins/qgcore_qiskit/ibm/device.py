@@ -6,12 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from qgcore.backends import Answer, Backend, Capabilities, Request
+from qgcore.backends import Answer, Backend, Capabilities, ChipMap, Request
 from qgcore.errors import InputError, check_count
 from qgcore.ir import Counts
 from qgcore.spending import Cost
 from qgcore_qiskit.ibm.chip import Chip
 from qgcore_qiskit.ibm.decoding import Measured, join
+from qgcore_qiskit.ibm.maps import describe
 from qgcore_qiskit.ibm.packing import Sampling
 from qgcore_qiskit.ibm.placement import Placement
 
@@ -32,7 +33,9 @@ class Device(Backend):
             transpiler picks those with the lowest errors.
     """
 
-    capabilities = Capabilities(measurements={Counts}, dense=False, splits_rows=True, noisy=True)
+    capabilities = Capabilities(
+        measurements={Counts}, delays=True, dense=False, splits_rows=True, noisy=True
+    )
 
     def __init__(
         self,
@@ -86,6 +89,9 @@ class Device(Backend):
             pieces[measured.part.request].append(measured)
         return [join(own) for own in pieces]
 
+    def chip_map(self) -> ChipMap:
+        return describe(self.chip, self.layout)
+
     @abstractmethod
     def _open(self, device: str | None) -> Chip:
         """The chip that a name such as ``"brisbane"`` stands for."""
@@ -104,9 +110,17 @@ class Device(Backend):
         self.capabilities = replace(self.capabilities, max_qubits=width)
 
     def _place(self, requests: Sequence[Request], chip: Chip) -> Placement:
+        waits = any(request.circuit.has_delays for request in requests)
+        if waits and (self.sampling.twirling or self.dynamical_decoupling):
+            raise InputError(
+                "A delay lets qubits evolve freely, and twirling or dynamical decoupling would "
+                "disturb them. Leave out those options."
+            )
         circuits = [chip.compile(request.circuit, self.layout) for request in requests]
         alone = Placement(chip, circuits, self.sampling)
-        return alone.side_by_side(requests, self.min_signal) if self.side_by_side else alone
+        # What happens during a delay depends on the very qubits, so tiles would not be copies.
+        is_tiled = self.side_by_side and not waits
+        return alone.side_by_side(requests, self.min_signal) if is_tiled else alone
 
     def _sampler_options(self, sampling: Sampling) -> dict[str, Any]:
         twirling = {

@@ -24,7 +24,7 @@ def gate_noise(target: Target, name: str, qubits: tuple[int, ...]) -> np.ndarray
     """What follows the ideal gate."""
     properties, size = target[name][qubits], 2 ** len(qubits)
     seconds, error = (getattr(properties, field, None) or 0 for field in ("duration", "error"))
-    relaxed = reduce(np.kron, [_relaxation(*coherence(target, qubit), seconds) for qubit in qubits])
+    relaxed = reduce(np.kron, [relaxation(*coherence(target, qubit), seconds) for qubit in qubits])
     fidelity = (np.trace(relaxed) / size + 1) / (size + 1)
     excess = max(0, min(error, size / (size + 1)) - (1 - fidelity))
     depolarised = min(size * excess / (size * fidelity - 1), size**2 / (size**2 - 1))
@@ -38,7 +38,8 @@ def coherence(target: Target, qubit: int) -> tuple[float, float]:
     return t1, min(properties.t2 or inf, 2 * t1)
 
 
-def _relaxation(t1: float, t2: float, seconds: float) -> np.ndarray:
+def relaxation(t1: float, t2: float, seconds: float) -> np.ndarray:
+    """Of one qubit, towards |0⟩."""
     across, along = exp(-seconds / t2), exp(-seconds / t1)
     matrix = np.diag([1, across, across, along])
     matrix[3, 0] = 1 - along

@@ -1,7 +1,8 @@
 """Samples a chip-wide circuit under a snapshot's noise, each independent part by itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 from qiskit_ibm_runtime import SamplerV2
 
-from qgcore.errors import RunError
+from qgcore.errors import InputError, RunError
 from qgcore_qiskit.ibm import density
 from qgcore_qiskit.ibm.chip import Chip, instructions
 from qgcore_qiskit.ibm.density import Channel
-from qgcore_qiskit.ibm.noise import gate_noise, transfer_matrix
+from qgcore_qiskit.ibm.maps import static_zz
+from qgcore_qiskit.ibm.noise import coherence, gate_noise, transfer_matrix
 from qgcore_qiskit.ibm.targets import restrict
 from qgcore_qiskit.ibm.tiles import linked_groups
+from qgcore_qiskit.ibm.waiting import Wait, sample_around_wait
 from qgcore_qiskit.translation import REGISTER
 
 MAX_DENSITY_QUBITS = 8
@@ -27,15 +30,15 @@ MAX_STATE_QUBITS = 16
 """Wider parts still are matrix product states."""
 ROWS_AT_ONCE = 2048
 
-Steps = Sequence[tuple[CircuitInstruction, tuple[int, ...]]]
-"""Instructions, each with its physical qubits."""
+Steps = Sequence[tuple[Any, tuple[int, ...]]]
+"""Each instruction or `Wait`, with its physical qubits."""
 
 
 class NoisyChip:
     """What a chip would answer if its calibration were all that there is to it."""
 
     def __init__(self, chip: Chip) -> None:
-        self._target = chip.target
+        self._chip, self._target, self._zz = chip, chip.target, static_zz(chip)
         # The snapshot's properties, unlike its target, tell 0 → 1 from 1 → 0.
         errors = basic_device_readout_errors(chip.device.properties())
         self._readout = {qubits[0]: error for qubits, error in errors}
@@ -54,12 +57,14 @@ class NoisyChip:
 
         ``options`` are for the client's sampler, which alone can twirl and decouple.
         """
-        places = [on for _, on in instructions(circuit)]
-        groups = _gathered(linked_groups(places)) if options else linked_groups(places)
+        schedule = list(self._with_waits(circuit))
+        groups = linked_groups([link for step, on in schedule for link in _links(step, on)])
+        groups = _gathered(groups) if options else groups
         part_of = {qubit: index for index, group in enumerate(groups) for qubit in group}
         parts: list[list[Any]] = [[] for _ in groups]
-        for step, on in zip(circuit.data, places, strict=True):
-            parts[part_of[on[0]]].append((step, on))
+        for step, on in schedule:
+            for index in {part_of[qubit] for qubit in on}:
+                parts[index].append((step, tuple(q for q in on if part_of[q] == index)))
         for start in range(0, len(values), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             bound = dict(zip(circuit.parameters, values[rows].T, strict=True))
@@ -70,14 +75,37 @@ class NoisyChip:
                     continue
                 gates = [(step, on) for step, on in steps if step.name != "measure"]
                 size = len(values[rows]), shots
-                if options or len(qubits) > MAX_DENSITY_QUBITS:
+                has_waits = any(isinstance(step, Wait) for step, _ in gates)
+                if not has_waits and (options or len(qubits) > MAX_DENSITY_QUBITS):
                     bits = self._by_aer(gates, qubits, [*read], bound, size, rng, options)
                 else:
-                    bits = self._exactly(gates, [*read], angle_of, size, rng)
+                    bits = self._misread(
+                        self._drawn(gates, [*read], angle_of, size, rng), read, rng
+                    )
                 last = circuit.num_clbits - 1
                 yield [last - circuit.find_bit(bit).index for bit in read.values()], rows, bits
 
-    def _exactly(
+    def _with_waits(self, circuit: QuantumCircuit) -> Iterator[tuple[Any, tuple[int, ...]]]:
+        """The circuit's steps, in which the delays between two barriers have become one `Wait`."""
+        delays: dict[int, float] = {}
+        for step, (name, on) in zip(circuit.data, instructions(circuit), strict=True):
+            if name == "delay":
+                delays[on[0]] = self._chip.seconds(step, on)
+            elif name != "barrier":
+                yield step, on
+            elif on[0] in delays:
+                zz = {pair: hz for pair, hz in self._zz.items() if set(on).issuperset(pair)}
+                lives = {qubit: coherence(self._target, qubit) for qubit in on}
+                yield Wait(max(delays.pop(qubit) for qubit in on), zz, lives), on
+
+    def _misread(
+        self, bits: np.ndarray, read: Iterable[int], rng: np.random.Generator
+    ) -> np.ndarray:
+        confusions = [getattr(self._readout.get(q), "probabilities", np.eye(2)) for q in read]
+        up, down = np.array(confusions, np.float32)[:, [0, 1], [1, 0]].T
+        return bits ^ (rng.random(bits.shape, np.float32) < np.where(bits, down, up))
+
+    def _drawn(
         self,
         gates: Steps,
         read: list[int],
@@ -85,16 +113,25 @@ class NoisyChip:
         size: tuple[int, int],
         rng: np.random.Generator,
     ) -> np.ndarray:
-        channels = [Channel(on, self._matrix(step, on, angle_of)) for step, on in gates]
+        """(rows, shots, read), before any is misread."""
+        steps = [
+            step.on(on) if isinstance(step, Wait) else Channel(on, self._matrix(step, on, angle_of))
+            for step, on in gates
+        ]
+        if (bits := sample_around_wait(steps, read, size, rng)) is not None:
+            return bits
+        if (width := len({qubit for _, on in gates for qubit in on})) > MAX_DENSITY_QUBITS:
+            raise InputError(
+                f"This delay and its gates tie {width} qubits together, and a twin follows at most "
+                f"{MAX_DENSITY_QUBITS} in general. For more, use one delay and one-qubit gates, "
+                "and prepare or read one of any two neighbours in the Z basis."
+            )
+        channels = chain.from_iterable(s.channels() if isinstance(s, Wait) else [s] for s in steps)
         chances = density.probabilities(channels, read, size[0])
-        for place, qubit in enumerate(read):
-            if qubit in self._readout:
-                misread = self._readout[qubit].probabilities.T
-                chances = (misread @ chances.reshape(size[0] << place, 2, -1)).reshape(size[0], -1)
         tallies = rng.multinomial(size[1], chances / chances.sum(axis=1, keepdims=True))
         outcomes = np.resize(np.arange(2 ** len(read), dtype=np.uint8), tallies.size)
         drawn = rng.permuted(outcomes.repeat(tallies.ravel()).reshape(size), axis=1)
-        return np.unpackbits(drawn[:, :, None], axis=2)[:, :, -len(read) :]
+        return np.unpackbits(drawn[:, :, None], axis=2)[:, :, -len(read) :].view(bool)
 
     def _matrix(
         self, step: CircuitInstruction, on: tuple[int, ...], angle_of: Callable[[Any], np.ndarray]
@@ -157,6 +194,10 @@ class NoisyChip:
         # Merging gates with their noise pays far sooner than Aer's own threshold expects.
         fusion = {"fusion_threshold": 1, "fusion_max_qubit": 2} if len(qubits) > 5 else {}
         return AerSimulator(noise_model=noise, target=target, method=method, **fusion)
+
+
+def _links(step: CircuitInstruction | Wait, on: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [*step.zz, *zip(on)] if isinstance(step, Wait) else [on]
 
 
 def _gathered(groups: list[list[int]]) -> list[list[int]]:

@@ -3,6 +3,7 @@
 import re
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -20,6 +21,7 @@ from qgcore.ir.qasm.parsing import parse, quote
 from qgcore.ir.qasm.values import CONSTANTS, MAX_SIZE, Register, Scope
 from qgcore.ir.synthesis import Unitary, check_size
 
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _INCLUDES = ("stdgates.inc", "qelib1.inc")
 _DYNAMIC = (ast.BranchingStatement, ast.WhileLoop, ast.SwitchStatement)
 
@@ -49,6 +51,11 @@ def read(text: str, inputs: Any, weights: Any) -> Circuit:
     elif inputs is None:
         inputs = filter(is_input_name, names)
     return reader.builder.build(reader.declared["qubit"], *split_parameters(names, inputs, weights))
+
+
+@dataclass(frozen=True)
+class _Duration:
+    seconds: float | None
 
 
 class _Reader:
@@ -111,8 +118,10 @@ class _Reader:
                     "Use a controlled gate."
                 )
             case _ if isinstance(statement, calls.IDLE):
-                for operand in getattr(statement, "qubits", ()):
-                    scope.register(operand, "qubit")
+                named = [scope.register(each, "qubit") for each in getattr(statement, "qubits", ())]
+                qubits = [qubit for register in named for qubit in register.members]
+                if seconds := _seconds(getattr(statement, "duration", None), scope):
+                    self.builder.wait(qubits or range(self.declared["qubit"]), seconds)
             case _:
                 kind = re.sub(r"\B(?=[A-Z])", " ", type(statement).__name__).lower()
                 raise InputError(
@@ -171,7 +180,7 @@ class _Reader:
                 self._measure(first, bits, scope)
             return bits
         if isinstance(kind, ast.DurationType | ast.StretchType):
-            return None  # Only delays use these.
+            return _Duration(_seconds(first, scope))
         if first is not None and is_real:
             return _each(scope.angle, first)
         if first is not None and isinstance(base, ast.IntType | ast.UintType):
@@ -191,6 +200,18 @@ class _Reader:
         """Count work before it is done, so that a short program cannot ask for endless work."""
         self._work += steps
         check_size(max(self._work, steps * self._passes))
+
+
+def _seconds(node: Any, scope: Scope) -> float | None:
+    """A duration, unless it depends on a device's clock or schedule, as dt and stretches do."""
+    match node:
+        case ast.DurationLiteral(value=value, unit=unit) if unit.name in _PER_SECOND:
+            return value / _PER_SECOND[unit.name]
+        case ast.Identifier(name=name) if isinstance(found := scope.names.get(name), _Duration):
+            return found.seconds
+        case ast.BinaryExpression() | ast.UnaryExpression():
+            raise InputError("qgcore does no arithmetic on durations. Write the result, as 20us.")
+    return None
 
 
 def _each(evaluate: Any, node: Any) -> Any:

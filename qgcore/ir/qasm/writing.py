@@ -8,7 +8,7 @@ from qgcore.errors import InputError
 from qgcore.ir.angles import Angle, Parameter, apply_function, format_angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.decomposition import decompose
-from qgcore.ir.gates import GATES
+from qgcore.ir.gates import DELAY, GATES
 from qgcore.ir.measurements import Counts, Probabilities
 from qgcore.ir.preparation import preparation_angles, preparation_gates
 from qgcore.ir.symbolic import fold_elementary
@@ -72,6 +72,8 @@ def _statements(
         else:
             angle = operation.angle
             argument = "" if angle is None else f"({_format(angle, variables)})"
+            if operation.name == DELAY:
+                argument = f"[{angle!r}s]"
             targets = ", ".join(f"q[{qubit}]" for qubit in operation.qubits)
             yield f"{indent}{operation.name}{argument} {targets};"
 

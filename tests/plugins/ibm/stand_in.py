@@ -275,6 +275,9 @@ class StandIn:
                 if not _target(job.device).instruction_supported(name, qubits):
                     raise Refusal(400, f"{job.device} has no {name} on {qubits}")
                 load.update(dict.fromkeys(qubits, prod(item.shape)))
+            delays = [step.params[0] for step in item.circuit.get_instructions("delay")]
+            if any(samples % _target(job.device).pulse_alignment for samples in delays):
+                raise Refusal(400, "A delay is off the device's grid")
         if max(load.values()) > 26.8e6:
             raise Refusal(400, "Too many control instructions")
 
