@@ -1,6 +1,7 @@
 """Checks of `qg study`, and the projected cost of the paper's whole protocol."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from qgcore.study.records import Tuning
 from timing import print_table
 
 DRAWS = 40
+ESOL_TARGET = "measured log solubility in mols per litre"
 
 
 def scaling(out):
@@ -56,14 +58,49 @@ def memory(out):
 
 
 def shuffled(out):
-    """ENZYMES with its labels shuffled, where chance is one in six."""
-    graphs = qgcore.load_graphs("ENZYMES")
-    graphs = replace(graphs, labels=np.random.default_rng(0).permutation(graphs.labels))
-    study = qgcore.run_study(graphs, out, trials=1, folds=5, epochs=15)
-    print_table(
-        ["Embedder", "Accuracy"], [(name, f"{s.accuracy:.3f}") for name, s in study.scores.items()]
+    """Short studies of each task with shuffled targets: every arm's range beside guessing."""
+    molecules, rng, rows = (
+        Path(os.environ["QGCORE_DATA"], "molecules"),
+        np.random.default_rng(0),
+        [],
     )
-    print(study.verdict, {comparison.outcome for comparison in study.verdict.comparisons})
+    sets = [
+        qgcore.load_graphs(molecules / "ESOL.csv", target=ESOL_TARGET),
+        qgcore.load_graphs(molecules / "BBBP.csv"),
+        qgcore.load_graphs(molecules / "Tox21.csv", target="all"),
+        qgcore.load_graphs("ENZYMES"),
+    ]
+    for whole in sets:
+        graphs = whole.subset(np.sort(rng.permutation(len(whole))[:600]))
+        graphs = graphs.with_targets_of(rng.permutation(len(graphs)))
+        arms = ["qfe-probs", "none", *["fingerprint"] * bool(graphs.smiles)]
+        study = qgcore.run_study(
+            graphs, out / graphs.name, embedders=arms, trials=1, folds=5, epochs=10
+        )
+        for metric, guess in study.guessing.metrics.items():
+            scores = [f"{score.metrics[metric].mean:.3f}" for score in study.scores.values()]
+            rows.append([graphs.name, metric, f"{guess.mean:.3f}", ", ".join(scores)])
+        print(f"{graphs.name}: {study.verdict.outcome}. {study.verdict.headline}")
+    print_table(["Data", "Metric", "Guessing", "qfe-probs, none, fingerprint"], rows)
+
+
+def esol(out):
+    """The default study of ESOL, as a user runs it."""
+    table = Path(os.environ["QGCORE_DATA"], "molecules", "ESOL.csv")
+    command = [Path(sys.executable).with_name("qg"), "study", table, f"--target={ESOL_TARGET}"]
+    start = time.perf_counter()
+    subprocess.run([*command, f"--out={out}"], check=True)
+    minutes, cpu = (time.perf_counter() - start) / 60, os.times()
+    print_table(
+        ["Wall clock", "CPU, in all", "CPU, in fits"],
+        [
+            (
+                f"{minutes:.1f} min",
+                f"{(cpu.children_user + cpu.children_system) / 60:.1f} min",
+                f"{qgcore.load_study(out).core_seconds / 60:.1f} min",
+            )
+        ],
+    )
 
 
 def projection(folder):
@@ -74,24 +111,25 @@ def projection(folder):
     folds is scaled up to five, each with four fifths of the graphs.
     """
     study = qgcore.load_study(folder)
-    design = study.design
+    design, arm = study.design, study.of("qfe-exp")[0].arm
     graphs = qgcore.load_graphs(design.data["source"]).subset(design.folds[0].train)
     training, validation = map(graphs.subset, design.rules.inner_splits(graphs, design.seed)[0][:2])
 
     def epoch_seconds(proposal):
-        recipe = design.recipe_for("qfe-exp", proposal.settings | {"epochs": 2, "tries": 1})
+        recipe = design.recipe_for(arm, proposal.settings | {"epochs": 2, "tries": 1})
         start = time.process_time()
         qgcore.fit(training, recipe, validation=validation)
         return time.process_time() - start
 
     tried = [trial for search in study.of("qfe-exp") for trial in search.ordered]
-    drawn = propose(replace(design, trials=DRAWS), Tuning("qfe-exp", 0))
+    drawn = propose(replace(design, trials=DRAWS), Tuning(arm, 0))
     epoch_seconds(tried[0])
     factor = fmean(map(epoch_seconds, drawn)) / fmean(map(epoch_seconds, tried))
     trial = fmean(trial.seconds for search in study.searches for trial in search.ordered)
     retraining = fmean(r.seconds for search in study.searches for r in search.retrainings.values())
-    factor *= (1 - 1 / design.rules.folds) * design.data["graphs"] / len(graphs)
-    searches = design.rules.folds * len(design.embedders)
+    folds = design.rules.usual(graphs).folds
+    factor *= (1 - 1 / folds) * design.data["graphs"] / len(graphs)
+    searches = folds * len(design.embedders)
     each = design.rules.trials * trial + len(study.utilities) * retraining
     print_table(
         ["This study", "Its mean trial", "A random trial", "200 trials"],
@@ -107,10 +145,12 @@ def projection(folder):
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (scaling, memory, shuffled, projection)}
+    checks = {check.__name__: check for check in (scaling, memory, shuffled, esol, projection)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("folder", nargs="?", type=Path, help="for projection")
+    parser.add_argument(
+        "folder", nargs="?", type=Path, help="a paper study for projection, or to keep one"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         checks[options.check](options.folder or Path(scratch))

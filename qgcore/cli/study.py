@@ -72,12 +72,16 @@ def study(
         Option(metavar="NAME=VALUE,…", help="Run the embedders at each value of one setting."),
     ] = None,
     trials: Annotated[
-        int | None, Option(help="For each arm and fold.", show_default="4; paper: 200")
+        int | None,
+        Option(help="For each arm and fold.", show_default="4; molecules: 3; paper: 200"),
     ] = None,
     folds: Annotated[int | None, Option(help="Outer folds.", show_default="10; paper: 5")] = None,
     splits: Splits = None,
     ensemble: Annotated[
-        int | None, Option(help="Best trials to retrain and average.", show_default="2; paper: 1")
+        int | None,
+        Option(
+            help="Best trials to retrain and average.", show_default="2; molecules and paper: 1"
+        ),
     ] = None,
     seed: Annotated[int | None, seed_option("0; paper: 42")] = None,
     workers: Annotated[

@@ -25,8 +25,12 @@ USUAL_SECONDS, MOST_SECONDS = 0.25, 20
 """For one draw. A circuit that is slower to simulate goes unjudged."""
 
 
+class DeadCircuitError(InputError):
+    """The circuit's outputs hardly depend on its inputs."""
+
+
 def check_signal(model: GraphModel, graphs: GraphSet) -> None:
-    """Raise `InputError` if most starts leave every output the same for all nodes, within noise.
+    """Refuse a model if most starts leave every output the same for all nodes, within noise.
 
     It simulates a copy of the model, exactly and for free, and no seed of the user's has a say.
     """
@@ -52,7 +56,7 @@ def check_signal(model: GraphModel, graphs: GraphSet) -> None:
     except InputError:
         return  # It cannot be simulated, or has a fault that training itself will name.
     if spread is not None:
-        raise InputError(_explanation(model, spread, angle_spread))
+        raise DeadCircuitError(_explanation(model, spread, angle_spread))
 
 
 def _free_backend(backend: Backend) -> Backend:

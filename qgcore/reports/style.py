@@ -9,7 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 # After Okabe and Ito, whose colours stay distinct to colour-blind readers.
-COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b5b95", "#555555")
+COLORS = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b5b95", "#555555",
+    "#8c510a",
+)  # fmt: skip
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#dfe3e8"
 
 _STYLE: dict[Any, Any] = {

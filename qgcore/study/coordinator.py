@@ -78,18 +78,20 @@ class Coordinator:
 
     def _prepare(self, job: Assignment) -> Callable[[], Any]:
         design, arm, subject = self.design, job.search.arm, job.subject
+        fold = design.folds[job.search.fold]
         portion = Portion(
-            self._graphs_of(arm), design.folds[job.search.fold], arm.share, design.seed
+            self._graphs_of(arm), fold, arm.share, design.seed, arm.embedder != NO_EDGES
         )
         seed = design.seed_for(job.search.fold, subject.number)
         if isinstance(subject, Trial):
-            parts = (part and _seen_by(arm, part) for part in portion.for_retraining())
-            return partial(
-                self._fitter(arm, subject.settings, seed).retrain, subject.number, *parts
-            )
+            training, asked, valid = portion.for_retraining()
+            fitter = self._fitter(arm, subject.settings, seed)
+            if valid is not None:
+                fitter = fitter.keeping_best_epoch(len(training))
+            return partial(fitter.retrain, subject.number, training, asked, valid)
         graphs, inner = portion.for_trials(design.rules)
         fitter = self._fitter(arm, subject.settings, seed, trial_size=len(inner[0].train))
-        return partial(fitter.try_out, subject, _seen_by(arm, graphs), inner)
+        return partial(fitter.try_out, subject, graphs, inner)
 
     def _graphs_of(self, arm: Arm) -> GraphSet:
         if "structure" not in arm.settings:
@@ -122,7 +124,3 @@ class Coordinator:
             detail += f", {left:,} to retrain"
         done, total = trials * cost + retrained, planned * cost + (retrained + left)
         report(f"Studying {design.data['name']}", done, total, detail)
-
-
-def _seen_by(arm: Arm, graphs: GraphSet) -> GraphSet:
-    return graphs.without_edges() if arm.embedder == NO_EDGES else graphs

@@ -21,15 +21,10 @@ from qgcore.study.protocols import PROTOCOLS, StudyProtocol
 from qgcore.study.records import Trial, Tuning
 from qgcore.study.scoring import Examiner
 
+RESUMED_WITH = "resumed with qgcore"
 COMMAND_LINE_SETTINGS = (
-    "qubits",
-    "ansatz",
-    "circuit",
-    "structure_steps",
-    "layers",
-    "hidden",
-    "epochs",
-)
+    "qubits", "ansatz", "circuit", "structure_steps", "layers", "hidden", "epochs",
+)  # fmt: skip
 
 
 class DataFacts(TypedDict):
@@ -127,7 +122,8 @@ class Design:
         if arm.circuit:  # It was built to size when the study was planned.
             chosen |= dict.fromkeys(["qubits", *CIRCUIT_SETTINGS])
         # Never the stored name, which would have a study's folder choose a module to import.
-        return make_recipe(**chosen | {"circuit": arm.circuit and from_dict(arm.circuit)})
+        chosen["circuit"] = arm.circuit and from_dict(arm.circuit)
+        return make_recipe(**chosen)
 
     def seed_for(self, fold: int, number: int) -> int:
         """The same for every embedder, which takes some luck out of their differences."""
@@ -140,6 +136,9 @@ class Design:
         """The selected trials that have not been retrained yet."""
         chosen = {t.number: t for trials in self.selected(search).values() for t in trials}
         return [trial for number, trial in chosen.items() if number not in search.retrainings]
+
+    def is_finished(self, searches: list[Tuning]) -> bool:
+        return not any(len(s.trials) < self.trials or self.lacks_retraining(s) for s in searches)
 
     def difference(self, asked: "Design") -> str | None:
         """What keeps ``asked`` from continuing this study, in words.
@@ -171,7 +170,7 @@ class Design:
 
     def command(self, out: str, splits_file: str) -> str:
         """The shell command that runs this study, or Python where the command cannot."""
-        usual = {
+        usual: dict[str, Any] = {
             "protocol": "default",
             "backend": "native",
             "shots": None,

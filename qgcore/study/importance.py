@@ -15,9 +15,9 @@ TRIALS_FOR_A_SETTING = 10
 """With fewer, a forest shares out pure noise as readily as an effect."""
 
 
-def trials_needed(study: Study, arm: Arm) -> int:
+def trials_needed(study: Study) -> int:
     """In each fold, for `importances`. A fold's first trial only tells how hard that fold is."""
-    pooled = TRIALS_FOR_A_SETTING * len(study.design.space_for(arm))
+    pooled = TRIALS_FOR_A_SETTING * max(len(study.design.space_for(a)) for a in study.design.arms)
     return 1 + ceil(pooled / len(study.design.folds))
 
 
@@ -27,7 +27,7 @@ def importances(study: Study, arm: Arm) -> dict[str, float]:
     The folds are pooled, each centred on its own mean.
     """
     space = study.design.space_for(arm)
-    if not space or study.design.trials < trials_needed(study, arm):
+    if not space or study.design.trials < trials_needed(study):
         return {}
     pooled = []
     for search in study.of(arm.name):

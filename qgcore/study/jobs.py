@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -82,6 +82,10 @@ class Fitter(ABC):
         """
         return arm, None
 
+    def keeping_best_epoch(self, n_graphs: int) -> Self:
+        """For graphs that the user set aside to choose it, as `train` does."""
+        return self
+
     def try_out(self, proposal: Proposal, graphs: GraphSet, splits: list[Split]) -> Trial:
         """Score the settings on inner ``splits`` of an outer training fold."""
         scores, losses, diverged = [], [], 0
@@ -127,6 +131,7 @@ class NetworkFitter(Fitter):
     def fit(self, graphs: GraphSet, asked: GraphSet, validation: GraphSet | None) -> Fitted:
         from qgcore.learning.fitting import fit
         from qgcore.learning.model import DivergedError
+        from qgcore.learning.signal import DeadCircuitError
 
         try:
             model = fit(
@@ -139,7 +144,7 @@ class NetworkFitter(Fitter):
                 device=self.device,
             )
             return Fitted(model.predict(asked).outputs.astype(float), model.n_parameters, False)
-        except DivergedError:
+        except (DivergedError, DeadCircuitError):  # The search may draw a depth that is dead.
             model = self._new_model(graphs, self.recipe)
             return Fitted(np.tile(model.task.guess, (len(asked), 1)), model.n_parameters, True)
 
@@ -147,6 +152,7 @@ class NetworkFitter(Fitter):
         self, arm: Arm, training: GraphSet, graphs: GraphSet
     ) -> tuple[Arm, list[str] | None]:
         from qgcore.learning.fitting import get_device
+        from qgcore.learning.signal import check_signal
 
         get_device(self.device)
         with _turn():
@@ -161,6 +167,10 @@ class NetworkFitter(Fitter):
                 if model.embedder.follows_ansatz:
                     raise
                 arm = replace(arm, circuit=None)
+            try:
+                check_signal(model, training)
+            except InputError as error:
+                raise InputError(f"{arm.name}: {error}") from error
         idle = [] if model.is_quantum else list(arm.backend_settings)
         if not model.embedder.follows_ansatz:
             idle += [name for name in CIRCUIT_SETTINGS if name in arm.settings]
@@ -181,6 +191,10 @@ class NetworkFitter(Fitter):
             drawing="\n\n".join(map(_drawing, circuits)),
             circuit_weights=sum(len(circuit.weights) for circuit in circuits),
         ), model.idle_settings
+
+    def keeping_best_epoch(self, n_graphs: int) -> Self:
+        patience = self.recipe.patience or self.recipe.epochs_for(n_graphs)
+        return replace(self, recipe=replace(self.recipe, patience=patience))
 
     def _new_model(self, graphs: GraphSet, recipe: Recipe) -> "GraphModel":
         from qgcore.learning.fitting import new_model

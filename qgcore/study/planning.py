@@ -88,9 +88,10 @@ def plan(
         embedders = SWEPT_EMBEDDERS if sweep else usual.embedders if arms is None else ()
         if base.circuit:
             embedders = suited_embedders(embedders, base.circuit)
-            embedders = [base.embedder, *embedders] if sweep else embedders
+            embedders = [str(base.embedder), *embedders] if sweep else embedders
     if base.circuit:  # Each arm that runs it has its own copy, and the others take its width.
         recipe |= {"circuit": None, "qubits": len(base.circuit.inputs)}
+        recipe["circuit_layers"] = base.circuit_layers
     listed = read_arms(embedders, arms or (), sweep, structure)
     listed = [_with_circuit(arm, protocol, settings) for arm in listed]
     chosen = list({arm.name: arm for arm in listed}.values())

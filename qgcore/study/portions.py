@@ -16,6 +16,7 @@ class Portion:
     fold: Split
     share: float
     seed: int
+    has_edges: bool = True
 
     @property
     def training(self) -> np.ndarray:
@@ -32,12 +33,15 @@ class Portion:
         """Some graphs with their inner splits. A ``valid`` list alone decides tuning."""
         train, valid = self.training, self.fold.valid
         if valid is None:
-            return (graphs := self.graphs.subset(train)), rules.inner_splits(graphs, self.seed)
+            return self._part(train), rules.inner_splits(self.graphs.subset(train), self.seed)
         inner = Split(np.arange(len(train)), len(train) + np.arange(len(valid)))
-        return self.graphs.subset(np.concatenate([train, valid])), [inner]
+        return self._part(np.concatenate([train, valid])), [inner]
 
     def for_retraining(self) -> tuple[GraphSet, GraphSet, GraphSet | None]:
         """The training graphs, the test graphs without their targets, and any ``valid`` ones."""
-        subset, valid = self.graphs.subset, self.fold.valid
-        asked = subset(self.fold.test).without_targets()
-        return subset(self.training), asked, None if valid is None else subset(valid)
+        asked, valid = self._part(self.fold.test).without_targets(), self.fold.valid
+        return self._part(self.training), asked, None if valid is None else self._part(valid)
+
+    def _part(self, positions: np.ndarray) -> GraphSet:
+        graphs = self.graphs.subset(positions)
+        return graphs if self.has_edges else graphs.without_edges()

@@ -14,7 +14,7 @@ from qgcore.learning.scores import figure
 from qgcore.qfe.structure.kinds import approximations
 from qgcore.storage import PathLike
 from qgcore.study.arms import CONTROLS
-from qgcore.study.design import Design
+from qgcore.study.design import RESUMED_WITH, Design
 from qgcore.study.folder import Folder
 from qgcore.study.records import Retraining, Trial, Tuning
 from qgcore.study.statistics import Estimate, bootstrap
@@ -151,13 +151,14 @@ class Study:
                 f"These folds leave {counted(copies, 'test graph')} with an identical graph in "
                 "training, which flatters every model."
             )
-        if later := design.versions.get("resumed with qgcore"):
+        if later := design.versions.get(RESUMED_WITH):
             notes.append(
                 f"This study began with qgcore {design.versions['qgcore']} and went on with "
                 f"{later}, whose models may differ. For one kind throughout, use a new folder."
             )
         if self.diverged:
-            notes.append(f"{counted(self.diverged, 'fit')} diverged, and counted as guessing.")
+            fits = counted(self.diverged, "fit")
+            notes.append(f"{fits} diverged or had a dead circuit, and counted as guessing.")
         return notes
 
     @property
@@ -195,7 +196,7 @@ class Study:
 
     @property
     def diverged(self) -> int:
-        """How many fits diverged, and so count as guessing."""
+        """How many fits diverged or had a dead circuit, and so count as guessing."""
         return sum(work.diverged for work in self._work)
 
     def of(self, arm: str) -> list[Tuning]:
@@ -276,7 +277,7 @@ def load_study(path: PathLike) -> Study:
     folder = Folder(path)
     design = folder.read_design()
     searches = folder.read_searches(design)
-    if any(len(s.trials) < design.trials or design.lacks_retraining(s) for s in searches):
+    if not design.is_finished(searches):
         done = sum(len(search.trials) for search in searches)
         raise InputError(
             f"The study in {folder.path} is unfinished, with {done:,} of "

@@ -8,7 +8,7 @@ from qgcore.errors import InputError
 from qgcore.storage import PathLike, check_writable
 from qgcore.study.arms import Sweep
 from qgcore.study.coordinator import Coordinator
-from qgcore.study.design import Design
+from qgcore.study.design import RESUMED_WITH, Design
 from qgcore.study.folder import Folder
 from qgcore.study.jobs import BackendChoice
 from qgcore.study.planning import plan
@@ -82,7 +82,7 @@ def run_study(
     check_writable(folder.path, force=force or folder.holds_study or is_vacant)
     if folder.path.is_file():
         raise InputError(f"{out} is a file, and a study needs a folder. Choose another path.")
-    problem = {"target": target, "task": task, "metric": metric, "split": split}
+    problem: dict[str, Any] = {"target": target, "task": task, "metric": metric, "split": split}
     problem |= {"smiles": smiles, "features": features, "neighbours": neighbours}
     choice = BackendChoice(backend, shots, reuse, dict(backend_options or {}))
     with open_workers(workers, scheduler) as pool:
@@ -105,19 +105,21 @@ def run_study(
             settings=settings,
         )
         coordinator = Coordinator(asked, graphs, pool, choice, str(device))
-        if not _continued(folder, asked, force):
-            asked = coordinator.surveyed()
+        fresh = None if _continued(folder, asked, force) else coordinator.surveyed()
         with folder.locked():
             # Asked again, since another run may have started here meanwhile.
             if not (design := _continued(folder, asked, force)):
+                design = fresh or coordinator.surveyed()
                 folder.journal.unlink(missing_ok=True)
-                design = asked
             if design.edge_fingerprint is None:
                 graphs = graphs.without_edge_features()
             folder.mend_journal()
             searches = folder.read_searches(design)
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
+            release = asked.versions["qgcore"]
+            if release != design.versions["qgcore"] and not design.is_finished(searches):
+                design = replace(design, versions=design.versions | {RESUMED_WITH: release})
             folder.write_design(design)
             replace(coordinator, design=design, graphs=graphs).finish(searches, folder)
     return Study(folder.path, design, searches)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from qgcore.learning.metrics import METRICS
-from qgcore.learning.scores import figure
-from qgcore.study.arms import FROZEN, Arm
+from qgcore.study.arms import FINGERPRINT, FROZEN, NO_EDGES, Arm
 from qgcore.study.scoring import Examiner, Outputs
 
 Outcome = Literal["better", "worse", "not distinguishable"]
@@ -37,10 +36,11 @@ class Contrast:
         >>> Contrast("a", "b", -0.0123, (-0.05, 0.02), "worse", "accuracy").cells()
         ('−1.2', '−5.0 to +2.0')
         """
-        difference, low, high = (
-            "+−"[x < 0] + (f"{100 * abs(x):.1f}" if self.metric == "accuracy" else figure(abs(x)))
-            for x in (self.difference, *self.interval)
-        )
+        numbers = self.difference, *self.interval
+        scale, spec = 1, "+z.3f" if 0.01 <= max(map(abs, numbers)) < 1e4 else "+.2e"
+        if self.metric == "accuracy":
+            scale, spec = 100, "+z.1f"
+        difference, low, high = (f"{scale * x:{spec}}".replace("-", "−") for x in numbers)
         return difference, f"{low} to {high}"
 
     def __str__(self) -> str:
@@ -132,6 +132,8 @@ def _conclusion(
         headline = "No verdict, since every baseline trained on fewer graphs."
     elif all(rival.is_quantum for rival in rivals):
         return outcome, f"{outcome.capitalize()}, among circuits alone: no classical baseline ran."
+    elif outcome == "better" and all(r.embedder in (NO_EDGES, FINGERPRINT) for r in rivals):
+        return outcome, "Better, perhaps thanks to the network alone: compare with none to tell."
     else:
         return outcome, _HEADLINES[outcome]
     return "not distinguishable" if outcome == "better" else outcome, headline

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from qgcore.errors import InputError
+from qgcore.learning.signal import DeadCircuitError
 from qgcore.study import run_study
 
 pytestmark = pytest.mark.usefixtures("in_threads")
@@ -61,6 +62,18 @@ def test_a_diverged_fit_counts_as_guessing(graphs, tmp_path):
     assert (study.diverged, study.chosen.accuracy) == (4, 0.5)
 
 
+def test_a_depth_that_is_dead_counts_as_guessing_and_is_not_selected(graphs, tmp_path, monkeypatch):
+    def refuse_other_depths(model, graphs):
+        if model.recipe.circuit_layers != 2:
+            raise DeadCircuitError("dead")
+
+    monkeypatch.setattr("qgcore.learning.fitting.check_signal", refuse_other_depths)
+    options = QUICK | {"folds": 2, "trials": 3, "ensemble": 1, "epochs": 1}
+    study = run_study(graphs, tmp_path, embedders="qfe-exp", **options)
+    assert "had a dead circuit" in str(study)
+    assert {fold.trials[0].settings["circuit_layers"] for fold in study.chosen.folds} == {2}
+
+
 def test_shots_reach_the_workers_and_follow_the_seed(graphs, tmp_path):
     options = QUICK | {"embedders": "qfe-exp", "folds": 2, "epochs": 1}
     exact, sampled, again = (
@@ -72,7 +85,11 @@ def test_shots_reach_the_workers_and_follow_the_seed(graphs, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"device": "cuda:99"}, "not available"), ({"qubits": 40}, "Use fewer qubits")],
+    [
+        ({"device": "cuda:99"}, "not available"),
+        ({"qubits": 40}, "Use fewer qubits"),
+        ({"arms": ["qfe-exp:qubits=14"]}, "qubits=14: .* almost a constant"),
+    ],
 )
 def test_a_model_that_cannot_be_built_leaves_nothing_behind(graphs, tmp_path, options, message):
     with pytest.raises(InputError, match=message):

@@ -35,9 +35,7 @@ def test_the_command_writes_a_report_that_agrees_with_its_json(
 
     page = Path(result["report"]).read_text(encoding="utf-8")
     assert (
-        page.index(result["explanation"][:20])
-        < page.index("This search was random")
-        < page.index("<h2")
+        page.index(result["explanation"]) < page.index("This search was random") < page.index("<h2")
     )
     assert not re.search(r'<script|<link|(src|href)="(?!#)', page)
     figures = list((tmp_path / "a").glob("*.svg"))
@@ -80,6 +78,21 @@ def test_a_report_elsewhere_replaces_nothing_unless_forced(qg, tmp_path):
 def test_a_folder_without_a_study_is_a_mistake(qg, tmp_path):
     finished = qg("report", tmp_path)
     assert (finished.code, "There is no study" in finished.err) == (2, True)
+
+
+def test_a_study_of_the_first_format_goes_on_with_its_own_folds_and_recipe(
+    tmp_path, untrained, planted, monkeypatch
+):
+    shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr("qgcore.study.planning.versions", lambda *_: {"qgcore": "9.0"})
+    before, graphs = load_study(SAMPLE), planted("features", count=24)
+    options = {"embedders": "qfe-exp,none", "folds": 2, "epochs": 40}
+    same = run_study(graphs, tmp_path, **options)
+    assert (same.summary(), untrained.trials) == (before.summary(), [])
+    longer = run_study(graphs, tmp_path, trials=3, **options)
+    assert (longer.design.splits, longer.trials_completed) == (before.design.splits, 12)
+    assert {job.fitter.recipe.pooling for job in untrained.trials} == {"mean+max"}
+    assert "began with qgcore 0.1.0" in str(load_study(tmp_path))
 
 
 def test_the_first_stored_format_still_opens():

@@ -146,7 +146,13 @@ def test_the_embedding_helps_only_if_it_beats_every_classical_baseline(scores, o
 
 @pytest.mark.parametrize(
     "names",
-    [("a-plugin", "none"), ("mlp-d", "none"), ("qfe-exp", "qfe-probs"), ("qfe-exp", "qfe-frozen")],
+    [
+        ("a-plugin", "none"),
+        ("mlp-d", "none"),
+        ("qfe-exp", "qfe-probs"),
+        ("qfe-exp", "qfe-frozen"),
+        ("qfe-exp", "fingerprint"),
+    ],
 )
 def test_no_embedding_helps_without_a_quantum_and_a_classical_side(names):
     verdict = judge(dict(zip(names, [HIGH, LOW], strict=True)))

@@ -98,6 +98,7 @@ def test_a_valid_list_alone_decides_tuning_and_stopping(graphs, tmp_path, untrai
     ((train, held, _),) = trial.splits
     assert trial.graphs.subset(train).ids == retraining.graphs.ids == graphs.ids[:30]
     assert trial.graphs.subset(held).ids == retraining.validation.ids == graphs.ids[30:45]
+    assert retraining.fitter.recipe.patience
 
 
 def test_a_fold_of_one_class_is_explained_and_not_averaged_in(graphs, tmp_path, untrained):

@@ -54,8 +54,8 @@ class StudyPage(Page):
             f"{'as given' if design.has_own_splits else split} · "
             f"{counted(design.trials, 'trial')} for each arm and fold",
         )
-        self.verdict(study.verdict.headline, _TONES[study.verdict.outcome])
-        for note in [" ".join(study.verdict.reasons), *study.cautions]:
+        self.verdict(str(study.verdict), _TONES[study.verdict.outcome])
+        for note in study.cautions:
             self.paragraph(note)
         self.scores()
         for setting in swept_settings(design.arms):
@@ -78,7 +78,7 @@ class StudyPage(Page):
             "From the training targets alone",
         ]
         header = [self.metric, "95% interval", "Parameters"]
-        rows = [(name, *score.cells()) for name, score in scores.items()]
+        rows: list[tuple[str, ...]] = [(name, *score.cells()) for name, score in scores.items()]
         self.heading(f"{self.metric} on test graphs")
         self.table(
             ["Arm", "What it is", *header],
@@ -156,14 +156,15 @@ class StudyPage(Page):
     def search(self) -> None:
         self.heading("The search")
         caption = "Every trial, and in colour each fold's Pareto front of score against size."
+        caption += " The dashed line is guessing, on the test graphs."
         height = 0.6 + 2 * figures.front_rows(self.study)
         with self.figure(caption, height=height, name="pareto") as figure:
             figures.draw_fronts(figure, self.study)
         if not self.shares:
-            needed = max(trials_needed(self.study, arm) for arm in self.design.arms)
+            needed = trials_needed(self.study)
             reason = "no two trials of a fold differ"
             if self.design.trials < needed:
-                reason = f"they would be mostly noise with fewer than --trials {needed}"
+                reason = f"they would be mostly noise with fewer than {needed} trials a fold"
             self.paragraph(f"The settings' importances are not shown, since {reason}.")
             return
         trials = self.design.trials * len(self.design.splits)
