@@ -54,10 +54,9 @@ def started(*command, **options):
 
 
 @pytest.fixture
-def undisturbed(graphs, tmp_path, in_threads, outcome):
-    """What the study finds in this process, with the name that its files give the graphs."""
-    trials, summary = outcome(run_study(graphs, tmp_path / "undisturbed", **SETTINGS))
-    return trials, summary | {"data": "rings"}
+def undisturbed(graph_folder, tmp_path, in_threads, outcome):
+    """What the study finds in this process."""
+    return outcome(run_study(graph_folder, tmp_path / "undisturbed", **SETTINGS))
 
 
 def test_the_command_resumes_after_ctrl_c_and_a_kill(graph_folder, tmp_path, undisturbed, outcome):

@@ -19,6 +19,7 @@ from qgcore.study.statistics import Estimate
 from qgcore.summaries import counted
 
 SPLITS_FILE = "splits.json"
+MOST_REASONS_IN_THE_BOX = 2
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "neutral"}
 _KINDS = {
@@ -54,8 +55,9 @@ class StudyPage(Page):
             f"{'as given' if design.has_own_splits else split} · "
             f"{counted(design.trials, 'trial')} for each arm and fold",
         )
-        self.verdict(str(study.verdict), _TONES[study.verdict.outcome])
-        for note in study.cautions:
+        verdict, is_brief = study.verdict, len(study.verdict.reasons) <= MOST_REASONS_IN_THE_BOX
+        self.verdict(str(verdict) if is_brief else verdict.headline, _TONES[verdict.outcome])
+        for note in study.cautions if is_brief else [*verdict.reasons, *study.cautions]:
             self.paragraph(note)
         self.scores()
         for setting in swept_settings(design.arms):
