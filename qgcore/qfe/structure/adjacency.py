@@ -49,7 +49,8 @@ class Adjacency:
         sources, targets = np.divmod(keys, max(1, n_nodes))
         reversed_keys = targets * n_nodes + sources
         mirrors = np.searchsorted(keys, reversed_keys).clip(max=len(keys) - 1)
-        is_paired = (keys[mirrors] == reversed_keys) & np.isclose(means, means[mirrors], 1e-5, 0)
+        back = means[mirrors]
+        is_paired = (keys[mirrors] == reversed_keys) & (abs(means - back) <= 1e-5 * abs(back))
         if not is_paired.all():
             edge = is_paired.argmin()
             raise InputError(
@@ -57,7 +58,7 @@ class Adjacency:
                 "no reverse of the same weight. A coupling has no direction, so make the graph "
                 "undirected first, as PyG's ToUndirected does."
             )
-        return cls(n_nodes, sources, targets, means / 2 + means[mirrors] / 2, mirrors)
+        return cls(n_nodes, sources, targets, means / 2 + back / 2, mirrors)
 
     @cached_property
     def offsets(self) -> np.ndarray:

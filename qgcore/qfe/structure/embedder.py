@@ -16,12 +16,19 @@ from qgcore.ir import Circuit, Expectation, Gate, Parameter, parameters
 from qgcore.qfe.embedders import CircuitSettings, Embedder
 from qgcore.qfe.layer import QuantumLayer
 from qgcore.qfe.structure.adjacency import ABSENT, Adjacency, Balls
-from qgcore.qfe.structure.templates import Pairs, by_wiring, equal_rows, is_ideal, possible_pairs
+from qgcore.qfe.structure.templates import (
+    Pairs,
+    by_wiring,
+    equal_rows,
+    is_ideal,
+    pair_ends,
+    possible_pairs,
+)
 
 USUAL_QUBITS = 14
 MAX_LAYERS = 32
 NODES_AT_ONCE = 2**14
-SHARED_WIDTHS = (6, 9)
+SHARED_WIDTHS = np.array([6, 9, *range(12, 64)])
 """Neighbourhoods up to each of these widths share a circuit, since a call costs more than they."""
 
 
@@ -103,14 +110,11 @@ class GraphEmbedder(Embedder):
         """Each template, with its rows' members and which of its pairs are edges in each."""
         backend = self.layer.backend
         for members, sizes, _ in self._balls(graph):
-            keys = sizes
-            if is_ideal(backend):
-                keys = sizes[:, -1:]
-                keys = np.select([keys <= width for width in SHARED_WIDTHS], SHARED_WIDTHS, keys)
+            keys = SHARED_WIDTHS.searchsorted(sizes[:, -1:]) if is_ideal(backend) else sizes
             for _, rows in equal_rows(keys):
                 shape, own = tuple(sizes[rows].max(axis=0).tolist()), members[rows]
                 pairs = possible_pairs(*shape[-2:])
-                first, second = np.array(pairs, int).reshape(-1, 2).T
+                first, second = pair_ends(pairs)
                 is_coupled = graph.places(own[:, first], own[:, second]) != ABSENT
                 for alike, kept, wired in by_wiring(is_coupled, pairs, backend):
                     template = _template(self.in_features, shape, wired)

@@ -1,7 +1,7 @@
 """⟨Z_i⟩ on each node and ⟨Z_i Z_j⟩ on each edge, during the quench of Garrigues et al. (2026)."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ def quench_features(
     else:
         clusters = _in_space(positions, owners, whole, usual)
 
-    @cache
+    @lru_cache(maxsize=2**14)
     def evolve(couplings: bytes, n_atoms: int) -> np.ndarray:
         matrix = STRONGEST * np.frombuffer(couplings).reshape(n_atoms, n_atoms)
         # With zero terms kept, all Hamiltonians of one size share their compiled circuits.

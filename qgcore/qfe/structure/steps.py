@@ -21,7 +21,14 @@ from qgcore.qfe.structure.ising import (
     z_products,
 )
 from qgcore.qfe.structure.shells import Neighbourhoods, neighbourhoods, write_angles
-from qgcore.qfe.structure.templates import Pairs, by_wiring, equal_rows, is_ideal, possible_pairs
+from qgcore.qfe.structure.templates import (
+    Pairs,
+    by_wiring,
+    equal_rows,
+    is_ideal,
+    pair_ends,
+    possible_pairs,
+)
 
 EXACT_NODES = 25
 """By default, a connected graph of up to this many nodes is always exact."""
@@ -165,7 +172,7 @@ class _Planner:
                 *(tilts, turns, matrices),
             )
             pairs = possible_pairs(n_inner, n_qubits)
-            couplings = matrices[:, *np.array(pairs, int).reshape(-1, 2).T]
+            couplings = matrices[:, *pair_ends(pairs)]
             for own, kept, wired in by_wiring(couplings != 0, pairs, self.backend):
                 # Rounding lets sums that were taken in another order be equal rows.
                 inputs = np.hstack([tilts[own], turns[own], couplings[own][:, kept]]).round(12) + 0

@@ -24,6 +24,12 @@ def possible_pairs(n_inner: int, n_qubits: int) -> Pairs:
     return tuple((a, b) for b in range(n_qubits) for a in range(min(b, n_inner)))
 
 
+@cache
+def pair_ends(pairs: Pairs) -> np.ndarray:
+    """The first qubits of the pairs, and the second ones."""
+    return np.array(pairs, int).reshape(-1, 2).T
+
+
 def is_ideal(backend: Backend) -> bool:
     """Whether a gate of angle 0 does no harm there, and a further circuit costs only time."""
     return not backend.capabilities.noisy and not backend.capabilities.costs_money

@@ -3,12 +3,14 @@
 import numpy as np
 
 from qgcore.errors import InputError
+from qgcore.progress import report
 from qgcore.qfe.structure.adjacency import Adjacency
 from qgcore.qfe.structure.columns import Columns
 
 SHORTEST_WALK = 3
 """Two Ising steps see cycles of up to five nodes, and so do walks of three and four hops."""
 ENTRIES_AT_ONCE = 2**22
+PROGRESS = "Walking"
 
 
 def walk_features(graph: Adjacency, steps: int) -> Columns:
@@ -30,6 +32,7 @@ def walk_features(graph: Adjacency, steps: int) -> Columns:
         reach = np.minimum(1 + links @ reach, np.bincount(graph.components)[graph.components])
     starts = np.unique(reach.cumsum() // ENTRIES_AT_ONCE, return_index=True)[1]
     for start, end in zip(starts, [*starts[1:], graph.n_nodes], strict=False):
+        report(PROGRESS, start, graph.n_nodes)
         edges, odds = slice(*graph.offsets[[start, end]]), hop[start:end]
         for _ in range(SHORTEST_WALK - 2):
             odds = odds @ hop
@@ -38,4 +41,5 @@ def walk_features(graph: Adjacency, steps: int) -> Columns:
             of_nodes[start:end, column] = odds.diagonal(start)
             if edges.stop > edges.start:
                 of_edges[edges, column] = odds[graph.sources[edges] - start, graph.targets[edges]]
+    report(PROGRESS, graph.n_nodes, graph.n_nodes)
     return columns
