@@ -84,7 +84,7 @@ class Adjacency:
         pairs = (ends.astype(np.int64).ravel() for ends in (first, second))
         return _places(self.offsets, self.targets, *pairs).reshape(first.shape)
 
-    def balls(self, centres: np.ndarray, radius: int, most: ArrayLike) -> Balls:
+    def balls(self, centres: np.ndarray, radius: int, most: int | np.ndarray) -> Balls:
         """The widest ball of at most ``most`` nodes around each row of ``centres``.
 
         A shell is taken whole or not at all, so no ball depends on how the nodes are numbered.

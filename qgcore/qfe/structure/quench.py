@@ -55,7 +55,10 @@ def quench_features(
     else:
         clusters = _in_space(positions, owners, whole, usual)
 
-    @lru_cache(maxsize=2**14)
+    # Noise that equal clusters shared would mark them, and a model would learn to read the mark.
+    may_share = not backend.shots if backend.reuse is None else backend.reuse
+
+    @lru_cache(maxsize=2**14 if may_share else 0)
     def evolve(couplings: bytes, n_atoms: int) -> np.ndarray:
         matrix = STRONGEST * np.frombuffer(couplings).reshape(n_atoms, n_atoms)
         # With zero terms kept, all Hamiltonians of one size share their compiled circuits.

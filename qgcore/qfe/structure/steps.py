@@ -32,7 +32,7 @@ from qgcore.qfe.structure.templates import (
 
 EXACT_NODES = 25
 """By default, a connected graph of up to this many nodes is always exact."""
-USUAL_QUBITS = 16
+USUAL_QUBITS = 18
 """In a larger one, a neighbourhood has at most this many qubits by default."""
 
 ROWS_AT_ONCE = 2**16
@@ -52,8 +52,7 @@ def step_features(
 
     def submit() -> None:
         requests = [each.request for each in waiting]
-        # Equal neighbourhoods run once, with shots too. A template is its own light cone.
-        answers = run_all(requests, backend, reuse=backend.reuse is not False, narrow=False)
+        answers = run_all(requests, backend, narrow=False)  # Each is a light cone already.
         for each, answer in zip(waiting, answers, strict=True):
             each.keep(answer)
         waiting.clear()

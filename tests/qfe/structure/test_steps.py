@@ -76,7 +76,7 @@ def test_approximations_ignore_the_numbering_and_are_counted(max_qubits, caplog)
 
 
 def test_a_long_ring_is_exact_from_a_few_circuits():
-    backend = get_backend()
+    backend = get_backend(reuse=True)
     result = AddQuantumPE(3, backend=backend)(as_data(nx.cycle_graph(5_000)))
     nodes, edges = ising_features(as_data(nx.cycle_graph(10)), 3)
     assert_allclose(result.x, np.tile(nodes[0], (5_000, 1)), atol=1e-6)
@@ -102,6 +102,15 @@ def test_other_backends_agree(backend):
 def test_shots_agree_within_their_noise():
     backend = get_backend(shots=40_000, seed=0)
     assert_exact(random_graph(9, 11, seed=2), steps=2, backend=backend, atol=5 / 200)
+
+
+@pytest.mark.parametrize("kind", ["quantum", "quench"])
+@pytest.mark.parametrize("reuse", [None, True])
+def test_equal_neighbourhoods_share_their_shot_noise_only_if_asked_to(kind, reuse):
+    backend = get_backend(shots=100, seed=0, reuse=reuse)
+    transform = AddQuantumPE(kind=kind, backend=backend, max_qubits=3)
+    leaves = transform(as_data(nx.star_graph(6))).x[1:, 1]
+    assert (len(leaves.unique()) == 1) == bool(reuse)
 
 
 def test_a_noisy_backend_gets_no_gate_for_an_absent_edge(monkeypatch):
