@@ -35,6 +35,8 @@ EXACT_NODES = 25
 USUAL_QUBITS = 18
 """In a larger one, a neighbourhood has at most this many qubits by default."""
 
+LEAST_QUBITS = 6
+"""Narrower neighbourhoods share a template of this width, since a call costs more than they."""
 ROWS_AT_ONCE = 2**16
 AMPLITUDES_AT_ONCE = 2**27
 AMPLITUDES_PER_NEW_CIRCUIT = 2**18
@@ -89,6 +91,7 @@ class _Planner:
 
         widest = backend.capabilities.max_qubits or np.inf
         exact, usual = (min(max_qubits or own, widest) for own in (EXACT_NODES, USUAL_QUBITS))
+        self.least_qubits = min(LEAST_QUBITS, usual)
         self.sizes = np.bincount(graph.components)
         self.is_small = self.sizes <= exact
         self.most = np.where(self.is_small, self.sizes, usual).astype(np.int64)
@@ -159,7 +162,7 @@ class _Planner:
         graph, out = self.graph, self.columns.values[:, step - 1]
         shapes = np.column_stack([around.sizes, around.widths])
         if is_ideal(self.backend):  # Further gates are harmless, and fewer templates quicker.
-            shapes[:, -1] = shapes[:, -1].clip(min=6)
+            shapes[:, -1] = shapes[:, -1].clip(min=self.least_qubits)
             shapes[:, 1:-1] = np.minimum((shapes[:, 1:-1] + 1).clip(min=4) // 2 * 2, shapes[:, -1:])
         for shape, rows in equal_rows(shapes):
             *_, n_inner, n_qubits = shape

@@ -1,12 +1,12 @@
 """The features of a graph's structure as a PyG transform."""
 
 import logging
-from typing import Any
+from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
 from qgcore.backends import Backend, get_backend
@@ -60,17 +60,17 @@ class AddQuantumPE(BaseTransform):
         columns = self.probe.measure(graph, self.backend, _array(data.batch), positions)
         self._count(*np.split(columns.is_approximate, [n_nodes]))
 
+        lacking = [name for name in ("x", "edge_attr") if name not in data]
         data.x = _appended("x", data.x, columns.values[:n_nodes], data.edge_index)
         if edges is not None:
-            sources, targets = edges.reshape(2, -1)
+            sources, targets = edges.reshape(2, -1).astype(int)
             places = graph.places(sources, targets)
             values = columns.values[np.where(places == ABSENT, sources, n_nodes + places)]
             if self.probe.kind != WALK:
                 values[places == ABSENT] = 1  # On a self-loop, Z_i Z_i is the identity.
             data.edge_attr = _appended("edge_attr", data.edge_attr, values, data.edge_index)
-        if slices := getattr(data, "_slice_dict", None):
-            _keep_separable(data, slices)
-        return data
+        created = [name for name in lacking if name in data]
+        return _separable(data, created) if created and isinstance(data, Batch) else data
 
     def __repr__(self) -> str:
         # PyG compares this text to tell whether a stored data set had the same transform.
@@ -123,10 +123,9 @@ def _appended(name: str, old: Tensor | None, values: np.ndarray, beside: Tensor 
     return torch.cat([old[:, None] if old.ndim == 1 else old, new.to(old)], dim=1)
 
 
-def _keep_separable(batch: Any, slices: dict[str, Tensor]) -> None:
-    """Tell a ``Batch`` where its graphs lie in attributes that it did not have."""
-    ends = {"x": batch.ptr} | (
-        {"edge_attr": slices["edge_index"]} if "edge_index" in slices else {}
-    )
-    batch._slice_dict = ends | slices
-    batch._inc_dict = dict.fromkeys(ends) | batch._inc_dict
+def _separable(batch: Batch, created: list[str]) -> Batch:
+    """A batch can be taken apart only in the attributes that it was put together with."""
+    graphs = batch.to_data_list()
+    for graph, name in product(graphs, created):
+        graph[name] = torch.empty(graph.num_nodes if name == "x" else graph.num_edges, 0)
+    return Batch.from_data_list(graphs).update(batch)

@@ -75,6 +75,12 @@ def test_approximations_ignore_the_numbering_and_are_counted(max_qubits, caplog)
     assert_allclose(other.edge_attr, result.edge_attr, atol=1e-6)
 
 
+def test_a_narrow_backend_lowers_the_limit():
+    backend, data = get_backend(), random_graph(9, 11, seed=2)
+    backend.capabilities = replace(backend.capabilities, max_qubits=4)
+    assert torch.equal(AddQuantumPE(backend=backend)(data).x, AddQuantumPE(max_qubits=4)(data).x)
+
+
 def test_a_long_ring_is_exact_from_a_few_circuits():
     backend = get_backend(reuse=True)
     result = AddQuantumPE(3, backend=backend)(as_data(nx.cycle_graph(5_000)))

@@ -30,6 +30,7 @@ def test_a_batch_equals_its_graphs_with_or_without_edges(kind):
         assert_allclose(joint.x, alone.x, atol=1e-6)
         assert_allclose(joint.edge_attr, alone.edge_attr, atol=1e-6)
     assert transform(Data(num_nodes=2)).x.shape == (2, 3)
+    assert transform(Data(edge_index=torch.empty(2, 0), num_nodes=2)).edge_attr.shape == (0, 3)
     assert transform(Data(num_nodes=0)).x.shape == (0, 3)
 
 
