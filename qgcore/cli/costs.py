@@ -9,6 +9,7 @@ from qgcore.summaries import counted
 
 if TYPE_CHECKING:
     from qgcore.backends import Backend
+    from qgcore.execution.spending import Advice
     from qgcore.spending import Budget, Cost
 
 INTERRUPTED = (
@@ -26,18 +27,22 @@ _ROWS = (
 )
 
 
-def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: bool) -> None:
+def show_costs(
+    costs: Mapping["Backend", "Cost"], budget: "Budget", advice: "Advice | None", *, as_json: bool
+) -> None:
     """The result of --dry-run."""
     from qgcore.execution import refusal
+    from qgcore.execution.spending import advised
     from qgcore.spending import Cost
 
     reason = refusal(costs)
-    verdict = f"It would be refused. {reason}" if reason else "Nothing was submitted."
+    opening = "It would be refused. " if reason else ""
     for twin, cost in costs.items():
         if not reason and cost.qpu_seconds and not twin.capabilities.costs_money:
             over = budget.refusal(cost, f"the device of {twin.name}", on_free_plan=True)
             if over:
-                verdict = reason = f"The twin is free, but its device would be over budget. {over}"
+                reason = f"The twin is free, but its device would be over budget. {over}"
+    reason = reason and advised(reason, costs, advice)
     if as_json:
         each = [{"name": backend.name, **asdict(cost)} for backend, cost in costs.items()]
         total = asdict(sum(costs.values(), Cost()))
@@ -52,7 +57,7 @@ def show_costs(costs: Mapping["Backend", "Cost"], budget: "Budget", *, as_json: 
         for title, field, spec in _ROWS
     ]
     print_table(["", *(backend.name for backend in costs)], rows)
-    say(verdict)
+    say(opening + reason if reason else "Nothing was submitted.")
 
 
 def receipt(backend: "Backend") -> str:

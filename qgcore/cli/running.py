@@ -24,7 +24,7 @@ from qgcore.errors import InputError
 
 if TYPE_CHECKING:
     from qgcore.backends import Backend
-    from qgcore.execution import Work
+    from qgcore.execution.spending import Advice, Work
     from qgcore.spending import Budget
 
 Command = Callable[..., None]
@@ -104,7 +104,7 @@ class Running:
         return common | {"budget": self._budget} | self.backend_options
 
     @contextmanager
-    def start(self, worst_case: "Work") -> Iterator["Backend"]:
+    def start(self, worst_case: "Work", advice: "Advice | None" = None) -> Iterator["Backend"]:
         """The backend, once the `qgcore.dry_run` of ``worst_case`` is known to be within bounds.
 
         With --dry-run, the command prints that cost and ends here. Write results inside the block:
@@ -113,19 +113,21 @@ class Running:
         from qgcore.backends import get_backend
 
         backend = get_backend(self.backend, **self.settings)
-        with self.start_all([backend], worst_case):
+        with self.start_all([backend], worst_case, advice):
             yield backend
 
     @contextmanager
-    def start_all(self, backends: list["Backend"], worst_case: "Work") -> Iterator[None]:
+    def start_all(
+        self, backends: list["Backend"], worst_case: "Work", advice: "Advice | None" = None
+    ) -> Iterator[None]:
         """`start` for several backends made from `settings`, each of which does the work."""
         from qgcore.execution import check_worst_case, dry_run
 
         if self.dry_run:
             costs = {backend: dry_run(worst_case, backend) for backend in backends}
-            show_costs(costs, self._budget, as_json=self.as_json)
+            show_costs(costs, self._budget, advice, as_json=self.as_json)
             raise Exit
-        check_worst_case(worst_case, *backends)
+        check_worst_case(worst_case, *backends, advice=advice)
         with ExitStack() as stack:
             stack.enter_context(progress_bars())
             for backend in backends:

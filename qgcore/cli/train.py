@@ -120,7 +120,7 @@ def train(
             seed=seed,
             device=device,
         )
-    with running.start(worst_case=plan.cost) as backend:
+    with running.start(worst_case=plan.cost, advice=plan.advice) as backend:
         result = plan.run(backend)
         model = save_training(result, out or new_folder(RUNS / folder_name(data)), force=force)
     files = result_files(result, model.parent)

@@ -138,7 +138,7 @@ def plan_reuse(
     if best < SECONDS_TO_REUSE:
         return Plan([request])
     outputs = prod(answer_shape(request)[1:])
-    scales = _grid_scales(circuit)
+    scales = grid_scales(circuit)
     chosen: Reuse | None = None
     grid_cost = inf
     # A noisy answer is not the sum of sines that the grid assumes, so it is not chosen unasked.
@@ -163,7 +163,7 @@ def plan_reuse(
 
 
 @lru_cache(maxsize=64)
-def _grid_scales(circuit: Circuit) -> np.ndarray | None:
+def grid_scales(circuit: Circuit) -> np.ndarray | None:
     """Each input's scale in its one Pauli rotation, or None unless every input has just that."""
     scales: dict[str, float] = {}
     for gate, count in circuit.gate_counts.items():

@@ -1,6 +1,6 @@
 """What work would cost, and the refusals that keep a run within its budget."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from threading import Lock
 
@@ -16,6 +16,8 @@ from qgcore.spending import Cost
 from qgcore.spending.rehearsal import Rehearsal
 
 Work = Callable[[Backend], object]
+Advice = Callable[[Backend], str]
+"""What to add to a refusal of some work: how that work in particular could be made to fit."""
 
 _STARTING = Lock()
 
@@ -48,7 +50,7 @@ def dry_run(work: Work, backend: str | Backend) -> Cost:
     return stated if isinstance(stated, Cost) else sum(rehearsal.costs, Cost())
 
 
-def check_worst_case(work: Work, *backends: Backend) -> None:
+def check_worst_case(work: Work, *backends: Backend, advice: Advice | None = None) -> None:
     """Refuse work whose `dry_run` passes a paid backend's budget, or loses its signal.
 
     On a free backend it does nothing, and ``work`` is not called.
@@ -57,7 +59,12 @@ def check_worst_case(work: Work, *backends: Backend) -> None:
         return
     paid = [backend for backend in backends if backend.capabilities.costs_money]
     if reason := refusal({backend: dry_run(work, backend) for backend in paid}):
-        raise InputError(reason)
+        raise InputError(advised(reason, paid, advice))
+
+
+def advised(reason: str, backends: Iterable[Backend], advice: Advice | None) -> str:
+    """The reason for a refusal, and then any advice for those backends."""
+    return " ".join(filter(None, [reason, *(map(advice, backends) if advice else ())]))
 
 
 def surviving_signal(circuit: Circuit, backend: str | Backend) -> float:

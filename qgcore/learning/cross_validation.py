@@ -20,8 +20,11 @@ from qgcore.backends import Backend, Usage
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.learning.cost import embedding_cost, fit_cost, structure_cost
+from qgcore.learning.cost import embedding_cost, fit_cost
+from qgcore.learning.device.pricing import DeviceWork
+from qgcore.learning.device.rounds import fit_in_rounds, predict_afresh
 from qgcore.learning.epochs import PROGRESS, one_thread, suits_one_thread
+from qgcore.learning.fit_plan import FitPlan
 from qgcore.learning.fitting import fit, get_device, seeded_backend, with_validation
 from qgcore.learning.folds import CrossValidation, Fold
 from qgcore.learning.metrics import METRICS
@@ -77,15 +80,24 @@ class FoldPlan:
 
     def cost(self, backend: Backend) -> Cost:
         """The most that `run` could use."""
-        total = structure_cost(self.recipe, self.graphs, backend)
+        if (work := self._work(backend)).uses_grids:
+            return work.cost
+        total = work.besides
         for split in self.fits:
             total += fit_cost(self.recipe, *self.parts(split), backend)
         for split in self.splits:
             total += embedding_cost(self.recipe, self.graphs.subset(split.test), backend)
         return total
 
+    def advice(self, backend: Backend) -> str:
+        """What would fit, if the budget does not cover `cost`."""
+        return self._work(backend).advice()
+
     def run(self, backend: Backend) -> CrossValidation:
+        (work := self._work(backend)).settle()
         plan = replace(self, graphs=self.recipe.with_structure(self.graphs, backend))
+        if work.uses_grids:
+            return plan._run_on_grids(work)
         models = plan._fit_all(backend)
         folds = [plan._tested(*pair) for pair in zip(self.splits, models, strict=False)]
         report(self._title, 1, 1)
@@ -94,6 +106,22 @@ class FoldPlan:
     def fold(self, index: int, backend: Backend) -> Fold:
         """One fold of `run` on its own."""
         return self._tested(self.splits[index], self._fit(index, backend))
+
+    def _work(self, backend: Backend) -> DeviceWork:
+        return DeviceWork(self.recipe, [self.graphs], backend, len(self.fits), len(self.splits))
+
+    def _run_on_grids(self, work: DeviceWork) -> CrossValidation:
+        fits = [
+            FitPlan(self._recipe_for(split), *self.parts(split), self.task, self.seed, self.device)
+            for split in self.fits
+        ]
+        models = fit_in_rounds(fits, work)
+        for split, model in zip(self.fits, models, strict=True):
+            model.origin |= self._origin(split)
+        tests = [self.graphs.subset(split.test) for split in self.splits]
+        predictions = predict_afresh(models[: len(tests)], tests, work)
+        folds = list(map(Fold, self.splits, models, predictions))
+        return CrossValidation(self.graphs, folds, models[-1])
 
     def _tested(self, split: Split, model: GraphModel) -> Fold:
         return Fold(split, model, model.predict(self.graphs.subset(split.test)))
@@ -143,22 +171,29 @@ class FoldPlan:
         return models
 
     def _fit(self, index: int, backend: Backend) -> GraphModel:
-        split, recipe = self.fits[index], self.recipe
-        if split.valid is not None and not recipe.patience:
-            # Graphs that were set aside for the purpose choose the epoch to keep.
-            recipe = replace(recipe, patience=recipe.epochs_for(len(split.train)))
+        split = self.fits[index]
         model = fit(
             self.graphs.subset(split.train),
-            recipe,
+            self._recipe_for(split),
             task=self.task,
             validation=None if split.valid is None else self.graphs.subset(split.valid),
             backend=backend,
             seed=self.seed,
             device=self.device,
         )
-        used = [split.train, [] if split.valid is None else split.valid]
-        model.origin["held_out"] = np.setdiff1d(range(len(self.graphs)), np.hstack(used)).tolist()
+        model.origin |= self._origin(split)
         return model
+
+    def _recipe_for(self, split: Split) -> Recipe:
+        if split.valid is None or self.recipe.patience:
+            return self.recipe
+        # Graphs that were set aside for the purpose choose the epoch to keep.
+        return replace(self.recipe, patience=self.recipe.epochs_for(len(split.train)))
+
+    def _origin(self, split: Split) -> dict[str, Any]:
+        used = [split.train, [] if split.valid is None else split.valid]
+        held_out = np.setdiff1d(range(len(self.graphs)), np.hstack(used)).tolist()
+        return {"graphs": len(split.train), "held_out": held_out}
 
 
 def plan_folds(
@@ -235,7 +270,7 @@ def train(
         device=device,
     )
     backend = seeded_backend(backend, seed)
-    check_worst_case(plan.cost, backend)
+    check_worst_case(plan.cost, backend, advice=plan.advice)
     with backend:
         return plan.run(backend)
 

@@ -1,29 +1,26 @@
 """Fitting one model to one set of graphs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from qgcore.backends import Backend, get_backend
 from qgcore.data import GraphSet, load_graphs
 from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
-from qgcore.learning.cost import fit_cost, structure_cost
+from qgcore.learning.cost import fit_cost
+from qgcore.learning.device.pricing import DeviceWork
+from qgcore.learning.device.rounds import fit_in_rounds
 from qgcore.learning.epochs import EpochLoop
+from qgcore.learning.fit_plan import FitPlan, seeded
+from qgcore.learning.fit_plan import new_model as new_model
 from qgcore.learning.model import GraphModel
 from qgcore.learning.recipe import Recipe
-from qgcore.learning.signal import check_signal
 from qgcore.learning.splits import check_targets, hold_out
 from qgcore.learning.tasks import Task, make_task
 from qgcore.seeds import check_seed
-
-SHORTEST_SOUND_RUN = 60
-"""The paper takes an early stop before this epoch for a failed start."""
 
 
 def fit(
@@ -55,31 +52,29 @@ def fit(
     task = task or make_task(graphs)
     check_seed(seed)
     device, backend = get_device(device), seeded_backend(backend, seed)
-    origin = {"data": graphs.name, "graphs": len(graphs), "seed": int(seed)}
+    n_graphs = len(graphs)
     if validation is None:
         graphs, validation = with_validation(graphs, recipe, seed)
     else:
         validation = load_graphs(validation, encoding=graphs.encoding)
+    work = DeviceWork(recipe, [graphs, *filter(None, [validation])], backend)
     check_worst_case(
-        lambda paid: sum(
-            (structure_cost(recipe, part, paid) for part in (graphs, validation)),
-            fit_cost(recipe, graphs, validation, paid),
+        lambda paid: (
+            work.cost
+            if work.uses_grids
+            else work.besides + fit_cost(recipe, graphs, validation, paid)
         ),
         backend,
+        advice=lambda _: work.advice(),
     )
-    with backend, _seeded(seed, device):
+    work.settle()
+    with backend:
         graphs = recipe.with_structure(graphs, backend)
         validation = validation and recipe.with_structure(validation, backend)
-        for _ in range(recipe.tries):
-            model = new_model(graphs, recipe, backend, task).to(device)
-            check_signal(model, graphs)
-            EpochLoop(model, graphs, validation).run()
-            if len(model.history) >= min(SHORTEST_SOUND_RUN, recipe.epochs_for(len(graphs))):
-                break
-    model.remember(graphs)
-    model.remember(validation if recipe.patience else None)
-    model.origin = origin | {"backend": backend.name, "shots": backend.shots}
-    return model.eval()
+        plan = FitPlan(recipe, graphs, validation, task, seed, device)
+        model = fit_in_rounds([plan], work)[0] if work.uses_grids else plan.run(backend)
+    model.origin["graphs"] = n_graphs
+    return model
 
 
 def refit(
@@ -96,7 +91,7 @@ def refit(
     graphs = model.prepare(graphs, embeddings)
     tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)
-    with _seeded(seed, model.preprocessing.axes.device):
+    with seeded(seed, model.preprocessing.axes.device):
         EpochLoop(tuned, *with_validation(graphs, tuned.recipe, seed), embedded=True).run()
     tuned.origin["refit_seed"] = int(seed)
     return tuned.eval()
@@ -111,21 +106,6 @@ def with_validation(
         return graphs, None
     split = hold_out(graphs, seed)
     return graphs.subset(split.train), graphs.subset(split.test)
-
-
-def new_model(
-    graphs: GraphSet, recipe: Recipe, backend: str | Backend, task: Task | None = None
-) -> GraphModel:
-    """An untrained model, with its preprocessing and its task fitted to ``graphs``."""
-    check_targets(graphs)
-    task = task or make_task(graphs)
-    model = GraphModel(recipe, graphs.encoding, task.fitted(task.truth(graphs)), backend)
-    model.fit_preprocessing(graphs)
-    model.network.fit(graphs)
-    for layer in model.circuits:
-        if recipe.circuit_weight_spread and layer.weights.requires_grad:
-            nn.init.normal_(layer.weights, std=recipe.circuit_weight_spread)
-    return model
 
 
 def seeded_backend(backend: str | Backend, seed: int) -> Backend:
@@ -148,13 +128,3 @@ def get_device(device: str | torch.device) -> torch.device:
         f"Device {str(device)!r} is not available: torch {torch.__version__} finds no such GPU. "
         "Use --device cpu, or install a build of torch for your GPU."
     )
-
-
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    is_cpu = device.type == "cpu"
-    with torch.random.fork_rng([] if is_cpu else [device], device_type=device.type):
-        # torch.manual_seed reaches every GPU too, which a fit on the CPU should leave alone.
-        (torch.default_generator if is_cpu else torch).manual_seed(int(seed))
-        with torch.enable_grad():
-            yield

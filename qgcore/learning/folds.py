@@ -154,6 +154,7 @@ class CrossValidation:
                 "settings": model.recipe.settings(),
                 **{key: model.origin[key] for key in ("seed", "backend")},
                 "shots_per_circuit": model.origin["shots"],
+                "rounds": model.origin.get("rounds"),
             }
         )
 
@@ -182,6 +183,9 @@ class CrossValidation:
             and f"{counted(copies, 'test graph')} with an identical one in training",
             "Embedder": f"{model.recipe.embedder} on {width}, "
             f"{model.n_parameters:,} parameters in all",
+            "Device": "rounds" in model.origin
+            and f"{model.origin['backend']}: {counted(model.origin['rounds'], 'round')} on the "
+            "circuit's weights, and tests on a fresh measurement",
             title: headline,
             "Folds": "  ".join(map(figure, self.fold_scores)),
         }

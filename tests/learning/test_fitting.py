@@ -184,7 +184,9 @@ def test_an_embedder_that_breaks_its_contract_is_named(toy):
         qgcore.fit(toy, make_recipe(embedder=Short))
 
 
-def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy):
+def test_paid_training_is_refused_whole_or_stays_within_its_stated_cost(toy, monkeypatch):
+    monkeypatch.setattr(fitting.DeviceWork, "uses_grids", False)  # Every step runs circuits.
+
     class Paid(Backend):
         capabilities = Capabilities(costs_money=True)
 

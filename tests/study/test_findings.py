@@ -67,7 +67,7 @@ def test_a_depth_that_is_dead_counts_as_guessing_and_is_not_selected(graphs, tmp
         if model.recipe.circuit_layers != 2:
             raise DeadCircuitError("dead")
 
-    monkeypatch.setattr("qgcore.learning.fitting.check_signal", refuse_other_depths)
+    monkeypatch.setattr("qgcore.learning.fit_plan.check_signal", refuse_other_depths)
     options = QUICK | {"folds": 2, "trials": 3, "ensemble": 1, "epochs": 1}
     study = run_study(graphs, tmp_path, embedders="qfe-exp", **options)
     assert "had a dead circuit" in str(study)

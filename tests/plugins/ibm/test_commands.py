@@ -104,8 +104,8 @@ def test_a_prediction_past_the_budget_submits_nothing(ibm, qg, predict, option):
     assert "raise it with --budget" in refused.err
 
 
-def test_training_on_hardware_is_refused_before_its_first_step(ibm, qg):
-    refused = qg("train", "digits", "--backend", "ibm_brisbane", "--shots", 16)
+def test_training_step_by_step_is_refused_before_its_first_step(ibm, qg):
+    refused = qg("train", "digits", "--backend", "ibm_brisbane", "--shots", 16, "--no-reuse")
     assert (refused.code, ibm.posts) == (2, 0)
     assert "raise it with --budget" in refused.err
 
