@@ -126,7 +126,9 @@ class GraphModel(nn.Module):
             if getattr(self.recipe, name) != getattr(usual, name)
         ]
         if self.edge_preprocessing and not self.network.sees_edges:
-            idle.append("the edge features (in the paper's protocol, only gine reads them)")
+            idle.append(
+                "the edge features (in the paper's protocol, only gine and edgesum read them)"
+            )
         uses_backend = self.circuits or self.recipe.structure in QUANTUM_KINDS
         if not uses_backend and (self.backend.shots or self.backend.name != "native"):
             idle.append(f"the backend {self.backend.name} and its shots (no circuit runs on it)")

@@ -18,6 +18,7 @@ from qgcore.storage import PathLike
 from qgcore.summaries import counted, plain, table
 
 MOST_ROWS_SHOWN = 20
+MOST_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,14 +216,13 @@ def with_empty_rows(
 
 
 def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
-    """The rows that were left out, counted and listed for each reason."""
-    places: dict[str, list[str]] = {}
-    for row in skipped:
-        places.setdefault(row.reason, []).append(row.place)
-    return [
-        f"Left out  {counted(len(own), 'row')} ({reason}): {abridged(own)}"
-        for reason, own in places.items()
-    ]
+    """The rows that were left out: their number, why for the first few, and where for the next."""
+    if not skipped:
+        return []
+    lines = [f"  {row.place}: {row.reason}" for row in skipped[:MOST_REASONS_SHOWN]]
+    if rest := [row.place for row in skipped[MOST_REASONS_SHOWN:]]:
+        lines.append(f"  and {abridged(rest)}")
+    return [f"Left out  {counted(len(skipped), 'row')}", *lines]
 
 
 def abridged(names: Sequence[str]) -> str:
