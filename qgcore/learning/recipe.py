@@ -72,6 +72,8 @@ class Recipe:
 
     protocol: ClassVar[str] = "default"
     usual_qubits: ClassVar[int] = 6
+    fewest_qubits: ClassVar[int] = 2
+    """One qubit answers x as it does −x, so an outlier could pass for an ordinary value."""
     keeps_copies_together: ClassVar[bool] = True
     rescales_embeddings: ClassVar[bool] = True
     circuit_weight_spread: ClassVar[float | None] = 0.3
@@ -137,7 +139,8 @@ class Recipe:
     def qubits_for(self, n_features: int) -> int:
         if self.circuit:
             return len(self.circuit.inputs)
-        return self.qubits or min(n_features, self.usual_qubits)
+        fewest = 1 if isinstance(self.ansatz, Circuit) else self.fewest_qubits
+        return self.qubits or _within((fewest, self.usual_qubits), n_features)
 
     def batch_ends(self, n_graphs: int) -> list[int]:
         """Where an epoch's batches end. None is short, since batch norm needs a fair sample."""
@@ -234,6 +237,7 @@ class PaperRecipe(Recipe):
 
     protocol: ClassVar[str] = "paper"
     usual_qubits: ClassVar[int] = 4
+    fewest_qubits: ClassVar[int] = 1
     keeps_copies_together: ClassVar[bool] = False
     rescales_embeddings: ClassVar[bool] = False
     circuit_weight_spread: ClassVar[float | None] = None

@@ -57,7 +57,7 @@ def test_graphs_of_like_sizes_teach_nothing_about_other_sizes(sizes, pooling):
     assert min(model.predict(graphs(size)).accuracy for size in (10, 40)) > 0.9
 
 
-@pytest.mark.parametrize("value", [1000])
+@pytest.mark.parametrize("value", [1000, 1e9, -30, -8])
 def test_a_rare_large_value_is_not_erased(value):
     def graphs(seed):
         x, labels = np.random.default_rng(seed).normal(size=(32, 150)), np.arange(32) % 2
