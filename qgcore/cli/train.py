@@ -68,9 +68,11 @@ def train(
     pooling: Annotated[
         str | None, _setting("sum, mean, max, or several joined by +.", "sum+mean+max; paper: mean")
     ] = None,
-    dropout: Annotated[float | None, _setting("The dropout rate.", "0.1")] = None,
+    dropout: Annotated[float | None, _setting("The dropout rate.", "0.05; paper: 0.1")] = None,
     lr: Annotated[float | None, _setting("The highest learning rate.", "0.01")] = None,
-    weight_decay: Annotated[float | None, _setting("Weight decay.", "0.05; paper: 0.0001")] = None,
+    weight_decay: Annotated[
+        float | None, _setting("Weight decay.", "200 / steps; paper: 0.0001")
+    ] = None,
     batch_size: Annotated[
         int | None, _setting("Graphs in a step.", "32 to 64; paper: 1024")
     ] = None,

@@ -69,8 +69,9 @@ class EpochLoop:
         if validation:
             validation, truth = self._prepare(validation)
             self.validation = model.batch(validation, prepared=True), truth
-        self.optimiser = recipe.make_optimiser(w for w in model.parameters() if w.requires_grad)
-        self.steps_taken = 0
+        self.steps, self.steps_taken = self.epochs * len(self.batch_ends), 0
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.optimiser = recipe.make_optimiser(weights, self.steps)
 
     def run(self) -> None:
         """Train to the last epoch, or until patience runs out, and keep the best weights."""
@@ -139,7 +140,7 @@ class EpochLoop:
         return bool(torch.nn.utils.parameters_to_vector(self.model.parameters()).isfinite().all())
 
     def _step(self, batch: Batch, chosen: np.ndarray) -> Tensor:
-        progress = (self.steps_taken + 0.5) / (self.epochs * len(self.batch_ends))
+        progress = (self.steps_taken + 0.5) / self.steps
         self.optimiser.param_groups[0]["lr"] = self.recipe.lr_at(progress)
         self.optimiser.zero_grad()
         predicted = self._predict(batch)

@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     from qgcore.learning.preprocessing import Preprocessing
     from qgcore.qfe.embedders import Embedder
 
-EPOCH_SCALE = 1_800
-"""Without ``epochs``, n graphs get about this many epochs over √n, within `EPOCH_RANGE`."""
-EPOCH_RANGE = (10, 200)
+EPOCH_SCALE, EPOCH_RANGE, MOST_STEPS = 400, (10, 200), 6_500
+"""Without ``epochs``, n graphs get `EPOCH_SCALE` / ∜n, within the steps and then the range."""
+TOTAL_DECAY, MOST_DECAY = 200, 0.3
+"""Without a ``weight_decay``, it is the total over the steps, so long fits are not worn down."""
 BATCHES, BATCH_RANGE = 14, (32, 64)
 """Without a ``batch_size``, an epoch has this many batches, if their size stays in the range."""
 WARM_UP_FRACTION = 0.2
@@ -48,7 +49,7 @@ _MOST = {
     "tries": 100,
 }
 _CIRCUIT_SHAPE = ("qubits", "circuit_layers", "ansatz")
-_OPTIONAL = ("qubits", "epochs", "patience")
+_OPTIONAL = ("qubits", "epochs", "patience", "weight_decay")
 _TRAINING = (
     "lr", "weight_decay", "batch_size", "epochs", "patience", "label_smoothing", "embedding_noise",
 )  # fmt: skip
@@ -94,9 +95,9 @@ class Recipe:
     hidden: int = 64
     pooling: str = "sum+mean+max"
     """One of `POOLINGS`, or several joined by ``+``."""
-    dropout: float = 0.1
+    dropout: float = 0.05
     lr: float = 1e-2
-    weight_decay: float = 0.05
+    weight_decay: float | None = None
     batch_size: int | None = None
     epochs: int | None = None
     patience: int | None = None
@@ -104,7 +105,7 @@ class Recipe:
     tries: int = 1
     """How often training may start afresh because it stopped before epoch 60."""
     label_smoothing: float = 0.1
-    feature_noise: float = 0.2
+    feature_noise: float = 0.15
     """The deviation of the noise that training adds to the scaled features."""
     embedding_noise: float = 0.03
     """Likewise for the embeddings: 1/√shots is the noise of sampling them."""
@@ -116,7 +117,8 @@ class Recipe:
         if self.batch_size is not None:
             check_count("batch_size", self.batch_size, least=2)
         for name, limit in _BELOW.items():
-            value = getattr(self, name)
+            if (value := getattr(self, name)) is None and name in _OPTIONAL:
+                continue
             if not isinstance(value, Real) or not 0 <= float(value) < limit:
                 allowed = "of at least 0" if limit == inf else f"from 0 to below {limit}"
                 raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
@@ -148,8 +150,13 @@ class Recipe:
         return [n_graphs * (batch + 1) // count for batch in range(count)]
 
     def epochs_for(self, n_graphs: int) -> int:
-        """The steps grow as the root of the data, since a larger set needs fewer passes."""
-        return self.epochs or _within(EPOCH_RANGE, round(EPOCH_SCALE / n_graphs**0.5))
+        """A larger set needs fewer passes, and more steps."""
+        usual = min(EPOCH_SCALE / n_graphs**0.25, MOST_STEPS / len(self.batch_ends(n_graphs)))
+        return self.epochs or _within(EPOCH_RANGE, round(usual))
+
+    def decay_for(self, steps: int) -> float:
+        given = self.weight_decay
+        return min(TOTAL_DECAY / steps, MOST_DECAY) if given is None else given
 
     @property
     def architecture(self) -> Architecture:
@@ -194,10 +201,10 @@ class Recipe:
 
         return ResidualNetwork(self.architecture, in_features, edge_features, n_outputs)
 
-    def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
+    def make_optimiser(self, weights: Iterable[nn.Parameter], steps: int) -> optim.Optimizer:
         from torch.optim import AdamW
 
-        return AdamW(weights, self.lr, weight_decay=self.weight_decay, fused=True)
+        return AdamW(weights, self.lr, weight_decay=self.decay_for(steps), fused=True)
 
     def lr_at(self, progress: float) -> float:
         """Over the training, from 0 to 1: up along a cosine, and down along a longer one."""
@@ -246,7 +253,8 @@ class PaperRecipe(Recipe):
     conv: Convolution = "gcn"
     layers: int = 3
     pooling: str = "mean"
-    weight_decay: float = 1e-4
+    dropout: float = 0.1
+    weight_decay: float | None = 1e-4
     batch_size: int | None = 1_024
     epochs: int | None = 200
     patience: int | None = 30
@@ -288,10 +296,10 @@ class PaperRecipe(Recipe):
 
         return PlainNetwork(self.architecture, in_features, edge_features, n_outputs)
 
-    def make_optimiser(self, weights: Iterable[nn.Parameter]) -> optim.Optimizer:
+    def make_optimiser(self, weights: Iterable[nn.Parameter], steps: int) -> optim.Optimizer:
         from torch.optim import Adam
 
-        return Adam(weights, self.lr, weight_decay=self.weight_decay, fused=True)
+        return Adam(weights, self.lr, weight_decay=self.decay_for(steps), fused=True)
 
     def lr_at(self, progress: float) -> float:
         return self.lr
