@@ -19,9 +19,17 @@ _NEEDS_SHOTS = (
 @runs_circuits
 def evolve(
     graph: Annotated[
-        Path, Argument(help="An edge list: source, target, weight. A self-loop is a node's field.")
+        Path,
+        Argument(
+            help="An edge list (source, target, weight; a self-loop is a node's field), "
+            "or a table of terms (pauli, qubits, value)."
+        ),
     ],
     out: Annotated[Path, Option(help="Where to write snapshots (.npz) or, with shots, counts.")],
+    terms: Annotated[
+        Literal["ising", "diagonal", "xy", "xyz", "rydberg"] | None,
+        Option(help="The family whose terms an edge list's weights give.", show_default="ising"),
+    ] = None,
     count: Annotated[
         int | None, Option(help="How many snapshots or settings.", show_default="15 or 60")
     ] = None,
@@ -40,12 +48,22 @@ def evolve(
     *,
     running: Running,
 ) -> None:
-    """Evolve states under an Ising graph: exact snapshots or, with shots, a device's counts."""
+    """Evolve states under a Hamiltonian: exact snapshots or, with shots, a device's counts."""
     from qgcore import qgrnn
     from qgcore.backends import Backend
+    from qgcore.qgrnn.hamiltonians.sources import as_hamiltonian, as_vector, in_family
 
     check_file(out, force=force, inputs=[graph])
-    ising = qgrnn.read_ising_graph(graph)
+    source = as_hamiltonian(graph)
+    if isinstance(source, qgrnn.IsingGraph):
+        nodes, source = (
+            source.nodes,
+            source if terms in (None, "ising") else in_family(source, terms),
+        )
+    elif terms:
+        raise InputError(f"{graph} names its own terms. Drop --terms.")
+    else:
+        nodes = tuple(range(source.n_qubits))
     design: dict[str, Any] = {"max_time": max_time, "seed": seed}
     design |= {} if count is None else {"count": count}
 
@@ -57,7 +75,7 @@ def evolve(
                 "With shots, product states are measured and counts go to a .csv file. "
                 "Drop --states, and name one with --out."
             )
-        return qgrnn.run_experiment(ising, backend, steps=steps, **design)
+        return qgrnn.run_experiment(source, backend, steps=steps, **design)
 
     data: qgrnn.Experiment | qgrnn.Snapshots
     if running != Running(seed=seed, as_json=as_json):
@@ -69,11 +87,11 @@ def evolve(
     elif steps is not None or out.suffix.lower() == ".csv":
         raise InputError(_NEEDS_SHOTS)
     else:
-        data = qgrnn.take_snapshots(ising, states=states or "random", **design)
+        data = qgrnn.take_snapshots(source, states=states or "random", **design)
         data.save(out, force=force)
         made = {"snapshots": len(data.times)}
     lines = [str(data)]
-    if ising.nodes != tuple(range(ising.n_nodes)):
-        lines.append(f"From qubit 0, the nodes are {', '.join(map(str, ising.nodes))}")
-    summary = {"nodes": ising.nodes, "edges": ising.edges, **made}
+    if nodes != tuple(range(len(nodes))):
+        lines.append(f"From qubit 0, the nodes are {', '.join(map(str, nodes))}")
+    summary = {"nodes": nodes, "edges": as_vector(source)[0].edges, **made}
     show("\n".join(lines), summary, out, as_json=as_json)

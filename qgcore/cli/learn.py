@@ -17,11 +17,43 @@ from qgcore.errors import InputError, RunError
 @runs_circuits
 def learn(
     file: Annotated[Path, Argument(help="Snapshots (.npz) or counts (.csv).")],
+    terms: Annotated[
+        str,
+        Option(
+            help="The model: ising, diagonal, xy, xyz, rydberg or all; Pauli strings, as in "
+            "IX,ZX or Z0Z1; or a file of terms."
+        ),
+    ] = "ising",
     edges: Annotated[
         str | None,
         Option(
-            help="The only couplings: an edge-list file, or pairs as in 0-1,1-2.",
-            show_default="every pair",
+            help="The only couplings: line, ring, pairs, an edge-list file, or as in 0-1,1-2.",
+            show_default="found from the data",
+        ),
+    ] = None,
+    tie: Annotated[
+        str, Option(help="Letters whose terms all share one value, as in X or XX=YY.")
+    ] = "",
+    bit_order: Annotated[
+        Literal["qgcore", "qiskit", "qiskit-outcomes"],
+        Option(
+            help="Counts: qubit 0 is leftmost (qgcore), rightmost in every string (qiskit), or "
+            "rightmost in the outcomes alone."
+        ),
+    ] = "qgcore",
+    nuisances: Annotated[
+        str | None,
+        Option(
+            help="Counts: always fit these of offset, clock and decay; or none.",
+            show_default="those that the counts call for",
+        ),
+    ] = None,
+    marginals: Annotated[
+        bool | None,
+        Option(
+            "--marginals/--no-marginals",
+            help="Counts: fit each edge's own counts, not whole outcomes.",
+            show_default="for large systems",
         ),
     ] = None,
     transverse: Annotated[
@@ -42,7 +74,7 @@ def learn(
         ),
     ] = None,
     out: Annotated[
-        Path | None, Option(help="A folder for the fit, its graph and plots; or a .json file.")
+        Path | None, Option(help="A folder for the fit, its report and plots; or a .json file.")
     ] = None,
     seed: Seed = 0,
     force: Force = False,
@@ -50,7 +82,7 @@ def learn(
     *,
     running: Running,
 ) -> None:
-    """Learn an Ising graph's fields, couplings and edges from snapshots or from counts."""
+    """Learn a Hamiltonian's terms and edges from snapshots or from counts."""
     from qgcore import qgrnn
     from qgcore.reports import save_report
 
@@ -60,13 +92,17 @@ def learn(
         if file.suffix.lower() in (".npz", ".npy") or is_zipfile(file):
             if transverse:
                 raise InputError("Transverse fields are learned from counts. Drop --transverse.")
+            if bit_order != "qgcore" or nuisances or marginals is not None:
+                raise InputError("--bit-order, --nuisances and --marginals are for counts only.")
             snapshots = qgrnn.Snapshots.load(file)
             fit = qgrnn.learn_hamiltonian(
                 snapshots.initial,
                 snapshots.evolved,
                 snapshots.times,
                 backend,
+                terms=terms,
                 edges=_edges(edges, snapshots.n_nodes),
+                tie=tie,
                 protocol=protocol,
                 method=method,
                 tolerance=tolerance,
@@ -75,10 +111,17 @@ def learn(
         else:
             if protocol != "default" or method or tolerance is not None:
                 raise InputError("--protocol, --method and --tolerance are for snapshots only.")
-            counts = qgrnn.Experiment.load(file)
-            known = _edges(edges, counts.n_nodes)
+            counts = qgrnn.Experiment.load(file, bit_order)
             fit = qgrnn.learn_from_counts(
-                counts, backend, edges=known, transverse=transverse, seed=seed
+                counts,
+                backend,
+                terms=terms,
+                edges=_edges(edges, counts.n_nodes),
+                tie=tie,
+                transverse=transverse,
+                nuisances=nuisances or (),
+                marginals=marginals,
+                seed=seed,
             )
         if out:
             save_report(fit, out, force=force)
@@ -87,15 +130,18 @@ def learn(
         raise RunError(f"The fit did not converge. {fit.message}")
 
 
-def _edges(text: str | None, n_nodes: int) -> list[tuple[int, int]] | None:
-    if text is None:
-        return None
+def _edges(text: str | None, n_nodes: int) -> list[tuple[int, int]] | str | None:
+    from qgcore.qgrnn.hamiltonians.models import LAYOUTS
+
+    if text is None or (text.lower() in LAYOUTS and not Path(text).is_file()):
+        return text
     if os.path.exists(text):  # noqa: PTH110 (Path raises for a list longer than a file's name)
         from qgcore.qgrnn import read_edges
 
         return read_edges(text, n_nodes)
     if not re.fullmatch(r"(\d{1,9}[-:]\d{1,9}([,; ]+|$))+", text.strip()):
         raise InputError(
-            f"--edges {text} is neither a file nor pairs of qubit numbers, as in 0-1,1-2."
+            f"--edges {text} is neither a file nor pairs of qubit numbers, as in 0-1,1-2, "
+            f"nor one of {', '.join(LAYOUTS)}."
         )
     return [(int(i), int(j)) for i, j in re.findall(r"(\d+)[-:](\d+)", text)]

@@ -11,6 +11,8 @@ from .hamiltonians.edge_lists import read_edges as read_edges
 from .hamiltonians.edge_lists import read_ising_graph as read_ising_graph
 from .hamiltonians.edge_lists import write_ising_graph as write_ising_graph
 from .hamiltonians.ising import IsingGraph as IsingGraph
+from .hamiltonians.term_lists import read_terms as read_terms
+from .hamiltonians.term_lists import write_terms as write_terms
 from .hamiltonians.trotter import Trotter as Trotter
 from .hiding.carriers import Hidden as Hidden
 from .hiding.carriers import hide as hide

@@ -1,12 +1,15 @@
 """Measurement counts, with the settings that produced them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from qgcore.qgrnn.counts.settings import Settings
+from qgcore.errors import InputError, check_choice
+from qgcore.qgrnn.counts.settings import BIT_ORDERS, BITS, LOST, BitOrder, Settings, digits
 from qgcore.storage import PathLike
 from qgcore.summaries import counted
 
@@ -16,9 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Setting ``sources[k]`` gave ``outcomes[k]`` (qubit 0 most significant) ``counts[k]`` times.
+    """Setting ``sources[k]`` gave the row ``outcomes[k]``, ``counts[k]`` times.
 
-    `run_experiment` makes one, and `load` reads one. Only its tables and files load pandas.
+    An outcome has a 0, a 1 or `LOST` for each qubit. `run_experiment` makes one, and `load` reads
+    one. Only its tables and files load pandas.
     """
 
     settings: Settings = field(repr=False)
@@ -45,6 +49,39 @@ class Experiment:
         """Of each setting."""
         return np.bincount(self.sources, self.counts).astype(np.int64)
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(self.outcomes.max() == LOST)
+
+    @cached_property
+    def by_qubit(self) -> np.ndarray:
+        return np.ascontiguousarray(self.outcomes.T)
+
+    @property
+    def by_time(self) -> "Experiment":
+        """The same experiment with its settings in order of time."""
+        if (np.diff(self.settings.times) >= 0).all():
+            return self
+        rising = np.argsort(self.settings.times, kind="stable")
+        sources = np.argsort(rising)[self.sources]
+        return replace(self, settings=self.settings.take(rising), sources=sources)
+
+    @cached_property
+    def spins(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each qubit and setting, the mean of ±1 outcomes, and how many shots gave one."""
+        zeros, ones = np.transpose(
+            [
+                np.bincount(3 * self.sources + own, self.counts, 3 * len(self.shots)).reshape(-1, 3)
+                for own in self.by_qubit
+            ],
+            (2, 0, 1),
+        )[:2]
+        return (zeros - ones) / (zeros + ones).clip(min=1), zeros + ones
+
+    def on(self, qubits: np.ndarray) -> "Experiment":
+        """The counts of some qubits alone."""
+        return replace(self, settings=self.settings.on(qubits), outcomes=self.outcomes[:, qubits])
+
     def to_frame(self) -> "pd.DataFrame":
         """The file's columns, with a row for each outcome that was seen."""
         from qgcore.qgrnn.counts.files import to_frame
@@ -58,13 +95,56 @@ class Experiment:
         write_counts(self.to_frame(), self.origin, self.shots, path, force=force)
 
     @staticmethod
-    def load(source: "PathLike | pd.DataFrame | Experiment") -> "Experiment":
+    def load(
+        source: "PathLike | pd.DataFrame | Experiment", bit_order: BitOrder = "qgcore"
+    ) -> "Experiment":
         """Read a CSV file or DataFrame like `to_frame`'s. ``steps`` and ``order`` are optional.
 
         Rows may come in any order, and those with the same setting and outcome add up.
+        ``bit_order`` says where qubit 0 is: leftmost, rightmost in every string (``qiskit``), or
+        rightmost in the outcomes alone (``qiskit-outcomes``).
         """
+        check_choice("bit order", bit_order, BIT_ORDERS)
         if isinstance(source, Experiment):
+            if bit_order != "qgcore":
+                raise InputError("An Experiment has its bits in order already. Drop bit_order.")
             return source
         from qgcore.qgrnn.counts.files import read_counts
 
-        return Experiment(*read_counts(source))
+        return Experiment(*read_counts(source, bit_order))
+
+    @staticmethod
+    def from_counts(
+        settings: Settings, counts: Sequence[Mapping[str, int]], origin: Mapping[str, Any]
+    ) -> "Experiment":
+        """From what a backend answers for each setting, unchecked."""
+        rows = [sorted(own.items()) for own in counts]
+        sources = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        outcomes = digits([outcome for own in rows for outcome, _ in own], BITS)
+        tallies = np.array([tally for own in rows for _, tally in own], np.int64)
+        return Experiment(settings, sources, outcomes, tallies, origin)
+
+    @staticmethod
+    def from_results(
+        results: Any,
+        times: ArrayLike,
+        prepare_basis: str | Iterable[str],
+        prepare_bits: str | Iterable[str],
+        measure_basis: str | Iterable[str],
+        *,
+        steps: int = 0,
+        bit_order: BitOrder | None = None,
+    ) -> "Experiment":
+        """From Qiskit's or Cirq's results, with a time and three strings for each circuit.
+
+        One string serves every circuit, and each has qubit 0 leftmost. Each SDK's order of bits is
+        known. That of plain dictionaries of counts is not, so they need a ``bit_order``.
+
+        >>> print(Experiment.from_results([{"01": 7}], [0.5], "ZZ", "00", "XZ", bit_order="qiskit"))
+        1 setting of 2 nodes, 7 shots in all, exact evolution
+        """
+        from qgcore.qgrnn.counts.sdk_results import to_table
+
+        words = prepare_basis, prepare_bits, measure_basis
+        table, order = to_table(results, times, words, steps, bit_order)
+        return replace(Experiment.load(table), origin={"bit_order": order})

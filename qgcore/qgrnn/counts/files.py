@@ -14,8 +14,17 @@ import pandas as pd
 
 from qgcore.data import Table, read_table, write_table
 from qgcore.errors import InputError
-from qgcore.qgrnn.counts.settings import BASES, Settings
-from qgcore.qgrnn.hamiltonians.terms import check_nodes
+from qgcore.qgrnn.counts.settings import (
+    BASES,
+    BITS,
+    LOST,
+    UNMEASURED,
+    BitOrder,
+    Settings,
+    digits,
+    spelt,
+)
+from qgcore.qgrnn.hamiltonians.terms import check_spins
 from qgcore.storage import PathLike, check_format, reading, stamp
 from qgcore.summaries import plain
 
@@ -34,10 +43,8 @@ def to_frame(
     settings: Settings, sources: np.ndarray, outcomes: np.ndarray, counts: np.ndarray
 ) -> pd.DataFrame:
     times, prepare_bases, bits, measure_bases, steps, orders = settings
-    words = _spelt(prepare_bases, BASES), _spelt(bits, "01"), _spelt(measure_bases, BASES)
-    seen, codes = np.unique(outcomes, return_inverse=True)
-    outcomes = _spelt(_digits(seen, 2, bits.shape[1]), "01")[codes]
-    values = *(column[sources] for column in (times, *words)), outcomes, counts
+    words = spelt(prepare_bases, BASES), spelt(bits, BITS), spelt(measure_bases, BASES)
+    values = *(column[sources] for column in (times, *words)), spelt(outcomes, BITS), counts
     frame = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
     return frame.assign(steps=steps[sources], order=orders[sources]) if steps.any() else frame
 
@@ -53,7 +60,7 @@ def write_counts(
 
 
 def read_counts(
-    source: PathLike | pd.DataFrame,
+    source: PathLike | pd.DataFrame, bit_order: BitOrder
 ) -> tuple[Settings, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
     """The settings; each row's setting, outcome and count; and the origin."""
     if isinstance(source, pd.DataFrame):
@@ -78,15 +85,29 @@ def read_counts(
     table.check(time, times >= 0, "is negative. Give the duration of the evolution.")
 
     n = len(table.words(prepare).names[0])
-    words = _bases(table, prepare, n), _bits(table, bits, n), _bases(table, measure, n)
-    keys = pd.DataFrame(dict(enumerate([times, *words, *_trotter_steps(table)]))).take(rows)
-    groups = keys.groupby(keys.columns.tolist())
-    times, prepared, flipped, measured, steps, orders = (
+    words = (
+        _bases(table, prepare, n, "XYZ"),
+        _bits(table, bits, n, "01"),
+        _bases(table, measure, n, BASES),
+    )
+    keys = pd.DataFrame(dict(enumerate([times, *(w[0] for w in words), *_trotter_steps(table)])))
+    groups = keys.take(rows).groupby(keys.columns.tolist())
+    times, *codes, steps, orders = (
         column.to_numpy() for _, column in groups.size().index.to_frame().items()
     )
-    digits = _digits(prepared, 3, n), _digits(flipped, 2, n), _digits(measured, 3, n)
-    settings = Settings(times, *digits, steps, orders)
-    sources, outcomes = groups.ngroup().to_numpy(), _bits(table, outcome, n)[rows]
+    prepared, flipped, measured = (w[1][own] for w, own in zip(words, codes, strict=True))
+    settings = Settings(times, prepared, flipped, measured, steps, orders)
+    sources, (places, outcomes) = groups.ngroup().to_numpy(), _bits(table, outcome, n, BITS)
+    outcomes = outcomes[places[rows], :: 1 if bit_order == "qgcore" else -1]
+    if bit_order == "qiskit":
+        settings = settings.on(slice(None, None, -1))
+    if (is_unmeasured := settings.measure_bases == UNMEASURED).any():
+        if (is_stray := (is_unmeasured[sources] & (outcomes != LOST)).any(axis=1)).any():
+            problem = "a qubit with the basis I has an outcome, which is not used. Write - for it."
+            warnings.warn(str(table.error(rows[is_stray.argmax()], problem)), stacklevel=2)
+        outcomes[is_unmeasured[sources]] = LOST
+    if (outcomes == LOST).all():
+        raise InputError(f"No qubit has an outcome in {table.name}. Measure some in X, Y or Z.")
 
     recorded, least_shots = _origin(table)
     shots = np.bincount(sources, counts[rows]).astype(np.int64)[sources]
@@ -96,7 +117,11 @@ def read_counts(
             f"this setting has {shots[is_short][0]:,} of the {least_shots:,} shots that were "
             f"taken, so the file is cut short or has lost rows. {_CURE}",
         )
-    return settings, sources, outcomes, counts[rows], recorded | {"data": table.name}
+    if least_shots and bit_order != "qgcore":
+        raise InputError(f"qgcore wrote {table.name}, with qubit 0 leftmost. Drop --bit-order.")
+    origin = {**recorded, "data": table.name}
+    origin |= {} if bit_order == "qgcore" else {"bit_order": bit_order}
+    return settings, sources, outcomes, counts[rows], origin
 
 
 def _origin(table: Table) -> tuple[dict[str, Any], int]:
@@ -115,20 +140,21 @@ def _origin(table: Table) -> tuple[dict[str, Any], int]:
         return shared, min(int(record["least_shots"]) for record in records)
 
 
-def _bases(table: Table, column: str, n_nodes: int) -> np.ndarray:
-    """Each cell as a number in base 3."""
+def _bases(table: Table, column: str, n_nodes: int, letters: str) -> tuple[np.ndarray, np.ndarray]:
+    """As `_ranked` gives them."""
     codes, words = table.words(column)
-    is_spelt = np.array([not word.upper().strip(BASES) for word in words])
-    table.check(column, is_spelt[codes], "has a letter other than X, Y and Z. Correct it.")
+    words = [word.upper() for word in words]
+    is_spelt = np.array([not word.strip(letters) for word in words])
+    named = f"{', '.join(letters[:-1])} and {letters[-1]}"
+    table.check(column, is_spelt[codes], f"has a letter other than {named}. Correct it.")
     is_whole = np.array([len(word) == n_nodes for word in words])
     table.check(column, is_whole[codes], f"needs {n_nodes} letters, as the first basis has.")
-    check_nodes(n_nodes)
-    digits = str.maketrans(BASES, "012")
-    return np.array([int(word.upper().translate(digits), 3) for word in words])[codes]
+    check_spins(n_nodes)
+    return _ranked(codes, words, BASES)
 
 
-def _bits(table: Table, column: str, n_nodes: int) -> np.ndarray:
-    """Each cell as a binary number."""
+def _bits(table: Table, column: str, n_nodes: int, alphabet: str) -> tuple[np.ndarray, np.ndarray]:
+    """As `_ranked` gives them."""
     codes, words = table.words(column)
     words = [word.removesuffix(".0") for word in words]
     # A spreadsheet drops the leading zeros of a whole column, never of one cell.
@@ -139,12 +165,22 @@ def _bits(table: Table, column: str, n_nodes: int) -> np.ndarray:
         "was rounded by a spreadsheet, and its bits are lost. Use the original file, or import "
         "that column as text.",
     )
-    is_binary = np.array([bool(word) and not word.strip("01") for word in words])
-    table.check(column, is_binary[codes], "has a character other than 0 and 1. Correct it.")
+    allowed = alphabet.encode()
+    is_spelt = np.array([bool(w) and not w.encode().translate(None, allowed) for w in words])
+    lost = ", or - for no outcome" * ("-" in alphabet)
+    table.check(column, is_spelt[codes], f"has a character other than 0 and 1{lost}. Correct it.")
     lengths = np.array(list(map(len, words)))
-    is_whole = lengths == n_nodes if keeps_zeros else lengths <= n_nodes
+    # It also makes 0 of -00, so where any outcome is missing, a short cell could be either.
+    is_text = keeps_zeros or any("-" in word for word in words)
+    is_whole = lengths == n_nodes if is_text else lengths <= n_nodes
     table.check(column, is_whole[codes], f"needs {n_nodes} bits. Give each qubit one.")
-    return np.array([int(word, 2) for word in words])[codes]
+    return _ranked(codes, [word.zfill(n_nodes) for word in words], BITS)
+
+
+def _ranked(codes: np.ndarray, words: list[str], alphabet: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place among the distinct words in sorted order, and their `digits`."""
+    places, distinct = pd.factorize(np.array(words, object), sort=True)
+    return places[codes], digits(distinct.tolist(), alphabet)
 
 
 def _trotter_steps(table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -159,11 +195,3 @@ def _trotter_steps(table: Table) -> tuple[np.ndarray, np.ndarray]:
         orders = np.where(steps > 0, table.numbers(order, default=2), 2)
         table.check(order, np.isin(orders, (1, 2, 4)), "is not 1, 2 or 4. Correct it.")
     return steps.astype(np.int64), orders.astype(np.int64)
-
-
-def _digits(numbers: np.ndarray, base: int, width: int) -> np.ndarray:
-    return numbers[:, None] // base ** np.arange(width)[::-1] % base
-
-
-def _spelt(digits: np.ndarray, alphabet: str) -> np.ndarray:
-    return np.array(["".join(row) for row in np.array(list(alphabet))[digits].tolist()], object)

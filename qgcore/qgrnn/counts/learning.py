@@ -1,19 +1,31 @@
 """Learning a Hamiltonian from counts by maximum likelihood, with its errors and a verdict."""
 
 from collections.abc import Iterable
-from statistics import NormalDist
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qgcore.backends import Backend, get_backend
+from qgcore.errors import InputError, check_choice
+from qgcore.ir import PauliSum
+from qgcore.progress import report
+from qgcore.qgrnn.counts import lindblad, screening
 from qgcore.qgrnn.counts.experiment import Experiment
-from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
+from qgcore.qgrnn.counts.findings import Finding, assemble
 from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.local_search import MOST_BASE_WIDTH, LocalSearch
+from qgcore.qgrnn.counts.measuring import MAX_CELLS, MAX_WHOLE_NODES, check_size, fits_whole
+from qgcore.qgrnn.counts.rates import NUISANCES
 from qgcore.qgrnn.counts.search import CountsSearch
-from qgcore.qgrnn.counts.symmetries import mirrors, windings
-from qgcore.qgrnn.fitting.results import CountsFit, Status
+from qgcore.qgrnn.counts.settings import BitOrder
+from qgcore.qgrnn.counts.spectrum import Spectrum
+from qgcore.qgrnn.counts.symmetries import parts_of
+from qgcore.qgrnn.counts.tallies import columns_of
+from qgcore.qgrnn.counts.whole_search import WholeSearch
+from qgcore.qgrnn.fitting.results import CountsFit
 from qgcore.qgrnn.fitting.simulators import check_exact
+from qgcore.qgrnn.hamiltonians.models import EdgesLike, ModelChoice, TermsLike
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.seeds import random_stream
 from qgcore.storage import PathLike
@@ -21,49 +33,45 @@ from qgcore.storage import PathLike
 if TYPE_CHECKING:
     import pandas as pd
 
-FALSE_EDGE_RATE = 1e-3
-"""The chance that a fit names any edge that is not there."""
-
-FIRST_STARTS, FEW_HOPS, ROUNDS = 4, 3, 5
-FEW_SETTINGS, HEAVY_NOISE = 40, 0.25
-
-# A rival is within this log-likelihood of the best. It is this many standard errors away, or this
-# many further than its loss would put it in the best's own valley.
-RIVAL_LOSS, RIVAL_DISTANCE, RIVAL_EXCESS = 9.0, 5.0, 2.0
-
-PLAUSIBLE = 10.0
-"""Aliases count up to this many transverse fields or, if those are learned, radians."""
-
-# An error bar means little once it spans this many radians in the longest time, or exceeds a
-# typical coefficient.
-MOST_ERROR_PHASE = 0.15
-
-
-class _Estimate(NamedTuple):
-    point: np.ndarray
-    errors: np.ndarray
-    p_value: float
-
-    @property
-    def explains(self) -> bool:
-        return self.p_value >= FALSE_ALARM_RATE
+WHOLE_NODES = 10
+"""Up to here the full likelihood is quick."""
+MAX_TIME = 100
+MAX_DEGREE = 16
+UNLIKE_ATOMS = 18.4
+"""The χ² of two parameters that chance passes once in 10,000 times."""
 
 
 def learn_from_counts(
     data: "Experiment | PathLike | pd.DataFrame",
     backend: str | Backend = "native",
     *,
-    edges: Iterable[Iterable[int]] | None = None,
+    terms: TermsLike = "ising",
+    edges: EdgesLike = None,
+    tie: str | Iterable[str] = (),
     transverse: bool = False,
+    bit_order: BitOrder = "qgcore",
+    nuisances: str | Iterable[str] = (),
+    marginals: bool | None = None,
+    start: PauliSum | None = None,
     seed: int | None = 0,
 ) -> CountsFit:
-    """The likeliest fields and couplings, allowing for depolarising and readout noise.
+    """The likeliest Hamiltonian, allowing for noise, decay and errors of timing.
 
     Args:
         data: What `run_experiment` returned, or a file or table that `Experiment.load` reads.
         backend: The exact simulator that computes the model's probabilities.
-        edges: The only pairs of nodes that may be coupled. By default, all.
-        transverse: Whether to learn the transverse fields too, which are otherwise 1.
+        terms: Families (``ising``, ``diagonal``, ``xy``, ``xyz``, ``rydberg``, ``all``) and strings
+            such as ``"IX,ZX"`` or ``"Z0Z1=Z1Z2"``; a file of terms; or a `PauliSum`'s strings.
+        edges: The only pairs of nodes that a family couples, or ``line``, ``ring`` or ``pairs``.
+            By default they are found.
+        tie: Letters whose terms all share one value: ``"X,XX=YY"`` makes two coefficients.
+        transverse: Whether ``ising`` learns the transverse fields too, which are otherwise 1.
+        bit_order: As for `Experiment.load`.
+        nuisances: Which of ``offset``, ``clock`` and ``decay`` to fit even if the counts do not
+            call for them; or ``none``, to fit none even if they do.
+        marginals: Whether to fit the counts of each edge's two qubits, not whole outcomes. By
+            default, that is done for large systems.
+        start: Where the search begins. None is needed.
 
     >>> from qgcore.qgrnn import IsingGraph, run_experiment
     >>> counts = run_experiment(IsingGraph([1, -2]), get_backend(shots=1000, seed=0))
@@ -73,159 +81,180 @@ def learn_from_counts(
     """
     backend = get_backend(backend)
     check_exact(backend, "The counts are measured already, and fitting them needs")
-    experiment, rng = Experiment.load(data), random_stream(seed)
-    terms = Terms.of(experiment.n_nodes, edges, transverse)
-    search = CountsSearch(Likelihood.of(experiment, terms, backend))
-    no_graph = np.arange(terms.size) >= terms.n_diagonal
-    others = terms.draw(rng, min(search.width, FIRST_STARTS) - 1)
-    search.follow(search.unit * np.vstack([no_graph, others]))
-    estimate = _estimate(search, rng)
-    if not estimate.explains and experiment.settings.times.any():
-        # Most false minima are a turn or two away from the true one.
-        search.hop(FEW_HOPS)
-        estimate = _estimate(search, rng)
-    for attempt in range(ROUNDS):
-        if estimate.explains and len(_twins(search, estimate)):
-            break  # No search could settle this.
-        is_wide = not estimate.explains or _is_scant(search, estimate)
-        before = search.losses[0]
-        _look_around(search, estimate, rng, is_wide=is_wide)
-        if search.losses[0] < before - 0.1:
-            estimate = _estimate(search, rng)
-        elif estimate.explains or (attempt and len(search.model.shots) >= FEW_SETTINGS):
-            break
-    search.admit(_twins(search, estimate))
-    settings = {
-        **experiment.origin,
-        "backend": backend.name,
-        "transverse": transverse,
-        "seed": seed,
-    }
-    return _fit(search, estimate, settings)
+    named = nuisances.split(",") if isinstance(nuisances, str) else nuisances
+    for name in (named := [name.strip().lower() for name in named]):
+        check_choice("nuisance", name, [*NUISANCES, "none"])
+    experiment = Experiment.load(data, bit_order).by_time
+    check_size(experiment.n_nodes, len(experiment.shots))
+    choice = ModelChoice.of(experiment.n_nodes, terms, tie, transverse)
+    _check_units(experiment, choice.on([]) if choice.families else choice.on(None), named)
+    learner = _Learner(backend, random_stream(seed), named, start, "rydberg" in choice.families)
+    model, findings = learner.learn(experiment, choice, edges, marginals)
+    settings = {"bit_order": "qgcore", **experiment.origin, "backend": backend.name}
+    settings |= {"families": choice.families, "transverse": transverse, "seed": seed}
+    return assemble(model, findings, settings)
 
 
-def _estimate(search: CountsSearch, rng: np.random.Generator) -> _Estimate:
-    point = search.points[0]
-    model = search.finely(point[None])
-    goodness, size = judge(model, point, rng), model.terms.size
-    # Rates lie between 0 and about 1 whatever the data says, so they are never a flat direction.
-    known = np.r_[np.full(size, (1e-5 * search.longest) ** 2), np.ones(model.noise.size)]
-    information = model.information(point)
-    known += 1e-13 * information.diagonal()
-    variances = np.linalg.inv(information + np.diag(known)).diagonal()[:size]
-    errors = np.sqrt(goodness.dispersion * np.abs(variances))
-    return _Estimate(
-        point, np.where(errors * search.longest < 10, errors, np.inf), goodness.p_value
-    )
-
-
-def _is_scant(search: CountsSearch, estimate: _Estimate) -> bool:
-    """Whether a false minimum might pass the test of fit, so that passing is not enough."""
-    settings, shots = search.model.settings, search.model.shots
-    bases = settings.prepare_bases, settings.measure_bases
-    return bool(
-        len(shots) < FEW_SETTINGS
-        or search.model.split(estimate.point)[1].max() > HEAVY_NOISE
-        or np.median(shots) < 100
-        or len(np.unique(settings.times)) < 5
-        or estimate.errors.max() * search.longest > 0.02
-        or any(len(np.unique(qubit)) < 3 for used in bases for qubit in used.T)
-    )
-
-
-def _images(
-    search: CountsSearch, estimate: _Estimate, is_edge: np.ndarray, *, exact: bool
-) -> np.ndarray:
-    """The best graph's distant images: those that the design cannot tell from it, or the others."""
-    terms, settings, best = search.model.terms, search.model.settings, search.best
-    both = mirrors(terms, settings, best, is_edge), windings(terms, settings, best)
-    points = np.vstack([images.points[images.is_exact == exact] for images in both])
-    most = max(PLAUSIBLE / (search.longest if terms.transverse else 1), 2 * np.abs(best).max())
-    is_distant = (np.abs(points - best) > RIVAL_EXCESS * estimate.errors).any(axis=1)
-    return points[is_distant & (np.abs(points).max(axis=1) < most)]
-
-
-def _twins(search: CountsSearch, estimate: _Estimate) -> np.ndarray:
-    return _images(search, estimate, np.ones(len(search.model.terms.edges), bool), exact=True)
-
-
-def _look_around(
-    search: CountsSearch, estimate: _Estimate, rng: np.random.Generator, *, is_wide: bool
-) -> None:
-    """Try the images that few settings or weak couplings tell apart and, if wide, other starts."""
-    terms = search.model.terms
-    is_edge = _are_edges(terms, estimate)
-    near = [_images(search, estimate, edges, exact=False) for edges in (is_edge, is_edge | True)]
-    if is_wide:
-        # A graph's own symmetries, as when it has no fields, can hide any one sign.
-        near.append(search.best * (1 - 2 * np.eye(terms.size)))
-    search.try_near(
-        np.unique(np.vstack(near), axis=0), margin=np.inf if is_wide else 10 * RIVAL_LOSS
-    )
-    if is_wide and search.model.settings.times.any():
-        search.hop(max(search.width, FEW_HOPS))
-        search.follow(search.unit * terms.draw(rng, search.width))
-        search.shake(rng)
-
-
-def _is_disputed(search: CountsSearch, estimate: _Estimate) -> np.ndarray:
-    """For each coefficient, whether a rival gives it another value."""
-    excess = search.losses - search.losses[0]
-    rivals = search.model.split(search.points[excess < RIVAL_LOSS])[0]
-    allowed = (RIVAL_EXCESS + np.sqrt(2 * excess[: len(rivals), None])).clip(max=RIVAL_DISTANCE)
-    gaps = np.abs(rivals - search.model.split(estimate.point)[0])
-    return (gaps > allowed * estimate.errors).any(axis=0)
-
-
-def _are_edges(terms: Terms, estimate: _Estimate) -> np.ndarray:
-    couplings = slice(terms.n_nodes, terms.n_diagonal)
-    threshold = -NormalDist().inv_cdf(FALSE_EDGE_RATE / 2 / max(1, len(terms.edges)))
-    return np.abs(estimate.point[couplings]) > threshold * estimate.errors[couplings]
-
-
-def _fit(search: CountsSearch, estimate: _Estimate, settings: dict) -> CountsFit:
-    terms = search.model.terms
-    coefficients, rates = search.model.split(estimate.point)
-    field_errors, coupling_errors, transverse_errors = terms.split(estimate.errors)
-    is_edge = _are_edges(terms, estimate)
-    return CountsFit(
-        *terms.split(coefficients),
-        [edge for edge, is_there in zip(terms.edges, is_edge, strict=True) if is_there],
-        *_verdict(search, estimate),
-        history=np.array(search.history),
-        settings=settings,
-        field_errors=field_errors,
-        coupling_errors=coupling_errors,
-        transverse_errors=transverse_errors * terms.transverse,
-        p_value=estimate.p_value,
-        depolarising=search.model.noise.depolarising(rates),
-        flip_rates=search.model.noise.misreadings(rates),
-    )
-
-
-def _verdict(search: CountsSearch, estimate: _Estimate) -> tuple[Status, str]:
-    terms, errors = search.model.terms, estimate.errors
-
-    def some(is_named: np.ndarray) -> str:
-        names = np.array(terms.names)[is_named].tolist()
-        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
-
-    if not estimate.explains:
-        doubts = ["the qubit order", "the times and steps"]
-        doubts += ["the edges"] * (not terms.is_complete)
-        cure = "" if terms.transverse else ", or learn the transverse fields too (--transverse)"
-        return "unexplained", (
-            f"No Ising graph was found that explains the counts (p = {estimate.p_value:.1g}). "
-            f"Check {' and '.join(doubts)}{cure}."
+def _check_units(experiment: Experiment, terms: Terms, nuisances: list[str]) -> None:
+    if (longest := experiment.settings.times.max()) > MAX_TIME and terms.fixed:
+        raise InputError(
+            f"The time {longest:g} is past the limit of {MAX_TIME}, in units where the "
+            "transverse field is 1. Rescale the times, or learn that field with --transverse."
         )
-    if (is_open := errors > min(search.unit, MOST_ERROR_PHASE / search.longest)).any():
-        return "undetermined", (
-            f"The counts leave {some(is_open)} open. Add shots, other bases or longer times, "
-            "or name the edges."
-        )
-    if (is_disputed := _is_disputed(search, estimate)).any():
-        return "ambiguous", (
-            f"Another graph, with other signs or values of {some(is_disputed)}, explains the "
-            "counts as well. Prepare and measure every qubit in X, Y and Z, at several times."
-        )
-    return "converged", f"The model explains the counts (p = {estimate.p_value:.2g})."
+    if "clock" in nuisances and not terms.fixed:
+        raise InputError("Only a known term, such as the X of 'ising', shows the clock's error.")
+
+
+@dataclass
+class _Learner:
+    """Chooses between the full likelihood, that of each part, and marginals."""
+
+    backend: Backend
+    rng: np.random.Generator
+    nuisances: list[str]
+    start: PauliSum | None
+    is_rydberg: bool
+
+    def learn(
+        self, experiment: Experiment, choice: ModelChoice, edges: EdgesLike, marginals: bool | None
+    ) -> tuple[Terms, list[Finding]]:
+        n, nodes = experiment.n_nodes, np.arange(experiment.n_nodes)
+        is_open, can_be_whole = edges is None and bool(choice.families), _can_be_whole(experiment)
+        if marginals is False and not can_be_whole:
+            raise InputError(
+                f"The full likelihood takes up to {MAX_WHOLE_NODES} qubits, and settings × "
+                f"2**qubits up to {MAX_CELLS:,}. Drop --no-marginals."
+            )
+        is_record = Spectrum.of(experiment) is not None
+        if marginals is None and is_record and not is_open and n > 3:
+            parts = _parts(terms := choice.on(edges))
+            if len(parts) > 1 and max(map(len, parts)) <= WHOLE_NODES:
+                return terms, self._by_parts(experiment, terms, parts)
+
+        is_optional = marginals is None and can_be_whole
+        is_local = n > 2 and marginals is not False
+        if is_local and not (is_optional and (n <= WHOLE_NODES or is_record)):
+            search = self._locally(
+                experiment, choice, None if is_open else choice.on(edges), is_optional
+            )
+            if search:
+                n_tried = screening.n_tried(choice) if is_open else 0
+                finding = self._finding(search, nodes, n_tried)
+                if not (is_optional and (finding.is_unsettled or (is_open and finding.lacks_edge))):
+                    return search.model.terms, [finding]
+        terms = choice.on(edges)
+        return terms, self._by_parts(experiment, terms, [nodes])
+
+    def _by_parts(
+        self, experiment: Experiment, terms: Terms, parts: list[np.ndarray]
+    ) -> list[Finding]:
+        guess, findings = self._guess(terms), []
+        for done, nodes in enumerate(parts):
+            report("Parts", done, len(parts))
+            own, places = terms.within(nodes.tolist())
+            if not own.size:
+                continue
+            counts = experiment.on(nodes) if len(parts) > 1 else experiment
+            finding = self._whole(counts, own, nodes, None if guess is None else guess[places])
+            if self.is_rydberg and (alike := _as_twin_atoms(own, counts)):
+                tied = self._whole(counts, alike, nodes, None)
+                gain = 2 * (tied.search.losses[0] - finding.search.losses[0])
+                finding = (
+                    finding if gain > UNLIKE_ATOMS * finding.estimate.goodness.dispersion else tied
+                )
+            findings.append(finding)
+        report("Parts", len(parts), len(parts))
+        return findings
+
+    def _whole(
+        self, experiment: Experiment, terms: Terms, nodes: np.ndarray, guess: np.ndarray | None
+    ) -> Finding:
+        search = WholeSearch(Likelihood.of(experiment, terms, self.backend), experiment, self.rng)
+        self._allow_nuisances(search)
+        search.start(guess)
+        return self._finding(search, nodes)
+
+    def _locally(
+        self, experiment: Experiment, choice: ModelChoice, terms: Terms | None, is_optional: bool
+    ) -> LocalSearch | None:
+        """A settled search, or None for a dense graph that may be fitted whole."""
+
+        def search_for(terms: Terms) -> LocalSearch:
+            coupled = {node for edge in terms.edges for node in edge}
+            views = [
+                *terms.edges,
+                *((node,) for node in range(terms.n_nodes) if node not in coupled),
+            ]
+            search = LocalSearch(
+                Likelihood.of(experiment, terms, self.backend, views), experiment, self.rng
+            )
+            self._allow_nuisances(search)
+            return search
+
+        if terms is None:
+            if self.start is not None:
+                raise InputError("A start for a large system needs its edges. Pass those too.")
+            strengths = screening.candidates(experiment)
+            if is_optional and np.mean(list(map(len, strengths))) > MOST_BASE_WIDTH + 0.5:
+                return None
+            if is_optional and np.median(experiment.shots) < 100:
+                return None
+            return screening.screen(experiment, choice, strengths, search_for)
+        degree = np.bincount(np.ravel(terms.edges).astype(int), minlength=1)
+        if is_optional and degree.mean() > MOST_BASE_WIDTH / 2:
+            return None
+        if degree.max() > MAX_DEGREE:
+            raise InputError(
+                f"Qubit {degree.argmax()} has {degree.max()} neighbours, past the limit of "
+                f"{MAX_DEGREE} for a fit from marginals. Name fewer edges, or none."
+            )
+        search = search_for(terms)
+        search.start(self._guess(terms))
+        search.settle()
+        return search
+
+    def _allow_nuisances(self, search: CountsSearch) -> None:
+        """Those that were asked for and, for a record, those that it nearly always has."""
+        search.allow(*set(self.nuisances) - {"none"})
+        terms = search.model.terms
+        if search.spectrum and "none" not in self.nuisances:
+            is_cheap = terms.n_nodes < lindblad.MAX_QUBITS or terms.is_diagonal.all()
+            search.allow("offset", *["decay"] * bool(is_cheap))
+
+    def _finding(self, search: CountsSearch, nodes: np.ndarray, n_tried: int = 0) -> Finding:
+        estimate = search.conclude(finds_nuisances="none" not in self.nuisances)
+        return Finding.of(search, estimate, nodes, n_tried)
+
+    def _guess(self, terms: Terms) -> np.ndarray | None:
+        if self.start is None:
+            return None
+        values = {term.string: term.coefficient for term in self.start if term.letters}
+        if strangers := values.keys() - set(terms.strings):
+            raise InputError(f"The start has {min(strangers)}, which the model lacks. Drop it.")
+        return np.array([values.get(tied[0], 0.0) for tied in terms.unknowns])
+
+
+def _can_be_whole(experiment: Experiment) -> bool:
+    n = experiment.n_nodes
+    return (
+        fits_whole(n, len(experiment.shots))
+        and len(columns_of(experiment, np.arange(n)[None])) << n <= MAX_CELLS
+    )
+
+
+def _as_twin_atoms(terms: Terms, experiment: Experiment) -> Terms | None:
+    """A pair's terms with one Ω and one Δ, as one laser gives it, if the settings treat both alike.
+
+    Such counts fix little more than each atom's Ω² + Δ², and errors along that arc would mislead.
+    """
+    is_alike = all((own == own[:, :1]).all() for own in experiment.settings[1:4])
+    if terms != Terms.of(2, transverse=True) or not is_alike:
+        return None
+    return ModelChoice.of(2, "rydberg", tie="X,Z").on(None)
+
+
+def _parts(terms: Terms) -> list[np.ndarray]:
+    """The nodes in sets that no term or tie joins."""
+    ties = [(tied[0].qubits[0], other.qubits[0]) for tied in terms.unknowns for other in tied[1:]]
+    parts = parts_of(terms.n_nodes, [*terms.edges, *ties])
+    return [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]

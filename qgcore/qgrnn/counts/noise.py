@@ -1,119 +1,115 @@
-"""The noise that a fit to counts allows for: random bit flips, and then misread bits.
-
-A random flip of some bits damps each parity that it changes, so that part of the model is a product
-in the Walsh basis.
-"""
+"""What random flips, decay and misreading do to a distribution. Each acts simply on parities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from qgcore.qgrnn.counts.settings import Settings
-from qgcore.qgrnn.hamiltonians.terms import WALSH, Terms, on_each_qubit
-
-LEAST_DEPOLARISING = 1e-6  # Leaves no outcome impossible.
-MOST_DAMPING = 5.0
-MOST_FLIPS = 0.4
-
-_FLIPS = np.array([[-1, 1], [1, -1]])
+from qgcore.qgrnn.counts.rates import Rates
+from qgcore.qgrnn.counts.settings import Settings, Z
+from qgcore.qgrnn.hamiltonians.terms import bit_mask, walsh
 
 
 @dataclass(frozen=True, eq=False)
 class CountsNoise:
-    """A model for some settings.
+    """The noise on some views of k qubits each, in some columns.
 
-    Its rates are, in order: depolarisation that is constant, or grows with the time or the steps;
-    each qubit's errors when measured in X, Y and Z; for circuits, errors on both qubits of each
-    edge; and for each qubit the chance that a 0 reads as 1, and a 1 as 0. Methods take rates
-    (models, size) and distributions (models, 2**n, settings). One model may serve them all.
+    It takes rates (models, views, size) and distributions (models, views, 2**k, columns). One
+    model of either may serve all of the other.
     """
 
-    damped: np.ndarray
-    """(2**n, channels): 1 where a channel damps a parity."""
-    exposures: np.ndarray
-    """(channels, settings): how much of each channel a setting meets."""
-    n_depolarising: int
+    rates: Rates
+    settings: Settings
+    """Of each column, on (views, k) qubits."""
+    kept: np.ndarray | None
+    """(2**k, columns): 0 for the parities of a qubit that has no outcome."""
+    has_decay: bool
+    """Whether decay acts here, after the evolution, and not during it."""
 
-    @classmethod
-    def of(cls, terms: Terms, settings: Settings) -> "CountsNoise":
-        spans = [np.ones(len(settings.times))]
-        spans += [x / x.max() for x in (settings.times, settings.steps) if np.ptp(x) > 0]
-        bases = (settings.measure_bases.T[:, None] == np.arange(3)[:, None]).reshape(
-            -1, len(spans[0])
-        )
-        pairs = np.tile(settings.steps > 0, (len(terms.edges) if settings.steps.any() else 0, 1))
-        masks = np.r_[
-            terms.masks[: terms.n_nodes].repeat(3), terms.masks[terms.n_nodes :][: len(pairs)]
-        ]
-        parities = np.arange(2**terms.n_nodes)[:, None]
-        damped = np.tile(parities > 0, len(spans)), np.bitwise_count(parities & masks) % 2
-        return cls(np.hstack(damped, dtype=float), np.vstack([spans, bases, pairs]), len(spans))
-
-    def take(self, rows: np.ndarray | slice) -> "CountsNoise":
-        return replace(self, exposures=self.exposures[:, rows])
-
-    @property
-    def n_qubits(self) -> int:
-        return len(self.damped).bit_length() - 1
-
-    @property
-    def size(self) -> int:
-        return len(self.exposures) + 2 * self.n_qubits
-
-    def uniform(self, depolarising: float) -> np.ndarray:
-        """The rates of constant depolarisation alone."""
-        return depolarising * np.eye(1, self.size)[0]
-
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        most = np.where(np.arange(self.size) < len(self.exposures), MOST_DAMPING, MOST_FLIPS)
-        return self.uniform(LEAST_DEPOLARISING), most
-
-    def evened(self, rates: np.ndarray) -> np.ndarray:
-        """The rates with no errors on edges, and with each qubit's the same in every basis."""
-        rates = rates.copy()
-        first, last = self.n_depolarising, self.n_depolarising + 3 * self.n_qubits
-        means = rates[:, first:last].reshape(len(rates), -1, 3).mean(axis=2)
-        rates[:, first:last], rates[:, last : len(self.exposures)] = means.repeat(3, axis=1), 0
-        return rates
-
-    def depolarising(self, rates: np.ndarray) -> float:
-        """The mean chance, under one model, that a shot is pure noise."""
-        first = slice(self.n_depolarising)
-        return float(1 - np.exp(-rates[first] @ self.exposures[first]).mean())
-
-    def misreadings(self, rates: np.ndarray) -> np.ndarray:
-        """Under one model, how often each qubit's 0 and 1 come out wrong when measured in Z."""
-        by_basis = rates[self.n_depolarising :][: 3 * self.n_qubits].reshape(-1, 3)
-        flipped, flips = (1 - np.exp(-by_basis[:, 2:])) / 2, self._flips(rates)
-        return flips + flipped * (1 - flips.sum(axis=1, keepdims=True))
-
-    def _flips(self, rates: np.ndarray) -> np.ndarray:
-        return rates[..., len(self.exposures) :].reshape(*rates.shape[:-1], -1, 2)
+    def blinded(self, values: np.ndarray) -> np.ndarray:
+        """Spread evenly over the bits that have no outcome, which leaves the others' marginal."""
+        if self.kept is None:
+            return values
+        return walsh(self.kept * walsh(values, -2), -2) / len(self.kept)
 
     def apply(
         self, rates: np.ndarray, ideal: np.ndarray
     ) -> tuple[np.ndarray, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]]:
         """The noisy distributions, and their pullback to ``rates`` and ``ideal``."""
-        readout = np.eye(2) + self._flips(rates)[:, :, None] * _FLIPS
-        walsh, reading = np.broadcast_to(WALSH, readout[:1].shape), readout @ WALSH / 2
-        damping = np.exp(self.damped @ (-rates[:, : len(self.exposures), None] * self.exposures))
-        parities = damping * on_each_qubit(walsh, ideal)
-        noisy = on_each_qubit(reading, parities).clip(min=1e-15)
+        order, (channels, damped, exposures) = self.rates, self._channels
+        bases, decays = self._bases, self._decays
+        flips, decay = order.by_qubit(rates, "flips"), order.by_qubit(rates, "decay")
+        up, down, relaxing = flips[..., :1], flips[..., 1:], decays[:, :, 1] * bases[:, :, Z]
+        fading = order.by_qubit(rates, "bases")[..., None, :] @ bases + decay[..., None, :] @ decays
+        unrelaxed, contrast = np.exp(-decay[..., 1:] * relaxing), 1 - up - down
+        # Each qubit's ⟨σ⟩ becomes gain × ⟨σ⟩ + bias.
+        gains = (contrast * np.exp(-fading[..., 0, :]))[..., None, None, :]
+        biases = (contrast * (1 - unrelaxed) + down - up)[..., None, None, :]
+        damping = np.exp(damped @ (-rates[..., channels, None] * exposures))
+        before = damping * walsh(ideal, -2)
+        after, qubits = before.copy(), range(order.n_qubits)
+        for qubit in qubits:
+            even, odd = _halves(after, qubit)
+            odd *= gains[:, :, qubit]
+            odd += biases[:, :, qubit] * even
+        kept = (1 if self.kept is None else self.kept) / len(damped)
 
         def pullback(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            moments = [
-                (_by_bit(slopes, qubit) @ _by_bit(noisy, qubit).mT).sum(axis=1)
-                for qubit in range(readout.shape[1])
-            ]
-            by_readout = np.stack(moments, axis=1) @ np.linalg.inv(readout).mT
-            by_flips = (by_readout * _FLIPS).sum(axis=2).reshape(len(rates), -1)
-            by_parities = on_each_qubit(reading.mT, slopes)
-            by_damping = -np.vecdot(self.damped.T @ (by_parities * parities), self.exposures)
-            return np.hstack([by_damping, by_flips]), on_each_qubit(walsh, damping * by_parities)
+            pulled = kept * walsh(slopes, -2)
+            by_bias, by_log_gain = np.empty((2, *pulled.shape[:2], len(qubits), pulled.shape[-1]))
+            for qubit in qubits:  # The qubits' maps commute, so each may count as the last.
+                halves = zip((by_bias, by_log_gain), _halves(after, qubit), strict=True)
+                for out, half in halves:
+                    out[:, :, qubit] = np.einsum(
+                        "mvabc,mvabc->mvc", _halves(pulled, qubit)[1], half
+                    )
+            by_log_gain -= biases[..., 0, 0, :] * by_bias
+            for qubit in qubits:
+                even, odd = _halves(pulled, qubit)
+                even += biases[:, :, qubit] * odd
+                odd *= gains[:, :, qubit]
+            by_contrast = (by_log_gain / contrast + by_bias * (1 - unrelaxed)).sum(axis=-1)
+            by_decay = -np.vecdot(by_log_gain[..., None, :], decays)
+            by_decay[..., 1] += np.vecdot(by_bias * contrast * unrelaxed, relaxing)
+            by_qubit = {
+                "bases": -np.vecdot(by_log_gain[..., None, :], bases),
+                "flips": by_bias.sum(axis=-1)[..., None] * [-1, 1] - by_contrast[..., None],
+                "decay": by_decay,
+            }
+            by_rates = np.zeros((*pulled.shape[:2], order.size))
+            by_rates[..., channels] = -np.vecdot(damped.T @ (pulled * before), exposures)
+            for name, values in by_qubit.items():
+                by_rates[..., order.parts[name]] = values.reshape(*pulled.shape[:2], -1)
+            return by_rates, walsh(damping * pulled, -2)
 
-        return noisy, pullback
+        return walsh(kept * after, -2), pullback
+
+    @cached_property
+    def _channels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rates that strike several qubits; the parities that each damps; its exposures."""
+        order, spans = self.rates, self.rates.spans(self.settings)
+        parities = np.arange(2**order.n_qubits)[:, None]
+        masks = np.array([bit_mask(edge, order.n_qubits) for edge in order.edges], np.int64)
+        damped = np.tile(parities > 0, len(spans)), np.bitwise_count(parities & masks) % 2
+        exposures = np.vstack([spans, np.tile(self.settings.steps > 0, (len(masks), 1))])
+        channels = np.flatnonzero(order.among(["depolarising", "edges"]))
+        return channels, np.hstack(damped, dtype=float), exposures
+
+    @cached_property
+    def _bases(self) -> np.ndarray:
+        """(views, k, 3, columns): 1 for the basis that is measured."""
+        measured = self.settings.measure_bases.transpose(1, 2, 0)[:, :, None]
+        return (measured == np.arange(3)[:, None]).astype(float)
+
+    @cached_property
+    def _decays(self) -> np.ndarray:
+        """(views, k, 2, columns): how far dephasing and relaxation each shrink what is measured."""
+        times = self.settings.times / self.rates.longest * self.has_decay
+        return np.array([[1, 1, 0], [0.5, 0.5, 1]]) @ self._bases * times
 
 
-def _by_bit(values: np.ndarray, qubit: int) -> np.ndarray:
-    return values.reshape(len(values), 2**qubit, 2, -1)
+def _halves(parities: np.ndarray, qubit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Views of the parities without the qubit, and with it."""
+    split = parities.reshape(*parities.shape[:2], 2**qubit, 2, -1, parities.shape[-1])
+    return split[:, :, :, 0], split[:, :, :, 1]

@@ -1,42 +1,90 @@
-"""The search for the likeliest graph behind counts, and for any rival to it."""
+"""What every search for the likeliest Hamiltonian behind counts does: descend, polish and judge."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from qgcore.qgrnn.counts.estimate import Estimate, needed_nuisances
+from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.rates import NUISANCES
+from qgcore.qgrnn.counts.settings import UNMEASURED
+from qgcore.qgrnn.counts.spectrum import Spectrum
+from qgcore.qgrnn.counts.symmetries import mirrors, windings
 from qgcore.qgrnn.fitting.descent import Descent, minimize
-from qgcore.qgrnn.hamiltonians.lookalikes import aliases
-from qgcore.qgrnn.hamiltonians.trotter import affordable_starts
+from qgcore.qgrnn.hamiltonians.terms import Edge
 
 FIRST_SETTINGS = 5
-WINDOW_GROWTH = 1.4
 ROUGH_ACCURACY = 0.1
-ROUGH_ITERATIONS, ITERATIONS = 25, 60
+ROUNDS = 5
+FEW_SETTINGS, HEAVY_NOISE = 40, 0.25
 
 # Priors, as radians turned in the longest time. The last merely keeps flat directions finite.
 ROUGH_PRIOR, PRIOR = 3.0, 100.0
 
-MOST_STARTS = 24
+# A rival is this many standard errors away, or this many further than its loss would put it in the
+# best's own valley.
+RIVAL_DISTANCE, RIVAL_EXCESS = 5.0, 2.0
+
+PLAUSIBLE = 10.0
+"""Aliases count up to this many transverse fields or, if those are learned, radians."""
 
 
-class CountsSearch:
+class CountsSearch(ABC):
     """Keeps every minimum that it has polished in ``points``, the likeliest first."""
 
-    def __init__(self, model: Likelihood) -> None:
-        self.longest = float(model.settings.times[-1]) or 1.0
-        self.model = replace(model, prior=PRIOR / self.longest)
-        self.points = np.empty((0, model.terms.size + model.noise.size))
-        self.losses = np.empty(0)
+    GROWTH, ITERATIONS, ROUGH_ITERATIONS = 1.4, 60, 25
+    PRECISION = 0.02
+    """A polish ends within this share of a standard error."""
+    RIVAL_LOSS = 9.0
+    """A rival is within this log-likelihood of the best."""
+
+    def __init__(self, model: Likelihood, experiment: Experiment, rng: np.random.Generator) -> None:
+        self.experiment, self.rng, self.longest = experiment, rng, model.rates.longest
+        self.spectrum = Spectrum.of(experiment)
+        self.unit = 1.0 if model.terms.fixed else 0.5 / self.longest
+        """A typical coefficient. If no known term sets it, only the times or the spectrum can."""
+        if self.spectrum:
+            self.unit = max(self.unit, self.spectrum.top / 8)
+        prior = PRIOR * max(1 / self.longest, self.unit / 10)
+        is_analogue = bool(self.spectrum) and not model.settings.steps.any()
+        self.model = replace(model, prior=prior, is_analogue=is_analogue)
+        self.points, self.losses = np.empty((0, len(model.is_free))), np.empty(0)
         self.history: list[float] = []
-        self._lowest_rough = np.inf
-        self._tried = np.empty((0, model.terms.size))
-        self.unit = 0.5 / self.longest if model.terms.transverse else 1.0
-        """A typical coefficient. If the transverse field does not set it, only the times can."""
-        affordable = affordable_starts(model.terms, len(model.shots), self.unit * self.longest)
-        self.width = min(max(affordable, 1), MOST_STARTS)
-        """How many starts a round can afford."""
+        self.cluster_width, self.moved = model.terms.n_nodes, 0.0
+        """The widest cluster, and by how many standard errors it moved the answer."""
+
+    @abstractmethod
+    def estimate(self) -> Estimate:
+        """The likeliest point, judged."""
+
+    @abstractmethod
+    def allow(self, *nuisances: str) -> None:
+        """Fit these too from here on."""
+
+    @abstractmethod
+    def escape(self) -> None:
+        """Try the quickest ways out of a false minimum."""
+
+    @abstractmethod
+    def look_around(self, estimate: Estimate, *, is_wide: bool) -> bool:
+        """Try images that few settings tell apart and, if wide, other starts. Say if one won."""
+
+    @abstractmethod
+    def rivals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Other coefficients that are nearly as likely, and how much loss each has in excess."""
+
+    @abstractmethod
+    def _curvature(
+        self, model: Likelihood, point: np.ndarray
+    ) -> tuple[np.ndarray | Callable, np.ndarray]:
+        """For `minimize`, on the free coordinates; and its diagonal."""
+
+    @abstractmethod
+    def _rough_curvature(self, model: Likelihood, typical: float) -> np.ndarray | Callable:
+        """The same for the blurred loss."""
 
     @property
     def best(self) -> np.ndarray:
@@ -47,51 +95,80 @@ class CountsSearch:
         """The model with steps so short that their bias is lost in the shot noise."""
         return self.model.accurate_to(min(1e-3, 0.1 / np.sqrt(self.model.shots.sum())), points)
 
-    def follow(self, starts: np.ndarray) -> None:
-        """Carry coefficients from the shortest times to the longest, and polish the best."""
-        points = starts
-        for count in self._windows():
-            descent = self._descend_roughly(self.model.take(slice(count)), points)
-            points = descent.points
-        self._polish_best(descent.points, descent.losses)
-
-    def try_near(self, candidates: np.ndarray, *, margin: float) -> None:
-        """Descend from the likeliest candidates, if within ``margin`` of the best's own loss."""
-        points = np.vstack([self.best, candidates])
-        losses = self._rough_losses(points)
-        order = 1 + np.argsort(losses[1:])[: max(self.width, 3)]
-        if len(chosen := order[losses[order] < losses[0] + margin]):
-            self._settle(points[chosen])
-
-    def admit(self, twins: np.ndarray) -> None:
-        """Keep coefficients that are known to explain the counts exactly as the best do."""
-        rates = np.tile(self.model.split(self.points[0])[1], (len(twins), 1))
-        self._keep(np.hstack([twins, rates]), np.full(len(twins), self.losses[0]))
-
-    def shake(self, rng: np.random.Generator) -> None:
-        """Draw one node's coefficients afresh in each start. A false minimum is often local."""
-        terms = self.model.terms
-        owners = np.r_[terms.masks, terms.masks[: terms.n_nodes]][: terms.size]
-        nodes = rng.permutation(terms.n_nodes)[np.arange(self.width) % terms.n_nodes]
-        is_drawn = owners & terms.masks[nodes, None] > 0
-        starts = np.where(is_drawn, self.unit * terms.draw(rng, self.width), self.best)
-        self._settle(starts)
-
-    def hop(self, count: int) -> None:
-        """Move from the best to the likeliest of ``count`` aliases, for as long as that helps."""
-        times, point = self.model.settings.times, self.best
-        typical, lowest = np.median(times[times > 0]), self._rough_losses(point[None])[0]
-        for _ in range(self.model.terms.size):
-            candidates = aliases(self.model.terms, point, typical)
-            chosen = candidates[np.argsort(self._rough_losses(candidates))[:count]]
-            descent = self._descend_roughly(self.model, chosen)
-            if descent.losses.min() > lowest - 1:
+    def conclude(self, *, finds_nuisances: bool) -> Estimate:
+        """Search on from the first minimum, until one explains the counts or no start helps."""
+        estimate = self.estimate()
+        if not estimate.explains and self.model.settings.times.any() and not self.spectrum:
+            self.escape()
+            estimate = self.estimate()
+        estimate = self._look_further(estimate)
+        for _ in range(2 * finds_nuisances):
+            if not (needed := needed_nuisances(estimate)):
                 break
-            point, lowest = descent.points[descent.losses.argmin()], descent.losses.min()
-        self._polish_best(np.vstack([point, descent.points]), np.r_[lowest, descent.losses])
+            self.allow(*needed)
+            estimate = self._look_further(self.estimate())
+        return estimate
 
-    def _rough_losses(self, points: np.ndarray) -> np.ndarray:
-        return self.model.accurate_to(ROUGH_ACCURACY, points).blurred_losses(points)
+    def images(
+        self, estimate: Estimate, edges: list[Edge] | tuple[Edge, ...], *, exact: bool
+    ) -> np.ndarray:
+        """The best's distant images: those that the design cannot tell from it, or the others."""
+        terms, settings, best = self.model.terms, self.model.settings, estimate.coefficients
+        both = (
+            mirrors(terms, settings, best, edges, 0 if exact else np.inf),
+            windings(terms, settings, best, exact_only=exact),
+        )
+        points = np.vstack([images.points[images.is_exact == exact] for images in both])
+        most = max(PLAUSIBLE / (1 if terms.fixed else self.longest), 2 * np.abs(best).max())
+        is_distant = (np.abs(points - best) > RIVAL_EXCESS * estimate.errors).any(axis=1)
+        return points[is_distant & (np.abs(points).max(axis=1) < most)]
+
+    def twins(self, estimate: Estimate) -> np.ndarray:
+        return self.images(estimate, self.model.terms.edges, exact=True)
+
+    def is_disputed(self, estimate: Estimate) -> np.ndarray:
+        """For each coefficient, whether a twin or a rival gives it another value."""
+        (rivals, excess), twins = self.rivals(), self.twins(estimate)
+        excess = np.r_[excess, np.zeros(len(twins))][:, None] / estimate.goodness.dispersion
+        allowed = (RIVAL_EXCESS + np.sqrt(2 * excess)).clip(max=RIVAL_DISTANCE)
+        gaps = np.abs(np.vstack([rivals, twins]) - estimate.coefficients)
+        return (gaps > allowed * estimate.errors).any(axis=0)
+
+    def _look_further(self, estimate: Estimate) -> Estimate:
+        for attempt in range(ROUNDS):
+            if estimate.explains and len(self.twins(estimate)):
+                break  # No search could settle this.
+            is_wide = not estimate.explains or self._is_scant(estimate)
+            is_patient = self.model.is_whole and not self.spectrum
+            if self.look_around(estimate, is_wide=is_wide):
+                estimate = self.estimate()
+            elif (
+                estimate.explains
+                or not is_patient
+                or (attempt and len(self.model.shots) >= FEW_SETTINGS)
+            ):
+                break
+        return estimate
+
+    def _is_scant(self, estimate: Estimate) -> bool:
+        """Whether a false minimum might pass the test of fit, so that passing is not enough."""
+        model, settings = self.model, self.model.settings
+        bases = np.hstack([settings.prepare_bases, settings.measure_bases])
+        return bool(
+            len(model.shots) < FEW_SETTINGS
+            or model.split(estimate.point)[1][~model.rates.among(NUISANCES)].max() > HEAVY_NOISE
+            or np.median(model.shots) < 100
+            or len(np.unique(settings.times)) < 5
+            or estimate.errors.max() * self.longest > 0.02
+            or not all((bases == axis).any(axis=0).all() for axis in range(UNMEASURED))
+        )
+
+    def _carry(self, starts: np.ndarray) -> Descent:
+        """Descend at the shortest times, and then at ever longer ones."""
+        for count in self._windows():
+            descent = self._descend_roughly(self.model.take(0, count), starts)
+            starts = descent.points
+        return descent
 
     def _windows(self) -> Iterator[int]:
         times = self.model.settings.times
@@ -99,70 +176,62 @@ class CountsSearch:
         count = int(np.searchsorted(times, times[count - 1], side="right"))
         yield count
         while count < len(times):
-            reach = max(WINDOW_GROWTH * times[count - 1], times[count])
+            reach = max(self.GROWTH * times[count - 1], times[count])
             yield (count := int(np.searchsorted(times, reach, side="right")))
 
     def _descend_roughly(self, model: Likelihood, points: np.ndarray) -> Descent:
-        longest, size = float(model.settings.times[-1]) or 1.0, model.terms.size
+        longest = float(model.settings.times[-1]) or 1.0
         prior = max(ROUGH_PRIOR / self.longest, 5 * self.unit)
-        model = replace(model, prior=prior).accurate_to(ROUGH_ACCURACY, points)
+        model = replace(model.closed(), prior=prior).accurate_to(ROUGH_ACCURACY, points)
         # A shot in a random basis tells about t² of information on each coefficient.
-        curvature = model.shots @ model.settings.times**2 + prior**-2
+        typical = model.shots @ model.settings.times**2 + prior**-2
         return minimize(
             model.blurred,
             points,
-            curvature * np.eye(size),
-            tolerance=max(0.3 / np.sqrt(curvature), 0.002 / longest),
+            self._rough_curvature(model, typical),
+            tolerance=max(0.3 / np.sqrt(typical), 0.1 * self.PRECISION / longest),
             stride=0.4 / longest,
-            iterations=ROUGH_ITERATIONS,
+            iterations=self.ROUGH_ITERATIONS,
         )
 
-    def _settle(self, starts: np.ndarray) -> None:
-        descent = self._descend_roughly(self.model, starts)
-        self._polish_best(descent.points, descent.losses)
+    def _first_point(self, coefficients: np.ndarray) -> np.ndarray:
+        """With a little noise, and with the clock and the decay that have been found."""
+        rates = self.model.rates
+        known = self.model.split(self.points[0])[1] if len(self.points) else 0
+        return np.r_[coefficients, rates.uniform(0.03) + known * rates.among(NUISANCES)]
 
-    def _polish_best(self, points: np.ndarray, losses: np.ndarray) -> None:
-        """Polish a few that are new and have a chance."""
-        polished, most = 0, max(3, self.width // 4)
-        self._lowest_rough = min(self._lowest_rough, losses.min())
-        for index in np.argsort(losses):
-            point = points[index]
-            if polished == most or losses[index] > 1.2 * self._lowest_rough + 30:
-                break
-            known = np.vstack([self._tried, self.model.split(self.points)[0]])
-            if not (np.abs(known - point).max(axis=1) < 0.05 / self.longest).any():
-                self._tried = np.vstack([self._tried, point])
-                self.polish(point)
-                polished += 1
+    def _floor(self, model: Likelihood) -> np.ndarray:
+        """The curvature that keeps steps along flat directions short."""
+        return np.r_[np.full(model.terms.size, model.prior**-2), np.ones(model.rates.size)]
 
-    def _keep(self, points: np.ndarray, losses: np.ndarray) -> None:
-        losses = np.r_[self.losses, losses]
-        order = np.argsort(losses, kind="stable")
-        self.points, self.losses = np.vstack([self.points, points])[order], losses[order]
+    def _polished(self, model: Likelihood, point: np.ndarray) -> np.ndarray:
+        """Descend with the noise set free. The losses join `history`."""
+        free, rates = model.is_free, model.rates
+        strides = [0.1 * min(1, 1 / self.unit / self.longest), 0.5]
+        by_rate = np.select(
+            [rates.among(["offset", "clock"]), rates.among(["decay"])], strides, 0.1
+        )
+        stride = np.r_[np.full(model.terms.size, 0.3 / self.longest), by_rate][free]
+        curvature, diagonal = self._curvature(model, point)
 
-    def polish(self, point: np.ndarray) -> None:
-        """Descend from these coefficients with the noise set free, and keep the minimum."""
-        model, size = self.finely(point[None]), self.model.terms.size
-        lower, upper = model.noise.bounds()
-        bounds = np.r_[np.full(size, -np.inf), lower], np.r_[np.full(size, np.inf), upper]
-        stride = np.r_[np.full(size, 0.3 / self.longest), np.full(len(lower), 0.1)]
-        point = np.r_[point, model.noise.uniform(0.03)]
-        curvature = self.model.accurate_to(ROUGH_ACCURACY, point[None]).information(point)
-        curvature += np.diag(np.r_[np.full(size, model.prior**-2), np.ones(len(lower))])
+        def whole(own: np.ndarray) -> np.ndarray:
+            points = np.zeros((len(own), len(free)))
+            points[:, free] = own
+            return points
+
+        def objective(own: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+            losses, gradients = model(whole(own))
+            return losses, gradients[:, free]
+
+        lower, upper = model.bounds()
         descent = minimize(
-            model,
-            point[None],
+            objective,
+            point[None, free],
             curvature,
-            tolerance=np.minimum(0.02 / np.sqrt(curvature.diagonal()), stride / 4),
+            tolerance=np.minimum(self.PRECISION / np.sqrt(diagonal), stride / 4),
             stride=stride,
-            iterations=ITERATIONS,
-            bounds=bounds,
+            iterations=self.ITERATIONS,
+            bounds=(lower[free], upper[free]),
         )
-        gain = self.losses.min(initial=np.inf) - descent.losses[0]
-        if gain > 1:
-            self.history += descent.history[:, 0].tolist()
-        self._keep(descent.points, descent.losses)
-        # On a long way the noise soaks up the misfit, and the curvature goes stale: begin afresh.
-        end = descent.points[0, :size]
-        if gain > 0.1 and np.abs(end - point[:size]).max() > 0.25 / self.longest:
-            self.polish(end)
+        self.history += descent.history[:, 0].tolist()
+        return whole(descent.points)[0]

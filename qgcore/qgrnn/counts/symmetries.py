@@ -6,20 +6,21 @@ in a connected part. Either leaves a setting's counts as they were if it keeps t
 prepared and measured. That holds for Trotter steps too, and under noise, which acts on outcomes.
 """
 
-from itertools import product
+from collections.abc import Iterator
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from qgcore.qgrnn.counts.settings import Settings
-from qgcore.qgrnn.hamiltonians.lookalikes import aliases
-from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.ir import PauliString
+from qgcore.qgrnn.counts.settings import BASES, UNMEASURED, Settings
+from qgcore.qgrnn.hamiltonians.lookalikes import aliases, has_off_diagonal, spun
+from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
 
-X, Y, Z = range(3)
-
-# Each way to sign a qubit's axes, the first of which changes nothing, and the sign of time in it.
-_SIGNS = np.array(list(product([1, -1], repeat=3)))
+# Each way to sign a qubit's axes and I, the first of which changes nothing, and the sign of time.
+_SIGNS = np.array([(*signs, 1) for signs in product([1, -1], repeat=3)], np.int8)
 _ARROWS = _SIGNS.prod(axis=1)
 
 MOST_TICKS = 8
@@ -32,65 +33,150 @@ class Images(NamedTuple):
     """Whether each gives every setting the very same distribution."""
 
 
-def mirrors(terms: Terms, settings: Settings, point: np.ndarray, is_edge: np.ndarray) -> Images:
+def parts_of(n_nodes: int, links: list[Edge] | tuple[Edge, ...]) -> np.ndarray:
+    """The number of each node's connected part."""
+    ends = np.array(links, np.intp).reshape(-1, 2).T
+    graph = csr_array((np.ones(len(links)), tuple(ends)), (n_nodes, n_nodes))
+    return connected_components(graph, directed=False)[1]
+
+
+def mirrors(
+    terms: Terms,
+    settings: Settings,
+    point: np.ndarray,
+    edges: list[Edge] | tuple[Edge, ...],
+    most_witnesses: float = np.inf,
+) -> Images:
     """``point`` under a set of changes that generates all those of sign, and all relabellings.
 
-    ``is_edge`` says which couplings tie nodes together. The images are exact only if the others
-    are zero.
+    ``edges`` tie nodes together, and the images are exact only if the others are zero. A change
+    that the qubits of the settings show more than ``most_witnesses`` times is left out.
     """
-    n, (i, j) = terms.n_nodes, terms.ends
-    is_joined = np.zeros((n, n), bool)
-    is_joined[i, j] = is_edge
-    n_parts, parts = connected_components(is_joined, directed=False)
+    n, timed = terms.n_nodes, settings.take(settings.times > 0)
+    parts = parts_of(n, edges)
     is_alone = np.bincount(parts)[parts] == 1
-    timed = settings.take(settings.times > 0)
     prepared, measured = _SIGNS[:, timed.prepare_bases], _SIGNS[:, timed.measure_bases]
     # A lone qubit shows only whether its outcome agrees with its preparation, so both may flip.
-    is_seen = np.where(is_alone, prepared != measured, np.minimum(prepared, measured) < 0)
-    witnesses = is_seen.sum(axis=1)
-    is_allowed = terms.transverse | (_ARROWS * _SIGNS[:, X] > 0)
+    is_turned = (prepared != measured) & (timed.measure_bases != UNMEASURED)
+    witnesses = np.where(is_alone, is_turned, np.minimum(prepared, measured) < 0).sum(axis=1)
+    is_allowed = np.ones(witnesses.shape, bool)
+    for letter, (node,), _ in terms.fixed:
+        is_allowed[:, node] &= _ARROWS * _SIGNS[:, BASES.index(letter)] > 0
 
     # A change gives each qubit one row of signs. A reversal takes the row that is seen the least.
-    paulis, reversals = (np.flatnonzero(is_allowed & (arrow == _ARROWS)) for arrow in (1, -1))
-    reversal = reversals[witnesses[reversals].argmin(axis=0)]
-    changes = np.vstack(
-        [pauli * np.eye(n, dtype=int) for pauli in paulis[1:]]
-        + [reversal * (parts == np.arange(n_parts)[:, None])]
+    reversal = np.where(is_allowed & (_ARROWS < 0)[:, None], witnesses, np.inf).argmin(axis=0)
+    is_pauli = is_allowed & (_ARROWS > 0)[:, None] & (witnesses <= most_witnesses)
+    rows, nodes = np.nonzero(is_pauli[1:])
+    reversed_parts = np.flatnonzero(
+        np.bincount(parts, witnesses[reversal, range(n)]) <= most_witnesses
     )
-    arrows, x, z = _ARROWS[changes], _SIGNS[changes, X], _SIGNS[changes, Z]
-    signs = np.hstack([arrows * z, arrows[:, i] * z[:, i] * z[:, j], arrows * x])
-    points, is_exact = point * signs[:, : terms.size], ~witnesses[changes, np.arange(n)].any(axis=1)
+    changes = np.zeros((len(rows) + len(reversed_parts), n), np.int8)
+    changes[range(len(rows)), nodes] = 1 + rows
+    changes[len(rows) :] = reversal * (parts == reversed_parts[:, None])
+    is_exact = ~witnesses[changes, np.arange(n)].any(axis=1)
+    signs, is_exact = _within_ties(terms, _flips(terms, changes), is_exact)
 
-    # A lone qubit's X and Z may trade names, which settings from X to Z or from Y to Y cannot see.
-    for node in np.flatnonzero(is_alone & terms.transverse):
-        swapped, own = point.copy(), np.array([node, terms.n_diagonal + node])
-        swapped[own] = point[own[::-1]]
-        is_blind = timed.prepare_bases[:, node] + timed.measure_bases[:, node] == X + Z
-        points = np.vstack([points, swapped])
-        is_exact = np.r_[is_exact, is_blind.all() and not timed.steps.any()]
-    return Images(points, is_exact & is_edge.all())
+    others = [*_swaps(terms, timed, point, is_alone), *_quarter_turns(terms, timed, point, parts)]
+    others = [(image, is_blind) for image, is_blind in others if is_blind or most_witnesses > n]
+    is_exact = np.r_[is_exact, [is_blind and not timed.steps.any() for _, is_blind in others]]
+    points = np.vstack([point * signs, *(image for image, _ in others)])
+    return Images(points, is_exact.astype(bool) & (len(edges) == len(terms.edges)))
 
 
-def windings(terms: Terms, settings: Settings, point: np.ndarray) -> Images:
+def _flips(terms: Terms, changes: np.ndarray) -> np.ndarray:
+    """For each change and string, whether the string changes its sign."""
+    strings, nodes = terms.incidence
+    axes = [BASES.index(letter) for string in terms.strings for letter in string.letters]
+    firsts = np.searchsorted(strings, range(len(terms.strings)))
+    by_letters = np.logical_xor.reduceat(_SIGNS[changes[:, nodes], axes] < 0, firsts, axis=1)
+    return by_letters ^ (_ARROWS < 0)[changes[:, nodes[firsts]]]
+
+
+def _within_ties(
+    terms: Terms, flips: np.ndarray, is_exact: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients' signs under the changes that keep tied strings equal. Products of exact
+    changes may do so where none does alone, and Gaussian elimination over bits finds those."""
+    own = flips[:, np.searchsorted(terms.owners, range(terms.size))]
+    faults = own[:, terms.owners] ^ flips[:, : len(terms.owners)]
+    is_sound, pivots, products = ~faults.any(axis=1), {}, []
+    for row in np.hstack([faults, own])[is_exact & ~is_sound]:
+        while (first := row.argmax()) in pivots and row.any():
+            row ^= pivots[first]
+        if first < faults.shape[1] and row.any():
+            pivots[first] = row
+        else:
+            products.append(row[faults.shape[1] :])
+    is_flipped = np.vstack([own[is_sound], *products])
+    return 1 - 2 * is_flipped.astype(np.int8), np.r_[is_exact[is_sound], [True] * len(products)]
+
+
+def _swaps(
+    terms: Terms, timed: Settings, point: np.ndarray, is_alone: np.ndarray
+) -> Iterator[tuple[np.ndarray, bool]]:
+    """Two axes of a lone qubit may trade names. That is seen by no setting from one of them to the
+    other, nor from the third to itself."""
+    for node, axes in product(np.flatnonzero(is_alone).tolist(), combinations(range(3), 2)):
+        own = [terms.lone.get(PauliString(BASES[axis], (node,)), -1) for axis in axes]
+        if min(own) >= 0:
+            swapped, names = point.copy(), np.arange(3)
+            swapped[own], names[list(axes)] = point[own[::-1]], axes[::-1]
+            before, after = timed.prepare_bases[:, node], timed.measure_bases[:, node]
+            yield swapped, bool(((names[before] == after) | (after == UNMEASURED)).all())
+
+
+def _quarter_turns(
+    terms: Terms, timed: Settings, point: np.ndarray, parts: np.ndarray
+) -> Iterator[tuple[np.ndarray, bool]]:
+    """Qubits that meet only one axis may be turned about it, which takes XX to YY."""
+    axes, measured = timed.prepare_bases[:1], timed.measure_bases
+    is_axial = (timed.prepare_bases == axes) & ((measured == axes) | (measured == UNMEASURED))
+    nodes = np.flatnonzero(is_axial.all(axis=0) & bool(len(axes)))
+    if not len(nodes):
+        return
+    values = dict(zip(terms.strings, terms.values(point).tolist(), strict=True))
+    for chosen in [*nodes[:, None], *(nodes[parts[nodes] == k] for k in set(parts[nodes]))]:
+        axis_of, turned = dict(zip(chosen.tolist(), axes[0, chosen].tolist(), strict=True)), {}
+        for string, value in values.items():
+            letters = list(string.letters)
+            for place, node in enumerate(string.qubits):
+                if node in axis_of and (ahead := (BASES.index(letters[place]) - axis_of[node]) % 3):
+                    letters[place], value = (
+                        BASES[(axis_of[node] - ahead) % 3],
+                        value * (3 - 2 * ahead),
+                    )
+            if (new := PauliString("".join(letters), string.qubits)) not in values:
+                break
+            turned[new] = value
+        else:
+            image = np.array([turned[tied[0]] for tied in terms.unknowns])
+            if terms.values(image).tolist() == [turned[string] for string in terms.strings]:
+                yield image, True
+
+
+def windings(
+    terms: Terms, settings: Settings, point: np.ndarray, *, exact_only: bool = False
+) -> Images:
     """``point`` with whole turns added in the time that divides every step, if there is one.
 
-    A Trotter step of order 1 or 2 hides a turn of any diagonal term. Exact evolution hides that of
-    a lone qubit about its own axis, which needs its transverse field to be free.
+    A Trotter step of order 1 or 2 hides a turn of any diagonal term, and two turns of any other.
+    Exact evolution hides a turn if all terms are diagonal, and that of a lone qubit about its axis.
     """
-    timed = settings.take(settings.times > 0)
-    spans = timed.times / timed.steps.clip(min=1)
-    if not len(spans) or not (timed.steps.all() or terms.transverse):
-        return Images(np.empty((0, terms.size)), np.empty(0, bool))
+    timed, none = (
+        settings.take(settings.times > 0),
+        Images(np.empty((0, terms.size)), np.empty(0, bool)),
+    )
+    if not len(spans := timed.times / timed.steps.clip(min=1)):
+        return none
     ticks = spans.min() / np.arange(1, MOST_TICKS + 1)
     multiples = spans / ticks[:, None]
     divides = (np.abs(multiples - multiples.round()) < 1e-9).all(axis=1)
+    if exact_only and not divides.any():
+        return none
     tick = ticks[divides.argmax()]
-    if timed.steps.all():
-        points = aliases(terms, point, tick)
+    if timed.steps.all() or terms.is_diagonal.all():
+        turns = 2 * np.pi / tick * np.eye(terms.size)[has_off_diagonal(terms)]
+        points = np.vstack([aliases(terms, point, tick), point + turns, point - turns])
         return Images(points, np.full(len(points), divides.any() and timed.orders.max() < 4))
-    fields, _, transverse = terms.split(point)
-    tilts, nodes = np.arctan2(transverse, fields), np.arange(terms.n_nodes)
-    turns = np.zeros((terms.n_nodes, terms.size))
-    turns[nodes, nodes], turns[nodes, terms.n_diagonal + nodes] = np.cos(tilts), np.sin(tilts)
-    is_exact = ~np.isin(nodes, terms.ends) & divides.any() & ~timed.steps.any()
-    return Images(point + np.pi / tick * np.vstack([turns, -turns]), np.tile(is_exact, 2))
+    points, nodes = spun(terms, point, tick)
+    return Images(points, ~np.isin(nodes, terms.edges) & divides.any() & ~timed.steps.any())

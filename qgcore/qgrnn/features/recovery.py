@@ -7,10 +7,12 @@ import numpy as np
 from qgcore import qgrnn  # Its learn_from_counts loads SciPy, and only when it is used.
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, check_choice
+from qgcore.ir import PauliSum
 from qgcore.progress import report
 from qgcore.qgrnn.counts.measuring import run_experiment, run_experiments
 from qgcore.qgrnn.fitting.results import HamiltonianFit
-from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
+from qgcore.qgrnn.hamiltonians.ising import IsingGraph
+from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_hamiltonian
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.snapshots.learning import Protocol, learn_batch, learn_hamiltonian
 from qgcore.qgrnn.snapshots.search import graphs_at_once
@@ -35,9 +37,11 @@ def round_trip(
     >>> round_trip(qgrnn.IsingGraph([1.0, -2.0])).fields.round(4).tolist()
     [1.0, -2.0]
     """
-    graph, backend = as_graph(graph), get_backend(backend)
+    graph, backend = as_hamiltonian(graph), get_backend(backend)
+    if isinstance(graph, PauliSum):
+        graph = IsingGraph.from_hamiltonian(graph)
     if backend.shots:
-        transverse = graph.as_vector()[0].transverse
+        transverse = bool((graph.transverse != 1).any())
         experiment = run_experiment(graph, backend, seed=seed)
         return qgrnn.learn_from_counts(experiment, transverse=transverse, seed=seed)
     initial, evolved, times = take_snapshots(graph, seed=seed)

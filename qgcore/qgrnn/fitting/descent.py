@@ -4,18 +4,15 @@ SciPy's take one problem at a time, and no first guess at the curvature.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qgcore.progress import report
+from qgcore.qgrnn.fitting.curvature import ROUNDING, Bounds, LearnedCurvature, MeasuredCurvature
 
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From points (some, size) and the problems that they belong to, to losses and gradients."""
-
-Bounds = tuple[np.ndarray, np.ndarray]
-
-ROUNDING = 1e-12
 
 
 class Descent(NamedTuple):
@@ -28,7 +25,7 @@ class Descent(NamedTuple):
 def minimize(
     objective: Objective,
     start: np.ndarray,
-    curvature: np.ndarray,
+    curvature: np.ndarray | Callable[[np.ndarray], Any],
     *,
     tolerance: float | np.ndarray,
     stride: float | np.ndarray,
@@ -40,6 +37,9 @@ def minimize(
     A problem is finished when its next step is within ``tolerance``. No step moves a coordinate
     further than ``stride``, or outside ``bounds``.
 
+    One problem that is too large for BFGS takes Gauss-Newton steps instead. Its ``curvature`` is a
+    function from a point to a sparse matrix.
+
     >>> def bowl(points, _):
     ...     return ((points - 2) ** 2).sum(axis=1), 2 * (points - 2)
     >>> found = minimize(bowl, np.zeros((1, 2)), np.eye(2), tolerance=1e-9, stride=1, iterations=20)
@@ -47,7 +47,11 @@ def minimize(
     [[2.0, 2.0]]
     """
     points, active = start.astype(float), np.arange(len(start))
-    curvature = _stiffened(np.broadcast_to(curvature, (*points.shape, points.shape[1])))
+    model = (
+        MeasuredCurvature(curvature, points[0], stride)
+        if callable(curvature)
+        else LearnedCurvature(np.broadcast_to(curvature, (*points.shape, points.shape[1])))
+    )
     lower, upper = bounds or (-np.inf, np.inf)
     losses, gradients = objective(points, active)
     history, caution = [losses.copy()], np.ones(len(points))
@@ -55,7 +59,7 @@ def minimize(
         report("Fitting, at the longest", iteration, iterations, f"loss {losses.max():.3g}")
         here, slopes = points[active], gradients[active]
         room = bounds and (np.maximum(lower - here, -stride), np.minimum(upper - here, stride))
-        steps = _newton_steps(curvature[active], slopes, room)
+        steps = model.steps(active, here, slopes, room)
         steps *= (caution[active] / np.abs(steps / stride).max(axis=1).clip(min=1))[:, None]
         trials = np.clip(here + steps, lower, upper)
         is_done = (np.abs(steps) <= tolerance).all(axis=1)
@@ -65,9 +69,7 @@ def minimize(
             break
 
         new_losses, new_gradients = objective(trials, active)
-        curvature[active] = _updated(
-            curvature[active], trials - points[active], new_gradients - gradients[active]
-        )
+        model.update(active, trials - points[active], new_gradients - gradients[active])
         is_better = new_losses <= losses[active] + ROUNDING * (1 + np.abs(new_losses))
         caution[active] = np.minimum(1, caution[active] * np.where(is_better, 4, 0.25))
         moved = active[is_better]
@@ -91,39 +93,3 @@ def adam(objective: Objective, start: np.ndarray, *, rate: float, epochs: int) -
         square += 0.001 * (gradients**2 - square)
         points -= rate * mean / (1 - 0.9**epoch) / (np.sqrt(square / (1 - 0.999**epoch)) + 1e-8)
     return Descent(points, history[-1], np.array(history))
-
-
-def _newton_steps(curvature: np.ndarray, slopes: np.ndarray, room: Bounds | None) -> np.ndarray:
-    """To the lowest point of each quadratic model within ``room``.
-
-    Clipping a free step could lead uphill, and scaling it would let a flat direction stall all.
-    """
-    if room is None:
-        return -np.linalg.solve(curvature, slopes[..., None])[..., 0]
-    from scipy.optimize import lsq_linear
-
-    steps = []
-    for matrix, slope, least, most in zip(curvature, slopes, *room, strict=True):
-        units = np.sqrt(matrix.diagonal())
-        values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
-        roots = np.sqrt(values.clip(min=ROUNDING))
-        system = roots[:, None] * vectors.T, -(slope / units) @ vectors / roots
-        steps.append(lsq_linear(*system, (least * units, most * units), method="bvls").x / units)
-    return np.array(steps)
-
-
-def _updated(curvature: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """The BFGS update, with Powell's damping to keep it positive where the loss is concave."""
-    expected = np.vecdot(curvature, steps[:, None])
-    promised, seen = np.vecdot(steps, expected).clip(min=1e-300), np.vecdot(steps, changes)
-    trust = 0.8 * promised / np.maximum(promised - seen, 0.8 * promised)
-    changes = expected + trust[:, None] * (changes - expected)
-    added = changes / np.sqrt(np.vecdot(steps, changes).clip(min=1e-300))[:, None]
-    removed = expected / np.sqrt(promised)[:, None]
-    change = added[:, None] * added[:, :, None] - removed[:, None] * removed[:, :, None]
-    return _stiffened(_stiffened(curvature) + change)
-
-
-def _stiffened(curvature: np.ndarray) -> np.ndarray:
-    """Slightly more positive, so that rounding cannot wear a soft direction down to nothing."""
-    return curvature * (1 + ROUNDING * np.eye(curvature.shape[-1]))

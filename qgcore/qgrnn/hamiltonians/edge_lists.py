@@ -11,7 +11,7 @@ import pandas as pd
 from qgcore.data import Table, parse_table, read_text, write_table
 from qgcore.errors import InputError
 from qgcore.qgrnn.hamiltonians.ising import IsingGraph, coupling_of
-from qgcore.qgrnn.hamiltonians.terms import Edge, check_nodes
+from qgcore.qgrnn.hamiltonians.terms import Edge, check_spins
 from qgcore.storage import PathLike
 
 MAX_BYTES = 1_000_000
@@ -35,7 +35,7 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
     and q2 before q10. A ``transverse`` column may give a node's transverse field on its own row.
     """
     table, nodes, pairs = _read_rows(path)
-    check_nodes(len(nodes))
+    check_spins(len(nodes))
     known = {table.find(*names) for names in (_SOURCE, _TARGET, _WEIGHT, [_TRANSVERSE])}
     strangers = [c for c in table.columns if c not in known] if table.has_header else []
     column = table.find(*_WEIGHT) if table.has_header else table.find("3")

@@ -3,12 +3,14 @@
 SciPy's ``expm_multiply`` takes one Hamiltonian and one time a call; here every row has its own.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from qgcore.errors import InputError
-from qgcore.qgrnn.hamiltonians.terms import Terms
+from qgcore.ir import PauliString
+from qgcore.qgrnn.hamiltonians.terms import Terms, bit_mask
 
 MAX_PHASE = 1e5
 """The most radians, as time × energy, that an evolution may span."""
@@ -24,23 +26,38 @@ def evolve(
 ) -> np.ndarray:
     """exp(−iHt)|ψ⟩ for graphs (graphs, size), their states (graphs, k, 2**n), and times (k,).
 
-    The graphs share the first one's transverse fields. A time of −iβ gives exp(−βH)|ψ⟩.
+    A time of −iβ gives exp(−βH)|ψ⟩.
     """
-    transverse = terms.split(coefficients[0])[2]
     evolved = np.empty((len(coefficients), *states.shape[1:]), complex)
     states = np.broadcast_to(states, evolved.shape)
     rows = max(LEAST_CHUNK_ROWS, CHUNK_AMPLITUDES >> terms.n_nodes)
     graphs = max(1, rows // len(times))
     # Each time has about one weight for each radian.
-    radians = np.abs(times).max() * (np.abs(coefficients).sum(axis=1).max() + terms.n_nodes)
+    radians = np.abs(times).max() * np.abs(terms.values(coefficients)).sum(axis=1).max()
     if radians * rows > CHUNK_WEIGHTS:
         rows = max(1, int(CHUNK_WEIGHTS / radians))
     for first in range(0, len(coefficients), graphs):
-        energies = terms.energies(coefficients[first : first + graphs])
+        own = coefficients[first : first + graphs]
+        energies, (strength, off_diagonal) = terms.energies(own), _off_diagonal(terms, own)
         for start in range(0, len(times), rows):
             chunk = slice(first, first + graphs), slice(start, start + rows)
-            evolved[chunk] = _series(energies, transverse, states[chunk], times[chunk[1]])
+            evolved[chunk] = _series(
+                energies, strength, off_diagonal, states[chunk], times[chunk[1]]
+            )
     return evolved
+
+
+def apply_string(string: PauliString, vectors: np.ndarray) -> np.ndarray:
+    """The string applied along the first axis.
+
+    >>> apply_string(PauliString("Y", (1,)), np.eye(4)[0]).imag.tolist()
+    [0.0, 1.0, 0.0, 0.0]
+    """
+    n, pairs = len(vectors).bit_length() - 1, list(zip(*string, strict=True))
+    flips, signs = (bit_mask((q for c, q in pairs if c in kind), n) for kind in ("XY", "YZ"))
+    sources = np.arange(len(vectors)) ^ flips
+    phases = 1j ** string.letters.count("Y") * (1.0 - 2 * (np.bitwise_count(sources & signs) % 2))
+    return vectors[sources] * phases.reshape(-1, *[1] * (vectors.ndim - 1))
 
 
 def mix(transverse: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -68,22 +85,48 @@ def _blocks(transverse: tuple[float, ...]) -> list[np.ndarray]:
     return blocks
 
 
+def _off_diagonal(
+    terms: Terms, coefficients: np.ndarray
+) -> tuple[float, Callable[[np.ndarray], np.ndarray]]:
+    """A bound on that part of H, and its action on amplitudes laid out as (2**n, graphs, k)."""
+    values = terms.values(coefficients)
+    is_shared = (values == values[0]).all(axis=0)
+    transverse, others = np.zeros(terms.n_nodes), []
+    for place in np.flatnonzero(~terms.is_diagonal):
+        if (string := terms.strings[place]).letters == "X" and is_shared[place]:
+            transverse[string.qubits] = values[0, place]
+        else:
+            others.append((string, values[:, place, None]))
+
+    def apply(vectors: np.ndarray) -> np.ndarray:
+        image = mix(transverse, _parts(vectors)).view(complex).reshape(vectors.shape)
+        for string, own in others:
+            image += own * apply_string(string, vectors)
+        return image
+
+    return np.abs(values[:, ~terms.is_diagonal]).sum(axis=1).max(), apply
+
+
+def _parts(vectors: np.ndarray) -> np.ndarray:
+    """To a real matrix, real and imaginary parts are just more columns."""
+    return vectors.view(float).reshape(len(vectors), -1)
+
+
 def _series(
     energies: np.ndarray,
-    transverse: np.ndarray,
+    strength: float,
+    off_diagonal: Callable[[np.ndarray], np.ndarray],
     states: np.ndarray,
     times: np.ndarray,
 ) -> np.ndarray:
     """The series itself, on amplitudes laid out as (2**n, graphs, k)."""
     centre = (energies.max() + energies.min()) / 2
-    radius = max(energies.max() - centre + np.abs(transverse).sum(), 1e-9)
+    radius = max(energies.max() - centre + strength, 1e-9)
     diagonal = (energies - centre).repeat(2 * len(times), axis=1)
 
     def doubled_image(vectors: np.ndarray) -> np.ndarray:
-        # H is real, so real and imaginary parts are just more columns.
-        parts = vectors.view(float).reshape(len(vectors), -1)
-        image = mix(transverse, parts)
-        image += diagonal * parts
+        image = _parts(off_diagonal(vectors))
+        image += diagonal * _parts(vectors)
         image *= 2 / radius
         return image.view(complex).reshape(vectors.shape)
 

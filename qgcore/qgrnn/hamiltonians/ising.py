@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qgcore.errors import InputError
-from qgcore.qgrnn.hamiltonians.exact import mix
-from qgcore.qgrnn.hamiltonians.terms import Edge, Terms, check_nodes
+from qgcore.ir import PauliSum
+from qgcore.qgrnn.hamiltonians.terms import Edge, Terms, check_spins
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, init=False)
 class IsingGraph:
     """H = Σ J_ij Z_i Z_j + Σ h_i Z_i + Σ g_i X_i, summed once over each edge. Node i is qubit i.
+
+    It is a view of the `PauliSum` in ``hamiltonian``, so its arrays are read-only.
 
     Args:
         fields: h, of shape (n,).
@@ -30,9 +33,7 @@ class IsingGraph:
     [(0, 1)]
     """
 
-    fields: np.ndarray
-    couplings: np.ndarray
-    transverse: np.ndarray
+    hamiltonian: PauliSum
     nodes: tuple[Hashable, ...]
 
     def __init__(
@@ -43,7 +44,7 @@ class IsingGraph:
         nodes: Iterable[Hashable] | None = None,
     ) -> None:
         h, g = as_numbers("fields", fields), as_numbers("transverse fields", transverse)
-        check_nodes(n := h.size)
+        check_spins(n := h.size)
         j = as_numbers("couplings", np.zeros((n, n)) if couplings is None else couplings)
         names = tuple(range(n) if nodes is None else nodes)
         if (h.shape, j.shape, len(set(names))) != ((n,), (n, n), n) or g.shape not in ((), (n,)):
@@ -56,15 +57,28 @@ class IsingGraph:
                 "The couplings must be symmetric with a zero diagonal. From one triangle J, "
                 "pass J + J.T."
             )
-        values = {"fields": h, "couplings": j, "transverse": g * np.ones(n), "nodes": names}
-        self.__dict__.update(values)
+        first, second = np.nonzero(np.triu(j))
+        terms = Terms.of(n, zip(first.tolist(), second.tolist(), strict=True), transverse=True)
+        hamiltonian = terms.hamiltonian(np.concatenate([h, j[first, second], g * np.ones(n)]))
+        self.__dict__.update(hamiltonian=hamiltonian, nodes=names)
+
+    @classmethod
+    def from_hamiltonian(cls, hamiltonian: PauliSum) -> "IsingGraph":
+        """The view of a sum that has only Z, ZZ and X. A constant is dropped."""
+        for term in hamiltonian:
+            if term.coefficient and term.letters not in ("", "Z", "ZZ", "X"):
+                raise InputError(
+                    f"An Ising graph has only Z, ZZ and X, unlike {term.string}. Use the "
+                    "Hamiltonian itself, which a fit has as `hamiltonian`."
+                )
+        return cls(*_ising_part(hamiltonian))
 
     @classmethod
     def random(
         cls, n_nodes: int, *, density: float = 0.5, seed: int | np.random.Generator | None = None
     ) -> "IsingGraph":
         """Fields in [−4, 5]; each pair is coupled, within [−2, 2], with probability ``density``."""
-        check_nodes(n_nodes)
+        check_spins(n_nodes)
         rng, shape = np.random.default_rng(seed), (n_nodes, n_nodes)
         upper = np.triu(rng.uniform(-2, 2, shape) * (rng.random(shape) < density), 1)
         return cls(rng.uniform(-4, 5, n_nodes), upper + upper.T)
@@ -76,7 +90,7 @@ class IsingGraph:
 
         Nodes that are all numbers become qubits in rising order; others, in the graph's order.
         """
-        check_nodes(len(graph))
+        check_spins(len(graph))
         nodes = sorted(graph) if all(isinstance(node, Real) for node in graph) else list(graph)
         weights: dict[frozenset[Hashable], Any] = {}
         given = [(u, u, data.get("field", data.get("weight"))) for u, data in graph.nodes(True)]
@@ -84,8 +98,11 @@ class IsingGraph:
         for u, v, weight in given:
             if weight is not None and weights.setdefault(frozenset((u, v)), weight) != weight:
                 raise InputError(f"The graph gives ({u!r}, {v!r}) two different weights. Keep one.")
-        table = [[weights.get(frozenset((u, v)), 0) for v in nodes] for u in nodes]
-        matrix = as_numbers("graph's weights", table)
+        place, matrix = {node: k for k, node in enumerate(nodes)}, np.zeros((len(nodes),) * 2)
+        values = as_numbers("graph's weights", list(weights.values()))
+        for ends, value in zip(weights, values, strict=True):
+            i, j = min(map(place.__getitem__, ends)), max(map(place.__getitem__, ends))
+            matrix[i, j] = matrix[j, i] = value
         transverse = [graph.nodes[node].get("transverse", 1) for node in nodes]
         return cls(matrix.diagonal(), matrix - np.diag(matrix.diagonal()), transverse, nodes)
 
@@ -102,26 +119,48 @@ class IsingGraph:
 
     @property
     def n_nodes(self) -> int:
-        return len(self.fields)
+        return self.hamiltonian.n_qubits
+
+    @property
+    def fields(self) -> np.ndarray:
+        return self._arrays[0]
+
+    @property
+    def couplings(self) -> np.ndarray:
+        return self._arrays[1]
+
+    @property
+    def transverse(self) -> np.ndarray:
+        return self._arrays[2]
 
     @property
     def edges(self) -> list[Edge]:
         """The pairs i < j whose coupling is not zero."""
-        return [(i, j) for i, j in np.argwhere(np.triu(self.couplings)).tolist()]
+        return [(term.qubits[0], term.qubits[1]) for term in self.hamiltonian if term.qubits[1:]]
 
     def as_vector(self, terms: Terms | None = None) -> tuple[Terms, np.ndarray]:
         """The graph's own terms, unless others are given, and their coefficients."""
         terms = terms or Terms.of(self.n_nodes, self.edges, bool((self.transverse != 1).any()))
-        parts = self.fields, self.couplings[*terms.ends], self.transverse
-        return terms, np.concatenate(parts)[: terms.size]
+        values = {term.string: term.coefficient for term in self.hamiltonian}
+        return terms, np.array([values.get(tied[0], 0.0) for tied in terms.unknowns])
 
     def matrix(self) -> np.ndarray:
         """H as a dense matrix, for up to 13 nodes."""
         if self.n_nodes > 13:
             raise InputError(f"A dense matrix is limited to 13 nodes, not {self.n_nodes}.")
-        terms, coefficients = self.as_vector()
-        diagonal = np.diag(terms.energies(coefficients[None])[:, 0])
-        return diagonal + mix(self.transverse, np.eye(len(diagonal)))
+        return self.hamiltonian.matrix().real.copy()
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        arrays = _ising_part(self.hamiltonian)
+        for array in arrays:
+            array.setflags(write=False)
+        return arrays
+
+
+def _ising_part(hamiltonian: PauliSum) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    terms = Terms.untied(hamiltonian.n_qubits, (term.string for term in hamiltonian))
+    return terms.split(np.array([term.coefficient for term in hamiltonian]))
 
 
 def coupling_of(attributes: Mapping[str, Any]) -> Any:

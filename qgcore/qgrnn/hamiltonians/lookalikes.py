@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qgcore.ir import PauliString
 from qgcore.qgrnn.hamiltonians.terms import Terms
 
 
@@ -11,11 +12,36 @@ def aliases(terms: Terms, point: np.ndarray, time: float) -> np.ndarray:
     Half a turn of a coupling leaves Z on both its nodes, which their fields make up for. Two such
     halves towards zero are offered at once, since the graph between may fit worse than either.
     """
-    turn, n = np.pi / time, terms.n_nodes
-    shifts = np.eye(terms.n_diagonal, terms.size) * turn
-    shifts[n:] /= 2
-    repairs = np.zeros_like(shifts)
-    for ends in terms.ends:
-        repairs[np.arange(n, len(shifts)), ends] = np.where(point[ends] > 0, -turn, turn) / 2
+    turn = np.pi / time
+    diagonal = np.flatnonzero(~has_off_diagonal(terms))
+    shifts, repairs = np.zeros((2, len(diagonal), terms.size))
+    is_halved = np.zeros(len(diagonal), bool)
+    for row, place in enumerate(diagonal):
+        string, *others = terms.unknowns[place]
+        ends = [terms.lone.get(PauliString("Z", (qubit,)), -1) for qubit in string.qubits]
+        is_halved[row] = not others and len(ends) == 2 and min(ends) >= 0
+        shifts[row, place] = turn / (1 + is_halved[row])
+        if is_halved[row]:
+            repairs[row, ends] = np.where(point[ends] > 0, -turn, turn) / 2
     inwards = repairs - np.sign(point) * shifts
-    return point + np.vstack([repairs + shifts, repairs - shifts, 2 * inwards[n:]])
+    return point + np.vstack([repairs + shifts, repairs - shifts, 2 * inwards[is_halved]])
+
+
+def spun(terms: Terms, point: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
+    """The graphs in which one node turns about its own field once more or less in ``time``, and
+    that node for each. Only nodes whose whole field is free have them."""
+    fields: dict[int, list[int]] = {}
+    for string in terms.strings:
+        if len(string.qubits) == 1:
+            fields.setdefault(string.qubits[0], []).append(terms.lone.get(string, -1))
+    nodes = [node for node, places in fields.items() if min(places) >= 0]
+    turns = np.zeros((len(nodes), terms.size))
+    for turn, node in zip(turns, nodes, strict=True):
+        field = point[fields[node]] + 1e-100
+        turn[fields[node]] = np.pi / time * field / np.linalg.norm(field)
+    return point + np.vstack([turns, -turns]), np.array(nodes * 2, np.intp)
+
+
+def has_off_diagonal(terms: Terms) -> np.ndarray:
+    """For each coefficient, whether any of its strings has an X or a Y."""
+    return np.bincount(terms.owners, ~terms.is_diagonal[: len(terms.owners)], terms.size) > 0

@@ -1,18 +1,18 @@
-"""QGRNN's ansatz: Trotter steps of an Ising graph's evolution."""
+"""QGRNN's ansatz: Trotter steps of a Hamiltonian's evolution."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from qgcore.errors import InputError
-from qgcore.ir import Ansatz, Circuit, Gate, Parameter, Repeat
+from qgcore.ir import Ansatz, Circuit, Gate, Parameter, PauliString, Repeat, parameters
 from qgcore.qgrnn.hamiltonians.terms import TYPICAL_FREQUENCY, Terms
 
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
 
-# Each order's share of the step for every diagonal layer, and then for the X layer after it.
+# Each order's share of the step for the inner layers, and then for the X layer after them.
 _STAGES = {
     1: [(1.0, 1.0)],
     2: [(1.0, 1.0)],
@@ -61,30 +61,55 @@ class Trotter(Ansatz):
 
     def build(self, n_qubits: int, layers: int) -> Circuit:
         terms = Terms.of(n_qubits, self.edges, self.transverse)
-        weights = terms.names if self.transverse else [*terms.names, "step"]
-        turns = [2 * Parameter(name) for name in weights]
-        mixing = turns[terms.n_diagonal :] * (1 if self.transverse else n_qubits)
-
-        def diagonal(share: float) -> list[Gate]:
-            fields = [Gate("rz", qubit, share * turns[qubit]) for qubit in range(n_qubits)]
-            # On a line, even edges and then odd ones make two layers, not a staircase.
-            edges = sorted(zip(terms.edges, turns[n_qubits:], strict=False), key=_layer)
-            return fields + [Gate("rzz", edge, share * turn) for edge, turn in edges]
-
-        def mixer(share: float) -> list[Gate]:
-            return [Gate("rx", qubit, share * turn) for qubit, turn in enumerate(mixing) if share]
-
-        stages = _STAGES[self.order]
-        step = [gate for first, second in stages for gate in diagonal(first) + mixer(second)]
-        # Neighbouring half layers of X merge, which leaves the last layer half too long.
-        half = 0 if self.order == 1 else stages[0][0] / 2
-        operations: list[Gate | Repeat] = [*mixer(half), Repeat(step, layers), *mixer(-half)]
-        return Circuit(n_qubits, operations, weights=weights)
+        nodes = range(n_qubits)
+        weights = [f"h{node}" for node in nodes] + [f"J{i}_{j}" for i, j in terms.edges]
+        weights += [f"g{node}" for node in nodes] if self.transverse else ["step"]
+        steps = _steps(terms, list(map(Parameter, weights)), self.order, layers)
+        return Circuit(n_qubits, steps, weights=weights)
 
 
-def _layer(term: tuple[tuple[int, int], Parameter]) -> tuple[int, int]:
-    (i, j), _ = term
-    return j - i, i // (j - i) % 2
+def is_mixed(string: PauliString) -> bool:
+    """Whether its letters differ. Only among such strings does the order of a step depend on how
+    the qubits are numbered."""
+    return len(set(string.letters)) > 1
+
+
+def _steps(
+    terms: Terms, phases: Sequence[Parameter], order: int, count: int
+) -> list[Gate | Repeat]:
+    """``phases`` are the coefficients times the step, and then the step itself.
+
+    The layers are the strings of X, those of Y, the mixed ones in order, and those of Z. That does
+    not depend on which strings are there, so any model that holds a circuit's terms reproduces it.
+    """
+    angles = [2 * phases[owner] for owner in terms.owners]
+    angles += [2 * term.coefficient * phases[-1] for term in terms.fixed]
+    layers: dict[str, list] = {"X": [], "Y": [], "mixed": [], "Z": []}
+    for string, angle in sorted(zip(terms.strings, angles, strict=True), key=lambda t: _rank(t[0])):
+        layers["mixed" if is_mixed(string) else string.letters[0]].append((string, angle))
+
+    def turns(layer: list, share: float) -> list[Gate]:
+        return [Gate(f"r{s.letters.lower()}", s.qubits, share * a) for s, a in layer if share]
+
+    def inner(share: float) -> list[Gate]:
+        between, diagonal = layers["Y"] + layers["mixed"], turns(layers["Z"], share)
+        if order == 1:
+            return diagonal + turns(between[::-1], share)
+        return turns(between, share / 2) + diagonal + turns(between[::-1], share / 2)
+
+    stages = _STAGES[order]
+    step = [gate for first, second in stages for gate in inner(first) + turns(layers["X"], second)]
+    # Neighbouring half layers of X merge, which leaves the last layer half too long.
+    half = 0 if order == 1 else stages[0][0] / 2
+    return [*turns(layers["X"], half), Repeat(step, count), *turns(layers["X"], -half)]
+
+
+def _rank(string: PauliString) -> tuple:
+    if is_mixed(string):
+        return (math.inf, string)
+    # On a line, even edges and then odd ones make two layers, not a staircase.
+    span = string.qubits[-1] - string.qubits[0]
+    return (span, span and string.qubits[0] // span % 2, string)
 
 
 class Schedule(NamedTuple):
@@ -105,13 +130,12 @@ class Schedule(NamedTuple):
 
     def circuit(self, terms: Terms) -> Circuit:
         """The ansatz, with its weights as inputs so that each row has its own graph and time."""
-        ansatz = Trotter(self.order, terms.edges, transverse=terms.transverse)
-        circuit = ansatz.build(terms.n_nodes, self.steps)
-        return circuit.replace(inputs=circuit.weights, weights=())
+        phases = parameters("phase", terms.size + bool(terms.fixed))
+        return Circuit(terms.n_nodes, _steps(terms, phases, *self), inputs=phases)
 
     def inputs(self, terms: Terms, coefficients: np.ndarray, times: np.ndarray) -> np.ndarray:
         """A row for each graph at each time, graph by graph."""
-        if not terms.transverse:
+        if terms.fixed:
             coefficients = np.column_stack([coefficients, np.ones(len(coefficients))])
         rows = coefficients[:, None] * (times / self.steps)[:, None]
         return rows.reshape(-1, coefficients.shape[1])

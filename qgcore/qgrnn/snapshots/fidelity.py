@@ -72,7 +72,7 @@ def fidelity_loss(
     schedule = Schedule(order, steps)
     loss = FidelityLoss(terms, snapshots.as_batch(), schedule, get_backend(backend), method)
     losses, gradients = loss(point[None], slice(None))
-    return float(losses[0]), gradients[0, : terms.n_diagonal]
+    return float(losses[0]), gradients[0, : graph.n_nodes + len(terms.edges)]
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """Learning a Hamiltonian from snapshots, and deciding whether the answer is right."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,6 +12,7 @@ from qgcore.errors import InputError, check_choice
 from qgcore.ir.measurements import FidelityMethod
 from qgcore.qgrnn.fitting.results import SnapshotFit, Status
 from qgcore.qgrnn.fitting.simulators import check_free, is_exact
+from qgcore.qgrnn.hamiltonians.models import EdgesLike, ModelChoice, TermsLike
 from qgcore.qgrnn.hamiltonians.terms import Terms
 from qgcore.qgrnn.snapshots.certificate import Certificate, certify, infidelities
 from qgcore.qgrnn.snapshots.search import SnapshotSearch
@@ -33,13 +35,15 @@ def learn_hamiltonian(
     times: ArrayLike,
     backend: str | Backend = "native",
     *,
-    edges: Iterable[Iterable[int]] | None = None,
+    terms: TermsLike = "ising",
+    edges: EdgesLike = None,
+    tie: str | Iterable[str] = (),
     protocol: Protocol = "default",
     method: FidelityMethod | None = None,
     tolerance: float | None = None,
     seed: int | None = 0,
 ) -> SnapshotFit:
-    """The fields and couplings under which each ``initial`` state became its ``evolved`` one.
+    """The Hamiltonian under which each ``initial`` state became its ``evolved`` one.
 
     The circuits run on ``backend``. The answer is then checked against every snapshot by exact
     evolution, and is ``converged`` only if the data pins each coefficient within ``tolerance``.
@@ -47,7 +51,7 @@ def learn_hamiltonian(
     Args:
         initial, evolved: (k, 2**n) amplitudes, node 0 most significant. Global phases are ignored.
         times: (k,).
-        edges: The only pairs of nodes that may be coupled. By default, all.
+        terms, edges, tie: The model, as for `learn_from_counts`.
         protocol: ``paper`` is the paper's Table 1, with the SWAP test.
         method: How fidelity is measured: ``overlap``, ``uncompute`` or ``swap``.
         tolerance: By default 1e-3, or 0.1 under the paper's protocol. Raise it for noisy states.
@@ -58,8 +62,10 @@ def learn_hamiltonian(
     (True, [1.0, -2.0], [(0, 1)])
     """
     data = Snapshots(initial, evolved, times)  # type: ignore[arg-type]
-    terms, batch = Terms.of(data.n_nodes, edges), data.as_batch()
-    return learn_batch(terms, batch, get_backend(backend), protocol, method, tolerance, seed)[0]
+    choice, batch = ModelChoice.of(data.n_nodes, terms, tie), data.as_batch()
+    options = get_backend(backend), protocol, method, tolerance, seed
+    (fit,) = learn_batch(choice.on(edges), batch, *options)
+    return replace(fit, settings={**fit.settings, "families": choice.families})
 
 
 def learn_batch(
@@ -132,15 +138,16 @@ class _Best:
         return self.proof.unexplained[graphs] > self.tolerance
 
     def fit(self, graph: int, history: np.ndarray, settings: dict, backend: Backend) -> SnapshotFit:
-        fields, couplings, transverse = self.terms.split(self.points[graph])
+        terms, point = self.terms, self.points[graph]
         infidelity, unexplained, error = (float(values[graph]) for values in self.proof)
         threshold = max(min(error, self.tolerance), self.goal)
-        edges = [edge for edge in self.terms.edges if abs(couplings[edge]) > threshold]
+        edges = terms.edges_among(np.abs(point) > threshold)
+        kind = "Ising graph" if terms.is_ising else "Hamiltonian of these terms"
         status: Status
         if unexplained > self.tolerance:
             status = "unexplained"
             message = (
-                f"No Ising graph was found that explains the snapshots: the best leaves an "
+                f"No {kind} was found that explains the snapshots: the best leaves an "
                 f"infidelity of {infidelity:.2g}, like a stray term of strength {unexplained:.2g}. "
             ) + _cure_for_misfit(self.terms, backend)
         elif error > self.tolerance:
@@ -152,16 +159,16 @@ class _Best:
             )
         elif graph in self.twins:
             status = "ambiguous"
+            place = np.abs(self.twins[graph] - point).argmax()
             message = (
-                f"Another graph, with fields {self.twins[graph][: len(fields)].round(3).tolist()}, "
+                f"Another {kind}, with {terms.names[place]} at {self.twins[graph][place]:.3f}, "
                 "explains the snapshots as well. Add snapshots at other times."
             )
         else:
             status, message = "converged", f"Every coefficient is within {error:.1g}."
         return SnapshotFit(
-            fields,
-            couplings,
-            transverse,
+            terms,
+            point,
             edges,
             status,
             message,
@@ -175,10 +182,11 @@ class _Best:
 def _cure_for_misfit(terms: Terms, backend: Backend) -> str:
     if not is_exact(backend):
         return "This backend's noise limits the fit: use an exact one, or raise the tolerance."
+    model = "that the transverse field is 1" if terms.is_ising else "the terms"
     return (
-        f"Check {'' if terms.is_complete else 'the edges, '}the times, the qubit order and that "
-        "the transverse field is 1; add shorter times if all are long; or raise the tolerance if "
-        "the states are noisy."
+        f"Check {'' if terms.is_complete else 'the edges, '}the times, the qubit order and "
+        f"{model}; add shorter times if all are long; or raise the tolerance if the states are "
+        "noisy."
     )
 
 

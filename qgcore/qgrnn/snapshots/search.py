@@ -59,10 +59,11 @@ class SnapshotSearch:
 
         One is enough if its state is rich, and each further one means more and deeper circuits.
         """
-        graphs, rows = np.arange(len(self.batch.initial)), self._rows[:QUICK_SNAPSHOTS]
-        if is_exact(self.backend) and self._is_rich(rows[0]):
+        graphs = np.arange(len(self.batch.initial))
+        rows = self._rows[: max(QUICK_SNAPSHOTS, self._least_snapshots)]
+        if is_exact(self.backend) and self.terms.is_ising and self._is_rich(rows[0]):
             rows = rows[:1]
-        points = guesses.from_phases(self.terms, self.batch.at_rows(rows))
+        points = guesses.first_guess(self.terms, self.batch.at_rows(rows))
         rows = rows[self.batch.times[rows] <= 8 * self.batch.times[rows[0]]]
         losses = infidelities(self.terms, points, self.batch.at_rows(rows)).mean(axis=1)
         if len(near := graphs[losses < HOPELESS_LOSS]):
@@ -83,7 +84,9 @@ class SnapshotSearch:
     def restarts(self, graph: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Rounds of `thorough` fits to one graph from other starts, the likeliest first."""
         own = self.batch.of_graphs(np.array([graph]))
-        starts = np.vstack([guesses.from_energies(self.terms, own), np.zeros(self.terms.size)])
+        starts = np.zeros((1, self.terms.size))
+        if self.terms.is_ising:
+            starts = np.vstack([guesses.from_energies(self.terms, own), starts])
         # Equations that hardly constrain H can put it absurdly far away.
         for start in starts[np.abs(starts).max(axis=1) * own.times[0] < 100]:
             yield self.thorough(np.array([graph]), start[None])
@@ -91,8 +94,9 @@ class SnapshotSearch:
             MOST_RESTARTS, affordable_starts(self.terms, QUICK_SNAPSHOTS, own.times[0])
         ):
             yield self.thorough(np.array([graph]), self._hop(graph, count)[None])
+            unit = 1 if self.terms.fixed else 0.5 / own.times[-1]
             for _ in range(RANDOM_ROUNDS):
-                yield self.thorough(np.full(count, graph), self.terms.draw(rng, count))
+                yield self.thorough(np.full(count, graph), unit * self.terms.draw(rng, count))
 
     def paper(self, graphs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The paper's Table 1: Adam from a random start, on first-order steps of at most 0.01."""
@@ -104,6 +108,11 @@ class SnapshotSearch:
         descent = adam(loss, start, rate=PAPER_RATE, epochs=PAPER_EPOCHS)
         return self._recorded(graphs, descent).points
 
+    @property
+    def _least_snapshots(self) -> int:
+        """Enough that their amplitudes outnumber the coefficients."""
+        return 1 if self.terms.is_ising else 1 + (2 * self.terms.size >> self.terms.n_nodes)
+
     def _is_rich(self, row: int) -> bool:
         """Whether this snapshot alone pins every coefficient, judging by the first few graphs."""
         sample = self.batch.at_rows(slice(row, row + 1)).of_graphs(slice(9))
@@ -114,7 +123,7 @@ class SnapshotSearch:
         """If even the shortest time is long, its phases have wrapped: try each other winding."""
         rows, lowest = next(self._windows()), np.inf
         shortest = self.batch.of_graphs(np.array([graph])).at_rows(rows)
-        candidates = guesses.from_phases(self.terms, shortest)
+        candidates = guesses.first_guess(self.terms, shortest)
         for _ in range(self.terms.size):
             losses = infidelities(self.terms, candidates, shortest.at_rows(slice(1)))[:, 0]
             chosen = candidates[np.argsort(losses)[: min(count, MOST_HOPS)]]
@@ -122,7 +131,8 @@ class SnapshotSearch:
             if descent.losses.min() > lowest - 1e-3:
                 break
             point, lowest = descent.points[descent.losses.argmin()], descent.losses.min()
-            candidates = aliases(self.terms, point, shortest.times[0])
+            if not len(candidates := aliases(self.terms, point, shortest.times[0])):
+                break
         return point
 
     def _windows(self) -> Iterator[np.ndarray]:
@@ -130,6 +140,7 @@ class SnapshotSearch:
         times, count = self.batch.times[self._rows], 0
         while count < len(times):
             count = int(np.searchsorted(times, 2 * times[count], side="right"))
+            count = max(count, min(len(times), self._least_snapshots))
             spread = np.linspace(0, count - 1, min(count, max(MOST_SNAPSHOTS, self.terms.size)))
             yield self._rows[spread.round().astype(int)]
 

@@ -12,7 +12,7 @@ from qgcore.errors import InputError, check_choice, check_count
 from qgcore.ir import NORM_TOLERANCE
 from qgcore.qgrnn.hamiltonians.exact import evolve
 from qgcore.qgrnn.hamiltonians.ising import as_numbers
-from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_graph
+from qgcore.qgrnn.hamiltonians.sources import GraphLike, as_vector
 from qgcore.qgrnn.hamiltonians.terms import Terms, check_nodes
 from qgcore.qgrnn.snapshots.archives import read_archive, write_archive
 from qgcore.seeds import random_stream
@@ -119,7 +119,8 @@ def take_snapshots(
     >>> take_snapshots(IsingGraph([1.0, 2.0]), 5).evolved.shape
     (5, 4)
     """
-    terms, coefficients = as_graph(graph).as_vector()
+    terms, coefficients = as_vector(graph)
+    check_nodes(terms.n_nodes)
     check_count("The number of snapshots", count, most=MAX_SNAPSHOTS)
     check_choice("kind of initial state", states, get_args(InitialStates))
     check_memory(96 * count << terms.n_nodes, f"{count:,} snapshots", "Take fewer.")

@@ -16,7 +16,7 @@ from qgcore.qgrnn import (
 )
 from qgcore.qgrnn.counts.goodness import FALSE_ALARM_RATE, judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
-from qgcore.qgrnn.counts.search import CountsSearch
+from qgcore.qgrnn.counts.whole_search import WholeSearch
 
 LINE = IsingGraph(
     [1.9, -2.5, 0.6, 4.1], np.diag([0.8, -1.2, 0.5], 1) + np.diag([0.8, -1.2, 0.5], -1)
@@ -73,7 +73,7 @@ def test_past_the_limits(lab):
     with pytest.raises(InputError, match="Rescale the times"):
         learn_from_counts(lab.counts(TRIANGLE, [500]))
     with pytest.raises(InputError, match="past the limit"):
-        run_experiment(IsingGraph.random(17), get_backend(shots=1))
+        run_experiment(IsingGraph.random(17), get_backend(shots=1), 30_000)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_sparse_counts_raise_no_false_alarms(lab):
     for seed in range(20):
         experiment = run_experiment(graph, get_backend(shots=20, seed=seed), 30)
         model = Likelihood.of(experiment, terms, get_backend())
-        search = CountsSearch(model)
+        search = WholeSearch(model, experiment, lab.rng)
         search.polish(coefficients)
         p_values.append(judge(model, search.points[0], lab.rng).p_value)
     assert min(p_values) > 0.005
@@ -114,7 +114,7 @@ def test_wrong_models_are_unexplained(lab):
 def test_a_false_minimum_cannot_hide_in_the_noise(lab, node):
     counts = Experiment.load(lab.counts(LINE, np.linspace(0.3, 0.5, 60), noise=(0.1, 0.02, 0.04)))
     terms, coefficients = LINE.as_vector()
-    search = CountsSearch(Likelihood.of(counts, terms, get_backend()))
+    search = WholeSearch(Likelihood.of(counts, terms, get_backend()), counts, lab.rng)
     search.polish(coefficients - np.eye(terms.size)[node] * np.pi / 0.4)
     assert abs(search.best - coefficients).max() > 3
     assert judge(search.finely(search.points), search.points[0], lab.rng).p_value < FALSE_ALARM_RATE

@@ -48,7 +48,7 @@ def test_exact_mirrors_generate_every_hidden_change_of_sign(lab):
     n_hidden = 0
     for _ in range(40):
         terms, settings, point = random_design(lab.rng, lab.rng.uniform(0.2, 1, 5))
-        images, is_exact = mirrors(terms, settings, point, np.ones(len(terms.edges), bool))
+        images, is_exact = mirrors(terms, settings, point, terms.edges)
         assert is_hidden(lab, terms, settings, point, images[is_exact]).all()
         generated = {(1,) * terms.size}
         for signs in images[is_exact & (np.abs(images) == point).all(axis=1)] / point:

@@ -94,7 +94,7 @@ def test_a_partial_list_of_edges_uses_qubit_numbers(tmp_path):
         ("ant,bee\nbee,cat,0.5\ncat,dog,0.7\n", "line 1"),
         ("0,1\n1,2,0.5\n2,3,0.7\n", "line 1"),
         ("", "no edges"),
-        ("".join(f"{i},{i + 1},1\n" for i in range(30)), "1 to 20 nodes"),
+        ("".join(f"{i},{i + 1},1\n" for i in range(2000)), "1 to 2,000 nodes"),
     ],
 )
 def test_bad_edge_lists(tmp_path, text, message):

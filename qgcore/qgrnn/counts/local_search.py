@@ -1,0 +1,200 @@
+"""The search on a large system, whose views are simulated in clusters.
+
+A false minimum there is local. So every region tries another start at once, and keeps what helps.
+"""
+
+from collections.abc import Callable
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+from scipy.sparse import diags_array
+from scipy.sparse.csgraph import connected_components
+
+from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
+from qgcore.qgrnn.counts.estimate import Estimate, spread_of
+from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
+from qgcore.qgrnn.counts.symmetries import mirrors
+
+MOST_BASE_WIDTH, MOST_WIDTH = 8, 14
+MOST_AMPLITUDES = 2**28
+"""In one run of all clusters."""
+SETTLED = 1.0
+"""The most standard errors by which widening may move any coefficient."""
+
+SCANS, SHAKES, SCANT_SHAKES, NEAR_MIRRORS = 48, 6, 24, 6
+DISTINCT_PHASE = 0.15
+
+
+class LocalSearch(CountsSearch):
+    """It descends in narrow clusters. Wide ones run forwards only, and correct their chances."""
+
+    GROWTH, ITERATIONS, ROUGH_ITERATIONS, PRECISION = 2.0, 15, 12, 0.15
+
+    def start(self, guess: np.ndarray | None = None, strengths: Strengths | None = None) -> None:
+        """``strengths`` guess at the couplings. By default they are all alike."""
+        terms = self.model.terms
+        self._cluster(strengths or strengths_of(terms, np.full(len(terms.strings), 0.3)))
+        self._rival: np.ndarray | None = None
+        if guess is not None:
+            self._anchor = self._descend(guess)
+            return
+        # Zero itself can be a saddle.
+        self._anchor = self._carry(0.01 * self.unit * terms.draw(self.rng, 1)).points[0]
+        self._compare(self._scan())
+
+    def settle(self, *, widen: bool = True) -> None:
+        """Polish, and widen the clusters until the answer stops moving."""
+        model = self._cluster(self._strengths(self._anchor)).accurate_to(
+            ROUGH_ACCURACY, self._anchor[None]
+        )
+        point = self._polished(model, self._first_point(self._anchor))
+        self._spread = spread_of(model, self.experiment, point, self.rng)
+        errors, size = np.linalg.norm(self._spread, axis=1), model.terms.size
+        self._fine, self.moved = model, 0.0
+        for width in self._widths() if widen else ():
+            wide = self.finely(point[None]).clustered(self._strengths(point), width)
+            self.cluster_width = min(width, model.terms.n_nodes)
+            self._fine, before = model.corrected(wide, point), point
+            point = self._polished(self._fine, point)
+            self.moved = float((np.abs(point - before) / errors.clip(min=1e-300))[:size].max())
+            if self.moved < SETTLED:
+                break
+        self.points, self.losses = point[None], np.array(self.history[-1:])
+
+    def estimate(self) -> Estimate:
+        return Estimate.at(self._fine, self.points[0], self._spread, self.rng)
+
+    def allow(self, *nuisances: str) -> None:
+        self.model = self.model.allowing(*nuisances)
+        if len(self.points):
+            self.settle()
+
+    def escape(self) -> None:
+        """Nothing is quicker than `look_around` here."""
+
+    def look_around(self, estimate: Estimate, *, is_wide: bool) -> bool:
+        model, before = self.model, self._anchor
+        near = mirrors(
+            model.terms, model.settings, before, estimate.edges(), len(model.shots) // 10
+        )
+        is_distant = (np.abs(near.points - before) > DISTINCT_PHASE / self.longest).any(axis=1)
+        for image in self.rng.permutation(near.points[is_distant])[:NEAR_MIRRORS]:
+            self._compare(image)
+        if is_wide and model.settings.times.any():
+            is_suspect = model.membership.T @ (estimate.goodness.by_view > 1) > 0
+            is_suspect |= estimate.explains or not is_suspect.any()
+            changes = cycle([self._redrawn, self._negated, self._one_negated])
+            for change in islice(changes, SCANT_SHAKES if estimate.explains else SHAKES):
+                self._compare(change(model.terms.touching(self._scattered(is_suspect))))
+        if is_moved := self._anchor is not before:
+            self.settle()
+        return is_moved
+
+    def rivals(self) -> tuple[np.ndarray, np.ndarray]:
+        points = np.empty((0, self.model.terms.size)) if self._rival is None else self._rival[None]
+        return np.where(np.isnan(points), self.best, points), np.full(len(points), np.inf)
+
+    def _curvature(self, model: Likelihood, point: np.ndarray) -> tuple[Callable, np.ndarray]:
+        free = np.flatnonzero(model.is_free)
+
+        def measure(own: np.ndarray) -> Any:
+            if (own == point[free]).all() and first is not None:
+                return first
+            whole = point.copy()
+            whole[free] = own
+            return (model.information(whole) + diags_array(self._floor(model)))[free][:, free]
+
+        first = None
+        first = measure(point[free])
+        return measure, first.diagonal()
+
+    def _rough_curvature(self, model: Likelihood, _: float) -> Callable:
+        def measure(coefficients: np.ndarray) -> Any:
+            point, size = np.r_[coefficients, model.rates.uniform(0.15)], len(coefficients)
+            information = model.information(point, with_rates=False)
+            return (information + diags_array(self._floor(model)))[:size, :size]
+
+        return measure
+
+    def _descend(self, coefficients: np.ndarray) -> np.ndarray:
+        return self._descend_roughly(self.model, coefficients[None]).points[0]
+
+    def _strengths(self, point: np.ndarray) -> Strengths:
+        terms = self.model.terms
+        return strengths_of(terms, self.longest * terms.values(point[: terms.size]))
+
+    def _cluster(self, strengths: Strengths) -> Likelihood:
+        """Give each view room for all its neighbours."""
+        views = [view for block in self.model.blocks for view in block.qubits.tolist()]
+        rings = [len(set(view).union(*(strengths[node] for node in view))) for view in views]
+        self._base_width = self.cluster_width = min(max(rings), MOST_BASE_WIDTH)
+        self.model = self.model.clustered(strengths, self._base_width)
+        return self.model
+
+    def _widths(self) -> list[int]:
+        rows = self.model.membership.shape[0] * len(self.model.shots)
+        step = 2 if self._base_width <= 4 else 3
+        most = np.clip(np.log2(MOST_AMPLITUDES / rows), self._base_width + 2 * step, MOST_WIDTH)
+        return list(range(self._base_width + step, int(most) + 1, step))
+
+    def _scan(self) -> np.ndarray:
+        """Each spin's likeliest field as if it were alone, with no couplings."""
+        terms = self.model.terms
+        singles = [(node,) for node in range(terms.n_nodes)]
+        alone = Likelihood.of(self.experiment, terms, self.model.blocks[0].backend, singles)
+        is_field = np.array([len(tied[0].qubits) == 1 for tied in terms.unknowns])
+        trials = self.unit * terms.draw(self.rng, SCANS) * is_field
+        best = alone.accurate_to(ROUGH_ACCURACY, trials / 2).blurred_losses(trials).argmin(axis=0)
+        return trials[best[[tied[0].qubits[0] for tied in terms.unknowns]], range(terms.size)]
+
+    def _compare(self, start: np.ndarray) -> None:
+        """Descend from another start. Where it ends elsewhere, keep the better of the two."""
+        model, terms, other = self.model, self.model.terms, self._descend(start)
+        is_other = np.abs(other - self._anchor) > DISTINCT_PHASE / self.longest
+        strings = (s for place in np.flatnonzero(is_other) for s in terms.unknowns[place])
+        if not (nodes := sorted({node for string in strings for node in string.qubits})):
+            return
+        own = model.membership[:, nodes]
+        count, regions = connected_components(own.T @ own, directed=False)
+        rough = model.accurate_to(ROUGH_ACCURACY, both := np.array([self._anchor, other]))
+        ours, theirs = (losses := rough.blurred_losses(both)) @ (own @ np.eye(count)[regions] > 0)
+        margins = self.RIVAL_LOSS * model.overlap + 0.25 * np.minimum(ours, theirs)
+
+        def among(is_region: np.ndarray) -> np.ndarray:
+            return terms.touching(
+                np.isin(range(terms.n_nodes), np.compress(is_region[regions], nodes))
+            )
+
+        before = self._anchor
+        if (is_better := among(theirs < ours - 1)).any():
+            mixed = self._descend(np.where(is_better, other, before))
+            if rough.blurred_losses(mixed[None]).sum() < losses[0].sum() - 1:
+                self._anchor = mixed
+                if self._rival is not None:
+                    self._rival[among(theirs < ours - margins)] = np.nan
+        if (is_close := among(np.abs(theirs - ours) < margins) & is_other).any():
+            losers = np.where(abs(other - self._anchor) > abs(before - self._anchor), other, before)
+            self._rival = np.where(is_close, losers, np.nan if self._rival is None else self._rival)
+
+    def _scattered(self, is_suspect: np.ndarray) -> np.ndarray:
+        """Some suspects at random, of which no two have a neighbour in common."""
+        adjacent = self.model.membership.T @ self.model.membership
+        near, is_left = (adjacent @ adjacent).tolil().rows, is_suspect.copy()
+        is_chosen = np.zeros_like(is_left)
+        for node in self.rng.permutation(np.flatnonzero(is_suspect)):
+            if is_left[node]:
+                is_chosen[node], is_left[near[node]] = True, False
+        return is_chosen
+
+    def _redrawn(self, is_chosen: np.ndarray) -> np.ndarray:
+        return np.where(is_chosen, self.unit * self.model.terms.draw(self.rng, 1)[0], self._anchor)
+
+    def _negated(self, is_chosen: np.ndarray) -> np.ndarray:
+        return np.where(is_chosen, -self._anchor, self._anchor)
+
+    def _one_negated(self, is_chosen: np.ndarray) -> np.ndarray:
+        """About one coefficient at each chosen node."""
+        share = self.model.terms.n_nodes / len(self.model.terms.incidence[0])
+        return self._negated(is_chosen & (self.rng.random(len(is_chosen)) < 1.5 * share))
