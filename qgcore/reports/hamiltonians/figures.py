@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qgcore.qgrnn import CountsFit, HamiltonianFit, IsingGraph
-from qgcore.reports.style import COLORS, INK, styled_figure
+from qgcore.qgrnn import HamiltonianFit, IsingGraph
+from qgcore.reports.hamiltonians.network import draw_intervals, draw_network, layout
+from qgcore.reports.style import styled_figure
 
 MOST_NODES_AS_MATRIX = 6
-MOST_EDGES_LABELLED = 24
 
 
 def plot_costs(fits: Mapping[str, HamiltonianFit]) -> Figure:
@@ -49,65 +48,18 @@ def plot_hamiltonians(pairs: Mapping[str, tuple[IsingGraph, HamiltonianFit]]) ->
 
 
 def plot_graph(fit: HamiltonianFit) -> Figure:
-    """The learned graph and, beside it, every coefficient with its 95% interval if it has one."""
-    values, errors = fit.couplings + np.diag(fit.fields), np.zeros_like(fit.couplings)
-    if isinstance(fit, CountsFit):
-        errors = fit.coupling_errors + np.diag(fit.field_errors)
-    with styled_figure(12, 5.2) as figure:
-        network, intervals = figure.subplots(1, 2)
-        _draw_network(network, fit, values, errors)
-        _draw_intervals(intervals, fit, values, errors)
+    """The learned graph and, below it, every term with its 95% interval."""
+    places = layout(fit.model.n_nodes, fit.edges)
+    across, down = np.ptp(places, axis=0) + 1.1
+    inches = min(1.5, 10 / across, 10 / down)
+    with styled_figure(12, inches * down + 4) as figure:
+        network, intervals = figure.subplots(2, height_ratios=[inches * down, 3])
+        draw_network(network, fit, places, inches)
+        network.set_title("Learned graph" if fit.converged else f"Not converged: {fit.status}")
+        draw_intervals(intervals, fit)
     return figure
 
 
 def _picture(graph: IsingGraph) -> np.ndarray:
     is_small = graph.n_nodes <= MOST_NODES_AS_MATRIX
     return graph.matrix() if is_small else graph.couplings + np.diag(graph.fields)
-
-
-def _draw_network(axes: Axes, fit: HamiltonianFit, values: np.ndarray, errors: np.ndarray) -> None:
-    angles = np.pi / 2 - 2 * np.pi * np.arange(len(values)) / len(values)
-    places = np.column_stack([np.cos(angles), np.sin(angles)])
-    centred: dict = {"ha": "center", "va": "center"}
-    for i, j in fit.edges:
-        width = 0.5 + 3 * abs(values[i, j]) / np.abs(fit.couplings).max()
-        axes.plot(*places[[i, j]].T, color=COLORS[int(values[i, j] > 0)], linewidth=width)
-        if len(fit.edges) <= MOST_EDGES_LABELLED:
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            label = _with_error(values[i, j], errors[i, j])
-            axes.annotate(label, 0.58 * places[i] + 0.42 * places[j], bbox=box, size=8, **centred)
-    axes.scatter(places[:, 0], places[:, 1], s=420, color="white", edgecolors=INK, zorder=3)
-    for node, place in enumerate(places):
-        axes.annotate(str(node), place, weight="bold", **centred)
-        label = _with_error(values[node, node], errors[node, node])
-        axes.annotate(label, place * [1.38, 1.2], annotation_clip=False, **centred)
-    title = "Learned graph" if fit.converged else f"Not converged: {fit.status}"
-    axes.set(title=title, xlim=(-1.65, 1.65), ylim=(-1.35, 1.35), aspect="equal")
-    axes.set_axis_off()
-
-
-def _draw_intervals(
-    axes: Axes, fit: HamiltonianFit, values: np.ndarray, errors: np.ndarray
-) -> None:
-    nodes = range(len(values))
-    others = [(i, j) for i in nodes for j in nodes[i + 1 :] if values[i, j]]
-    groups = {
-        "Fields": [(node, node) for node in nodes],
-        "Edges": fit.edges,
-        "Not told from zero": [pair for pair in others if pair not in fit.edges],
-    }
-    labels: list[str] = []
-    for (name, pairs), color in zip(groups.items(), (COLORS[2], COLORS[0], "#999999"), strict=True):
-        if pairs:
-            index = tuple(np.transpose(pairs))
-            bars = 1.96 * errors[index].clip(max=10)
-            places = len(labels) + np.arange(len(pairs))
-            axes.errorbar(places, values[index], bars, fmt="o", ms=3, color=color, label=name)
-            labels += [str(i) if i == j else f"{i}–{j}" for i, j in pairs]
-    axes.set_xticks(range(len(labels)), labels, rotation=90, size=8 if len(labels) < 40 else 4)
-    axes.set_title("Coefficients, with 95% intervals" if errors.any() else "Coefficients")
-    axes.legend()
-
-
-def _with_error(value: float, error: float) -> str:
-    return f"{value:.3f} ± {error:.3f}" if error else f"{value:.3f}"

@@ -14,15 +14,21 @@ ROWS_DRAWN = 6
 
 
 def save_fit(fit: qgrnn.HamiltonianFit, out: PathLike, *, force: bool = False) -> None:
-    """A .json file, or a folder with that, the edge list ``graph.csv`` and two plots."""
+    """A .json file, or a folder with that, ``report.html``, ``terms.csv``, two plots and, for an
+    Ising model, the edge list ``graph.csv``."""
     if Path(out).suffix.lower() == ".json":
         fit.save(out, force=force)
         return
     from qgcore.reports.hamiltonians.figures import plot_costs, plot_graph
+    from qgcore.reports.hamiltonians.page import fit_page
 
     with staged(out, force=force) as draft:
         fit.save(draft / "fit.json")
-        qgrnn.write_ising_graph(fit.graph, draft / "graph.csv")
+        fit_page(fit).save(draft / "report.html")
+        errors = {term.string: term.error for term in fit.terms}
+        qgrnn.write_terms(fit.hamiltonian, draft / "terms.csv", errors=errors)
+        if fit.is_ising:
+            qgrnn.write_ising_graph(fit.graph, draft / "graph.csv")
         _save(draft, graph=plot_graph(fit), cost=plot_costs({"": fit}))
 
 
