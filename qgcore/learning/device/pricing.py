@@ -12,7 +12,7 @@ from qgcore.data import GraphSet
 from qgcore.errors import InputError
 from qgcore.execution import dry_run, refusal
 from qgcore.execution.reuse import grid_scales
-from qgcore.ir import Circuit, Expectation, Probabilities, parameter_names
+from qgcore.ir import Circuit, Expectation, Parameter, Probabilities
 from qgcore.learning.cost import structure_cost
 from qgcore.learning.device.grids import measure_grids
 from qgcore.learning.recipe import Recipe
@@ -155,8 +155,10 @@ class DeviceWork:
     @property
     def _has_weights(self) -> bool:
         (layer,) = self._embedder.circuits
-        used = {name for angle in layer.circuit.angles for name in parameter_names(angle)}
-        return layer.weights.requires_grad and not used.isdisjoint(layer.circuit.weights)
+        return layer.weights.requires_grad and any(
+            isinstance(angle, Parameter) and angle.scale and angle.name in layer.circuit.weights
+            for angle in layer.circuit.angles
+        )
 
     @cached_property
     def _obstacle(self) -> str | None:

@@ -127,6 +127,16 @@ def test_fit_takes_the_same_route(toy, settings, seconds):
     assert (device.budget.spent, model.backend, model.origin["graphs"]) == (seconds, device, 40)
 
 
+def test_structure_and_given_validation_graphs_are_within_the_price(toy):
+    splits = [{"train": list(range(20)), "valid": list(range(20, 30)), "test": list(range(30, 40))}]
+    plan = plan_folds(toy, qgcore.Recipe(structure="quantum", **QUICK), splits=splits)
+    price = qgcore.dry_run(plan.cost, device := Metered(10**6))
+    result = plan.run(device)
+    assert price.qpu_seconds == device.budget.spent > 8 * 45 + 2 * 9
+    assert result.model.history[0].validation_loss is not None
+    assert result.model.origin["held_out"] == splits[0]["test"]
+
+
 def test_too_wide_a_model_is_refused_with_the_width_that_fits(toy):
     device = Metered(ONE_ROUND + 10)
     advice = r"--qubits 2 \(qubits=2\), from 90 QPU.*qfe-frozen\), it fits from 54 QPU"

@@ -29,10 +29,11 @@ def press_ctrl_c_in_job(ibm, number):
     ibm.queue_seconds, ibm.on_sleep = 30, press
 
 
-def test_it_is_priced_beforehand_and_learns(ibm, qg, train):
+def test_it_is_priced_beforehand_and_learns_within_that_very_price(ibm, qg, train):
     dry = qg(*train, "--dry-run", "--json").json
     assert (dry["refusal"], ibm.posts) == (None, 0)
-    result = qg(*train, "--epochs", 40, "--json").json
+    ibm.charge_delay = 20
+    result = qg(*train, "--epochs", 40, "--budget", dry["qpu_seconds"], "--json").json
     assert result["jobs"] == dry["jobs"] == len(ibm.jobs) == result["rounds"] + 2
     assert result["circuits"] == dry["circuits"] == sum(job.circuits for job in ibm.jobs)
     assert ibm.charged <= dry["qpu_seconds"] <= 20
@@ -67,7 +68,7 @@ def test_untrained_weights_are_measured_again_for_the_tests_even_in_a_rerun(ibm,
     assert ibm.jobs[0].result != ibm.jobs[1].result
 
 
-def test_a_model_past_the_budget_sends_nothing_and_the_width_that_is_named_fits(ibm, qg, train):
+def test_a_model_past_the_budget_sends_nothing_and_names_the_width_that_fits(ibm, qg, train):
     wide = *train, "--qubits", 4
     refused, dry = qg(*wide), qg(*wide, "--dry-run", "--json").json
     assert (refused.code, ibm.posts) == (2, 0)
