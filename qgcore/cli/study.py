@@ -73,7 +73,7 @@ def study(
     ] = None,
     trials: Annotated[
         int | None,
-        Option(help="For each arm and fold.", show_default="4; molecules: 3; paper: 200"),
+        Option(help="For each arm and fold.", show_default="4; molecules: 2; paper: 200"),
     ] = None,
     folds: Annotated[int | None, Option(help="Outer folds.", show_default="10; paper: 5")] = None,
     splits: Splits = None,

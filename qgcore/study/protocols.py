@@ -114,7 +114,8 @@ class DefaultProtocol(StudyProtocol):
         settings = {"embedding_noise": 0.0}
         if graphs.all_smiles is None:
             return Usual(embedders, 10, 4, 2, settings)
-        return Usual((*embedders, FINGERPRINT), 10, 3, 1, settings)
+        # Sets of molecules are large, and the recipe needs little tuning on them.
+        return Usual((*embedders, FINGERPRINT), 10, 2, 1, settings)
 
     def space(self, recipe: Recipe) -> dict[str, BaseDistribution]:
         """Close around the recipe, since a few trials cannot explore more."""
