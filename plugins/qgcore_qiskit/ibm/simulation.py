@@ -93,10 +93,10 @@ class NoisyChip:
                 delays[on[0]] = self._chip.seconds(step, on)
             elif name != "barrier":
                 yield step, on
-            elif on[0] in delays:
+            elif delays.keys() & on:
                 zz = {pair: hz for pair, hz in self._zz.items() if set(on).issuperset(pair)}
                 lives = {qubit: coherence(self._target, qubit) for qubit in on}
-                yield Wait(max(delays.pop(qubit) for qubit in on), zz, lives), on
+                yield Wait(max(delays.pop(qubit, 0) for qubit in on), zz, lives), on
 
     def _misread(
         self, bits: np.ndarray, read: Iterable[int], rng: np.random.Generator

@@ -46,6 +46,11 @@ class Wait:
             Channel(pair, transfer_matrix(np.diag([1, 1, 1, np.exp(-1j * phase / n_slices)]))[None])
             for pair, phase in phases.items()
         ]
+        if len(decay) == 2 and turns:  # A lone pair's slices multiply out.
+            both = np.kron(*(relaxation(*self.lives[q], half) for q in turns[0].qubits))
+            whole = np.linalg.matrix_power(both @ turns[0].matrix @ both, n_slices)
+            yield Channel(turns[0].qubits, whole)
+            return
         for _ in range(n_slices):
             yield from (*decay, *turns, *decay)
 

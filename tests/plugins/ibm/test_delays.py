@@ -94,6 +94,14 @@ def test_a_twins_idle_qubits_follow_lindblads_equation(gates):
     assert np.abs(run(circuit)[0] - expected).max() > 0.05
 
 
+def test_a_lone_pair_follows_it_too():
+    backend = get_backend("fake_brisbane", shots=300_000, seed=0, layout=PATCH, mitigation=False)
+    gates = [*turns("ry", 1, HALF), Gate("delay", (1, 0), 60e-6), *turns("rx", HALF, 1)]
+    expected = lindblad(gates, backend.chip.device.properties())
+    found = run(Circuit(4, gates, Probabilities(range(4))), backend=backend)[0]
+    assert found == pytest.approx(expected, abs=0.004)
+
+
 def test_a_circuit_with_a_delay_runs_on_the_qubits_that_it_names():
     backend, seconds = get_backend("fake_fez", shots=20_000, seed=0), 100e-6
     circuit = Circuit(91, [Gate("x", 90), Gate("delay", 90, seconds)], Probabilities(90))
