@@ -72,8 +72,12 @@ def speed() -> None:
         pub = transpiler.run(to_qiskit(circuit)), np.hstack([np.tile(weights, (n_rows, 1)), inputs])
         sample = partial(lambda pub: SamplerV2(fake).run([pub], shots=1024).result(), pub)
         peer = median_seconds(sample, least=2)
-        rows.append((f"{n_rows} × {n_qubits}", *map(duration, (tiles, ours, peer)), ratio(peer, ours)))
-    print_table(["Rows × qubits", "Side by side", "Alone", "The client's FakeBrisbane", "Ratio"], rows)
+        rows.append(
+            (f"{n_rows} × {n_qubits}", *map(duration, (tiles, ours, peer)), ratio(peer, ours))
+        )
+    print_table(
+        ["Rows × qubits", "Side by side", "Alone", "The client's FakeBrisbane", "Ratio"], rows
+    )
 
 
 def readout() -> None:
@@ -143,6 +147,8 @@ def _models(name: str, n_qubits: int) -> Iterator[tuple[qgcore.GraphClassifier, 
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (cost, speed, readout, shrinkage, accuracy)}
+    sections = {
+        section.__name__: section for section in (cost, speed, readout, shrinkage, accuracy)
+    }
     for name in sys.argv[1:] or sections:
         sections[name]()

@@ -35,6 +35,7 @@ from .qfe.structure.transform import AddQuantumPE as AddQuantumPE
 from .qgrnn import Experiment as Experiment
 from .qgrnn import IsingGraph as IsingGraph
 from .qgrnn import Snapshots as Snapshots
+from .qgrnn import characterize as characterize
 from .qgrnn import hide as hide
 from .qgrnn import learn_from_counts as learn_from_counts
 from .qgrnn import learn_hamiltonian as learn_hamiltonian

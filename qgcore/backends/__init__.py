@@ -8,6 +8,7 @@ from qgcore.backends.chips import ChipMap
 from qgcore.backends.lookup import BackendStatus, Provider, get_backend, list_backends
 from qgcore.backends.memory import check_memory
 from qgcore.backends.request import (
+    LEAST_CONTRAST,
     Answer,
     CalibratedCounts,
     CorrectedCounts,
@@ -17,6 +18,7 @@ from qgcore.backends.request import (
 )
 
 __all__ = [
+    "LEAST_CONTRAST",
     "Answer",
     "Backend",
     "BackendStatus",

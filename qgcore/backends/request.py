@@ -9,6 +9,9 @@ from numpy.typing import DTypeLike
 
 from qgcore.ir import Angle, Circuit, Parameter, Prepare
 
+LEAST_CONTRAST = 0.1
+"""A readout whose two flip rates leave less of the signal is past correcting."""
+
 
 @dataclass(frozen=True, eq=False)
 class Request:

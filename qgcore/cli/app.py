@@ -15,6 +15,7 @@ from typer import Exit, Option, Typer, TyperException
 
 from qgcore.cli import (
     backends,
+    characterize,
     compare,
     evolve,
     hiding,
@@ -66,7 +67,7 @@ _add("Classify graphs (QFE)", train.train, predict.predict, study.study, report.
 _add("Circuits", inspect.inspect)
 _add("Learn Hamiltonians (QGRNN)", evolve.evolve, learn.learn, reconstruct.reconstruct)
 _add("Hide messages", hiding.hide, hiding.reveal)
-_add("Backends", backends.backends, compare.compare, jobs.jobs)
+_add("Backends", backends.backends, compare.compare, characterize.characterize, jobs.jobs)
 app.add_typer(plugin.app, name="plugin", rich_help_panel="Backends")
 
 

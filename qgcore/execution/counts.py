@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from qgcore.backends import CalibratedCounts, CorrectedCounts
+from qgcore.backends import LEAST_CONTRAST, CalibratedCounts, CorrectedCounts
+from qgcore.errors import RunError
 
 CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts | CorrectedCounts
 
@@ -74,6 +75,11 @@ def _corrections(answer: CountsAnswer, width: int) -> np.ndarray:
     """For each bit, the matrix that takes the read distribution to the true one."""
     calibrated = isinstance(answer, CalibratedCounts)
     up, down = (answer.flip_rates if calibrated else np.zeros((width, 2))).T  # type: ignore[union-attr]
+    if (contrasts := 1 - up - down).min() < LEAST_CONTRAST:
+        raise RunError(
+            f"The qubit behind measured bit {contrasts.argmin()} cannot tell 0 from 1, so its "
+            "readout is past correcting. Leave it out of the measurement, or ask for Counts."
+        )
     return np.linalg.inv(np.moveaxis(np.array([[1 - up, down], [up, 1 - down]]), 2, 0))
 
 

@@ -1,3 +1,5 @@
+from .chips.characterizing import characterize as characterize
+from .chips.results import Characterization as Characterization
 from .counts.experiment import Experiment as Experiment
 from .counts.learning import learn_from_counts as learn_from_counts
 from .counts.measuring import run_experiment as run_experiment

@@ -13,6 +13,7 @@ _WRITERS = {
     "Study": "study.files:save_study",
     "HamiltonianFit": "hamiltonians.files:save_fit",
     "Reconstruction": "hamiltonians.files:save_reconstruction",
+    "Characterization": "chips:save_characterization",
     "Comparison": "comparison:save_comparison",
     "Inspection": "inspection:save_inspection",
 }
@@ -23,7 +24,7 @@ def save_report(result: Any, out: PathLike | None = None, *, force: bool = False
 
     Args:
         result: What `train`, `run_study`, `learn_hamiltonian`, `learn_from_counts`, `reconstruct`,
-            `compare_backends` or `inspect_circuit` returned.
+            `characterize`, `compare_backends` or `inspect_circuit` returned.
         out: A folder, or a file where the command takes one. A study needs none: its own folder
             is used, and an earlier report there is replaced.
     """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qgcore.backends import Answer, CalibratedCounts, CorrectedCounts
+from qgcore.backends import LEAST_CONTRAST, Answer, CalibratedCounts, CorrectedCounts
 from qgcore.errors import RunError
 from qgcore.execution import frequencies
 from qgcore_qiskit.ibm.packing import Part, calibrated_qubits, shares
@@ -14,8 +14,6 @@ from qgcore_qiskit.ibm.references import unshrunk
 
 Rows = list[dict[str, int]]
 
-LEAST_CONTRAST = 0.1
-"""Below this, a qubit's readout is past correcting."""
 POOR_CONTRAST = 0.5
 """Estimates leave out a tile with such a qubit, unless every tile has one."""
 
@@ -66,6 +64,8 @@ def _answer(part: Part, counts: Rows, rates: dict[int, np.ndarray] | None) -> An
     if rates is None:
         return pooled
     flips = np.array([rates[qubit] for qubit in part.read]).reshape(part.tiles, -1, 2)
+    if part.waits:
+        return CalibratedCounts(pooled, flips[0])
     usable = _usable_tiles(flips, part.read)
     if part.tiles == 1:
         return CalibratedCounts(pooled, flips[0])

@@ -48,6 +48,8 @@ class Part(NamedTuple):
     tiles: int = 1
     known: Sequence[str] = ()
     """The right outcomes of the reference rows, which follow the part's own and cycle in these."""
+    waits: bool = False
+    """Whether it has a delay, and so runs on named qubits, of which some may well be dead."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,15 @@ class Placement:
             needed[part.request][part.start : part.stop] = 0
         edges = [np.flatnonzero(np.diff(rows, prepend=0, append=0)) for rows in needed]
         parts = [
-            Part(index, start, stop, circuit.read, self.sampling.tiles, self._known(circuit))
+            Part(
+                index,
+                start,
+                stop,
+                circuit.read,
+                self.sampling.tiles,
+                self._known(circuit),
+                requests[index].circuit.has_delays,
+            )
             for index, circuit in enumerate(self.circuits)
             for start, stop in edges[index].reshape(-1, 2).tolist()
         ]

@@ -128,6 +128,8 @@ class StandIn:
         """Scales the chance that a two-qubit gate scrambles all the qubits that it is tied to."""
         self.stuck = set()
         """Qubits that read 0, whatever their state."""
+        self.idling = None
+        """What qubits do during a delay, as an `Idling`. By default they do nothing."""
         self.max_result_bits = 250e6
         self.recalibrate = lambda properties: properties
 
@@ -361,21 +363,29 @@ class StandIn:
         else:
             results, values = {}, item.circuit_arguments
         values = values.reshape(prod(item.shape), -1)
-        bits = np.zeros((len(values), shots, item.circuit.num_clbits), bool)
-        pairs = [on for _, on in _steps(item.circuit) if len(on) == 2]
-        for part in _independent_parts(item.circuit):
-            chances, read = _probabilities(item.circuit, part, values)
-            errors = [0.002 * (1 + sum(on) % 7) for on in pairs if on[0] in part]
-            kept = prod(1 - self.gate_errors * error for error in errors)
-            chances = kept * chances + (1 - kept) / chances.shape[1]
-            outcomes = np.array([self._rng.choice(len(row), shots, p=row) for row in chances])
-            for place, (bit, qubit) in enumerate(read.items()):
-                true = outcomes >> place & 1
-                is_misread = self._rng.random(true.shape) < self.flip_rates(qubit)[true]
-                bits[:, :, bit] = 0 if qubit in self.stuck else true ^ is_misread
+        waits = self.idling and "delay" in item.circuit.count_ops()
+        sample = self.idling.sample if waits else self._sample_gates
+        bits, qubits = sample(item.circuit, values, shots, self._rng)
+        rates = np.array([self.flip_rates(qubit) for qubit in qubits])
+        bits ^= self._rng.random(bits.shape) < np.where(bits, rates[:, 1], rates[:, 0])
+        bits &= [qubit not in self.stuck for qubit in qubits]
         results[item.circuit.cregs[0].name] = bits.reshape(*item.shape, shots, -1)
         tensors = {name: CompressedTensorModel.from_numpy(v) for name, v in results.items()}
         return {"results": tensors, "metadata": {}}
+
+    def _sample_gates(self, circuit, values, shots, rng):
+        """(rows, shots, bits), and the qubit behind each bit."""
+        bits, qubits = np.zeros((len(values), shots, circuit.num_clbits), bool), {}
+        pairs = [on for _, on in _steps(circuit) if len(on) == 2]
+        for part in _independent_parts(circuit):
+            chances, read = _probabilities(circuit, part, values)
+            errors = [0.002 * (1 + sum(on) % 7) for on in pairs if on[0] in part]
+            kept = prod(1 - self.gate_errors * error for error in errors)
+            chances = kept * chances + (1 - kept) / chances.shape[1]
+            outcomes = np.array([rng.choice(len(row), shots, p=row) for row in chances])
+            bits[:, :, list(read)] = outcomes[..., None] >> np.arange(len(read)) & 1
+            qubits |= read
+        return bits, [qubits[bit] for bit in sorted(qubits)]
 
 
 _ROUTES = {

@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from plugins.ibm.circuits import device
-from qgcore import InputError, dry_run, get_backend, run
+from qgcore import InputError, RunError, dry_run, get_backend, run
 from qgcore.ir import Circuit, Counts, Gate, Probabilities, gate_matrix
 
 runtime = pytest.importorskip("qiskit_ibm_runtime")
@@ -119,6 +119,13 @@ def test_delays_are_rounded_to_the_devices_clock_and_are_paid_for(ibm):
     price = dry_run(wait, backend).qpu_seconds
     assert wait(backend) == [{"100": 10_000}]
     assert price == np.ceil(ibm.charged) == 20
+
+
+def test_a_dead_qubit_spoils_estimates_but_not_raw_counts(ibm):
+    ibm.stuck, gates = {1}, [Gate("x", 0), Gate("x", 1), Gate("delay", (0, 1), 1e-6)]
+    assert run(Circuit(2, gates, Counts([0, 1])), backend=device()) == [{"10": 256}]
+    with pytest.raises(RunError, match="measured bit 1 cannot tell 0 from 1"):
+        run(Circuit(2, gates, Probabilities([0, 1])), backend=device())
 
 
 def test_what_a_twin_cannot_follow_is_refused():

@@ -1,0 +1,1 @@
+"""Learning a chip's own Hamiltonian from how its idle qubits evolve."""
