@@ -7,11 +7,11 @@ from textwrap import shorten
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qgcore.execution.formulas import Formulas
 from qgcore.execution.observables import distinct_strings
 from qgcore.execution.shapes import Patch, Shape, group_by_shape
+from qgcore.execution.sparse import SparseMatrix
 from qgcore.execution.tracing import Cone, Tracer, connected
 from qgcore.ir import (
     Circuit,
@@ -34,7 +34,7 @@ class Cut(NamedTuple):
     picks: np.ndarray
     """(terms, most factors): each term is the product of these factors, where −1 stands for 1.
     For counts, it is each measured qubit's place among the cones' bits."""
-    shares: csr_array | None = None
+    shares: SparseMatrix | None = None
     """(terms, outputs), unless the terms are the outputs."""
 
 

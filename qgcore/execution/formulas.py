@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qgcore.backends import Gradient
+from qgcore.execution.sparse import SparseMatrix, sparse_matrix
 from qgcore.ir import FUNCTIONS, Angle, Circuit, Expression, Parameter, parameter_names
 
 
 class _Affine(NamedTuple):
     """Values that are each a weighted sum of the table's entries, plus a constant."""
 
-    matrix: csr_array
-    transposed: csr_array
+    matrix: SparseMatrix
+    transposed: SparseMatrix
     offsets: np.ndarray
 
     def __call__(self, table: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ class Formulas:
             starts.append(len(places))
             offsets.append(sum(getattr(term, "offset", term) for term in terms))
         shape = len(offsets), len(self._places)
-        matrix = csr_array((np.array(scales, float), np.array(places, int), starts), shape)
+        matrix = sparse_matrix((np.array(scales, float), np.array(places, int), starts), shape)
         return _Affine(matrix, matrix.T.tocsr(), np.array(offsets, float)[:, None])
 
 

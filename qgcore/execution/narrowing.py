@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qgcore.backends import Backend, Gradient, Request, check_memory
 from qgcore.backends.memory import memory_limit
 from qgcore.errors import InputError
 from qgcore.execution.cones import Cut, TooWide, cut
 from qgcore.execution.plan import Evaluation, Plan, no_pullback
+from qgcore.execution.sparse import sparse_matrix
 from qgcore.ir import Counts, Expectation, Probabilities
 
 # Up to these widths a circuit runs whole. Sampled cones do not share the shots of one run, so
@@ -180,6 +180,6 @@ def _by_factors(
     slopes[:, 1:] *= np.cumprod(picked[:, :-1], axis=1)
     slopes[:, :-1] *= np.cumprod(picked[:, :0:-1], axis=1)[:, ::-1]
     places = picks.ravel() % n_factors, np.arange(picks.size)
-    return csr_array((np.ones(picks.size), places), (n_factors, picks.size)) @ slopes.reshape(
+    return sparse_matrix((np.ones(picks.size), places), (n_factors, picks.size)) @ slopes.reshape(
         picks.size, -1
     )

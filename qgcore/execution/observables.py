@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 
-from scipy.sparse import csr_array
-
+from qgcore.execution.sparse import SparseMatrix, sparse_matrix
 from qgcore.ir import Circuit, Expectation, PauliString, PauliTerm
 
 
-def distinct_strings(measurement: Expectation) -> tuple[list[PauliString], csr_array]:
+def distinct_strings(measurement: Expectation) -> tuple[list[PauliString], SparseMatrix]:
     """The strings, and their coefficients as (strings, observables)."""
     strings: dict[PauliString, int] = {}
     entries = [
@@ -16,11 +15,13 @@ def distinct_strings(measurement: Expectation) -> tuple[list[PauliString], csr_a
         for term in observable or [PauliTerm("", (), 0.0)]
     ]
     values, *places = zip(*entries, strict=True)
-    return list(strings), csr_array((values, places), (len(strings), len(measurement.observables)))
+    return list(strings), sparse_matrix(
+        (values, places), (len(strings), len(measurement.observables))
+    )
 
 
 @lru_cache(maxsize=64)
-def as_strings(circuit: Circuit) -> tuple[Circuit, csr_array]:
+def as_strings(circuit: Circuit) -> tuple[Circuit, SparseMatrix]:
     """The circuit that measures `distinct_strings`, and their coefficients."""
     assert isinstance(circuit.measurement, Expectation)
     strings, shares = distinct_strings(circuit.measurement)
