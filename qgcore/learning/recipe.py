@@ -7,17 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from math import cos, inf, pi
+from math import cos, pi
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from qgcore import registry
-from qgcore.errors import InputError, check_choice, check_count
+from qgcore.errors import InputError, check_choice
 from qgcore.gnn.architecture import CONVOLUTIONS, POOLINGS, Architecture, Convolution
 from qgcore.ir import Ansatz, Circuit, to_dict
+from qgcore.learning.ranges import check_ranges
 from qgcore.qfe.loading import open_circuit
 from qgcore.qfe.own_circuits import as_embedding, usual_measure
-from qgcore.qfe.structure.kinds import KINDS, MAX_STEPS, NO_STRUCTURE, USUAL_STEPS
+from qgcore.qfe.structure.kinds import KINDS, NO_STRUCTURE, USUAL_STEPS
 from qgcore.summaries import plain
 
 if TYPE_CHECKING:
@@ -38,29 +39,10 @@ BATCHES, BATCH_RANGE = 14, (32, 64)
 WARM_UP_FRACTION = 0.2
 MOST_COMPONENTS = 128
 
-_MOST = {
-    "qubits": 1_000,
-    "circuit_layers": 1_000,
-    "structure_steps": MAX_STEPS,
-    "layers": 128,
-    "hidden": 4_096,
-    "epochs": 1_000_000,
-    "patience": 1_000_000,
-    "tries": 100,
-}
 _CIRCUIT_SHAPE = ("qubits", "circuit_layers", "ansatz")
-_OPTIONAL = ("qubits", "epochs", "patience", "weight_decay")
 _TRAINING = (
     "lr", "weight_decay", "batch_size", "epochs", "patience", "label_smoothing", "embedding_noise",
 )  # fmt: skip
-_BELOW = {
-    "dropout": 1,
-    "label_smoothing": 1,
-    "lr": inf,
-    "weight_decay": inf,
-    "feature_noise": inf,
-    "embedding_noise": inf,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,19 +93,7 @@ class Recipe:
     """Likewise for the embeddings: 1/√shots is the noise of sampling them."""
 
     def __post_init__(self) -> None:
-        for name, most in _MOST.items():
-            if (value := getattr(self, name)) is not None or name not in _OPTIONAL:
-                check_count(name, value, most=most)
-        if self.batch_size is not None:
-            check_count("batch_size", self.batch_size, least=2)
-        for name, limit in _BELOW.items():
-            if (value := getattr(self, name)) is None and name in _OPTIONAL:
-                continue
-            if not isinstance(value, Real) or not 0 <= float(value) < limit:
-                allowed = "of at least 0" if limit == inf else f"from 0 to below {limit}"
-                raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
-        if not self.lr:
-            raise InputError("With an lr of 0 nothing would be learned. Use one above 0.")
+        check_ranges(vars(self))
         if self.circuit is not None and not (
             isinstance(self.circuit, Circuit)
             and as_embedding(self.circuit) is self.circuit
