@@ -88,6 +88,8 @@ def refit(
     check_seed(seed)
     graphs, tuned = model.read(data), deepcopy(model)
     tuned.remember(graphs)
+    if not model.task.guess:  # A file of version 1 does not record the class shares.
+        tuned.task = model.task.fitted(model.task.truth(graphs))
     graphs = model.prepare(graphs, embeddings)
     tuned.network.requires_grad_()
     tuned.recipe = model.recipe.retrained(**settings)

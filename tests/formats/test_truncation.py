@@ -27,6 +27,7 @@ def read_message():
 
 STORED = [
     Stored("model-1.safetensors", lambda: load_model("model-1.safetensors"), "predict {} digits"),
+    Stored("model-2.safetensors", lambda: load_model("model-2.safetensors"), "predict {} digits"),
     Stored("study/study.json", lambda: load_study("study"), "report study"),
     Stored("study/optuna.log", lambda: load_study("study"), "report study"),
     Stored("snapshots.npz", lambda: Snapshots.load("snapshots.npz"), "learn {}"),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,22 @@ def test_a_version_1_file_still_predicts_the_same():
     expected = json.loads((SAMPLES / "model-1.json").read_text())
     prediction = load_model(SAMPLES / "model-1.safetensors").predict(expected["tables"])
     np.testing.assert_allclose(prediction.probabilities, expected["probabilities"], atol=1e-5)
+
+
+def test_a_version_1_model_can_be_refitted_and_never_claims_a_held_out_score(tmp_path):
+    model = load_model(SAMPLES / "model-1.safetensors")
+    tables = json.loads((SAMPLES / "model-1.json").read_text())["tables"]
+    graphs = model.read(tables)
+    graphs = replace(graphs, labels=np.arange(len(graphs)) % 2, class_names=model.class_names)
+    qgcore.refit(model, graphs, model.embed(graphs), epochs=1).save(tmp_path / "model")
+    assert "perhaps not held out" in str(load_model(tmp_path / "model").predict(graphs))
+
+
+def test_a_version_2_file_still_predicts_the_same():
+    expected = json.loads((SAMPLES / "model-2.json").read_text())
+    prediction = load_model(SAMPLES / "model-2.safetensors").predict(expected["tables"])
+    np.testing.assert_allclose(prediction.values, expected["values"], atol=1e-5)
+    assert prediction.trained_on.all()
 
 
 def test_a_file_that_is_not_a_whole_model_is_refused(toy_model, tmp_path):
