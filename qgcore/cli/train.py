@@ -48,7 +48,7 @@ def train(
         ),
     ] = None,
     qubits: Annotated[
-        int | None, _setting("The embedder's width.", "one a feature, 2 to 6; paper: up to 4")
+        int | None, _setting("The embedder's width.", "one a feature, 3 to 6; paper: up to 4")
     ] = None,
     circuit_layers: Annotated[int | None, _setting("Layers of the ansatz.", "2")] = None,
     ansatz: Annotated[str | None, _setting("An installed ansatz.", "entangler")] = None,

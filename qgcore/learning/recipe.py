@@ -55,8 +55,8 @@ class Recipe:
 
     protocol: ClassVar[str] = "default"
     usual_qubits: ClassVar[int] = 6
-    fewest_qubits: ClassVar[int] = 2
-    """One qubit answers x as it does −x, so an outlier could pass for an ordinary value."""
+    fewest_qubits: ClassVar[int] = 3
+    """Angles repeat, so on fewer qubits an outlier could pass for an ordinary value."""
     keeps_copies_together: ClassVar[bool] = True
     rescales_embeddings: ClassVar[bool] = True
     circuit_weight_spread: ClassVar[float | None] = 0.3

@@ -66,8 +66,8 @@ def _upgrade(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     tensors |= {"preprocessing.usual_low": -endless, "preprocessing.usual_high": endless}
     if header["recipe"]["protocol"] == "paper":
         return
-    if len(tensors["projection.weight"]) == 1:
-        header["recipe"]["qubits"] = 1  # It had this many by default for a single feature.
+    if (width := len(tensors["projection.weight"])) < Recipe.fewest_qubits:
+        header["recipe"]["qubits"] = width  # Its default was one a feature, however few.
     # Its head began with a batch norm, which at prediction is a gain and a shift.
     names = [name for name in tensors if name.startswith("network.head.")]
     head = {name.removeprefix("network.head."): tensors.pop(name) for name in names}
