@@ -101,6 +101,11 @@ class ResidualNetwork(Network):
         )
         self.gain.copy_(torch.from_numpy(np.hstack([before, before / 2, 1])))
         self.shift[-1] = -logs.mean()
+        if not np.ptp(graphs.features, axis=0).any():
+            # Batch norm would pass on only noise. Nodes that start at 1 sum to their degrees.
+            norm = self.entry[1]
+            nn.init.zeros_(norm.get_parameter("weight"))
+            nn.init.ones_(norm.get_parameter("bias"))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         if self.sees_edges:

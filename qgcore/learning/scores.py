@@ -36,6 +36,8 @@ class MetricScore(NamedTuple):
     target_scores: list[float]
 
     def __str__(self) -> str:
+        if np.isnan(self.score):
+            return "undefined (it needs graphs whose targets differ)"
         score, low, high, baseline = map(figure, (self.score, *self.interval, self.baseline))
         return f"{score} (95% interval {low} to {high}; guessing {baseline})"
 

@@ -1,6 +1,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -110,6 +111,27 @@ def test_paper_protocol_starts_afresh_after_a_short_run(toy, monkeypatch, epochs
     monkeypatch.setattr(fitting.EpochLoop, "run", run)
     qgcore.fit(toy, make_recipe("paper"))
     assert len(set(starts)) == tries
+
+
+def test_the_default_recipe_scales_its_steps_to_the_data():
+    recipe, counts = make_recipe(), [150, 900, 6_000, 40_000]
+    epochs = [recipe.epochs_for(count) for count in counts]
+    steps = [passes * len(recipe.batch_ends(n)) for passes, n in zip(epochs, counts, strict=True)]
+    assert (np.diff(epochs) < 0).all()
+    assert (np.diff(steps) > 0).all()
+    assert recipe.decay_for(steps[-1]) < recipe.decay_for(steps[0])
+    assert make_recipe(weight_decay=0.0).decay_for(100) == 0
+
+
+def test_the_default_recipe_sees_degrees_on_graphs_whose_nodes_are_all_alike():
+    def graphs(sizes):
+        found = [nx.circulant_graph(size, range(1, 2 + size % 2)) for size in sizes]
+        for graph in found:
+            nx.set_node_attributes(graph, 1.0, "x")
+        return load_graphs(found, labels=[size % 2 for size in sizes])
+
+    model = qgcore.fit(graphs(range(8, 48)), make_recipe(**QUICK))
+    assert model.predict(graphs(range(48, 60))).accuracy == 1
 
 
 def test_the_seed_alone_decides_the_model(toy, toy_model):

@@ -168,6 +168,7 @@ def test_a_fold_of_one_class_is_explained_and_not_averaged_in():
     result = qgcore.train(graphs, splits=splits, **QUICK)
     assert result.summary()["fold_scores"] == [None, result.score]
     assert "Fold 1 tests no more than one class" in str(result)
+    assert "ROC-AUC  undefined (it needs graphs" in str(result.folds[0].prediction)
     with pytest.raises(InputError, match="there is no ROC-AUC"):
         qgcore.train(graphs, splits=splits[:1])
 
