@@ -21,6 +21,7 @@ import qgcore
 from loopback import stand_in
 from qgcore.ir import Circuit, Counts, Expectation, Gate, parameters
 from qgcore.learning.splits import make_folds
+from qgcore.testing import check_backend
 from qgcore_qiskit.ibm.mosaic import mosaic
 from qgcore_qiskit.translation import to_qiskit
 from timing import duration, median_seconds, print_table, ratio
@@ -48,7 +49,6 @@ def cost() -> None:
         tiles = len(mosaic(twin.chip, circuit.replace(measurement=counted)).tiles)
         prices = f"{alone.qpu_seconds:.0f}", f"{together.qpu_seconds:.0f}"
         gain, charged = f"{alone.shots / together.shots:.1f}×", f"{ibm.jobs[-1].charged:.1f}"
-        ibm.sleep(60)
         return [device.title(), n_qubits, tiles, gain, *prices, charged]
 
     header = "Fewer executions", "QPU seconds alone", "Side by side", "Charged by the stand-in"
@@ -56,6 +56,14 @@ def cost() -> None:
         ibm.queues = {f"ibm_{device}": 0 for device in DEVICES}
         rows = (row(device, n_qubits) for n_qubits, device in product((4, 6), DEVICES))
         print_table(["Device", "Qubits", "Tiles", *header], rows)
+
+
+def conformance() -> None:
+    """The kit, side by side, on each twin and through the client."""
+    with stand_in() as ibm:
+        ibm.queues, ibm.readout_errors, ibm.gate_errors = {"ibm_kingston": 0}, 0.2, 0.2
+        for name in *(f"fake_{device}" for device in DEVICES), "ibm_kingston":
+            print(check_backend(name, spend=True, budget=600).verdict, flush=True)
 
 
 def speed() -> None:
@@ -148,7 +156,8 @@ def _models(name: str, n_qubits: int) -> Iterator[tuple[qgcore.GraphClassifier, 
 
 if __name__ == "__main__":
     sections = {
-        section.__name__: section for section in (cost, speed, readout, shrinkage, accuracy)
+        section.__name__: section
+        for section in (cost, conformance, speed, readout, shrinkage, accuracy)
     }
     for name in sys.argv[1:] or sections:
         sections[name]()

@@ -22,5 +22,10 @@ def stand_in() -> Iterator[Any]:
         own |= {"HOME": home, "XDG_STATE_HOME": home, "USAGE_DATA_OPT_OUT": "True"}
         # The client fixes this path when it is imported.
         saved = "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE"
-        with patch.dict(os.environ, own | ibm.environment, clear=True), patch(saved, f"{home}/a"):
+        with (
+            patch.dict(os.environ, own | ibm.environment, clear=True),
+            patch(saved, f"{home}/accounts.json"),
+            patch("qgcore_qiskit.ibm.account.sleep", ibm.sleep),
+            patch("qgcore_qiskit.ibm.lifecycle.sleep", ibm.sleep),
+        ):
             yield ibm

@@ -17,6 +17,8 @@ from qgcore_qiskit.ibm.tiles import Tile
 from qgcore_qiskit.translation import REGISTER
 
 MOST_TILE_QUBITS = 12
+MOST_TILE_BITS = 10
+"""Corrections are tables over all of a tile's outcomes."""
 
 
 class Mosaic:
@@ -29,6 +31,8 @@ class Mosaic:
         if self._source.n_qubits > MOST_TILE_QUBITS:
             return
         own = compact(chip.compile(circuit, None).circuit)
+        if own.num_clbits > MOST_TILE_BITS:
+            return
         routes = [r for r in (own, *self._along_a_line(own)) if r.num_qubits <= MOST_TILE_QUBITS]
         options = [(route, chip.floor.tiles(instructions(route))) for route in routes]
         # A tile's worth, in shots, is the square of its signal.

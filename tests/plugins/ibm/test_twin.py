@@ -103,6 +103,18 @@ def test_a_gate_is_never_taken_for_better_than_its_qubits_coherence_allows():
     assert judged[pair].error > 2 * reported["ecr"][pair].error
 
 
+def test_a_wide_part_without_parameters_is_sampled_for_every_row():
+    chain = [Gate("x", 1), *(Gate("cx", (q, q + 1)) for q in range(1, 13))]
+    turn = flips(1, None)
+    circuit = turn.replace(
+        n_qubits=14,
+        operations=[*turn.operations, *chain],
+        measurement=Expectation(["Z" + "I" * 13, "I" * 13 + "Z"]),
+    )
+    values = run(circuit, [[0], [np.pi]], backend=get_backend("fake_kingston", shots=100, seed=0))
+    assert values == pytest.approx(np.array([[1, -1], [-1, -1]]), abs=0.3)
+
+
 def test_a_wide_chain_runs():
     gates = [Gate("x", 0), *(Gate("cx", (q, q + 1)) for q in range(23))]
     circuit = Circuit(24, gates, Expectation.each_qubit("Z", 24))
