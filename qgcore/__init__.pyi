@@ -24,6 +24,7 @@ from .learning.cross_validation import train as train
 from .learning.fitting import fit as fit
 from .learning.fitting import refit as refit
 from .learning.model import GraphClassifier as GraphClassifier
+from .learning.model import GraphModel as GraphModel
 from .learning.model import load_model as load_model
 from .learning.recipe import Recipe as Recipe
 from .learning.recipe import make_recipe as make_recipe
