@@ -10,7 +10,7 @@ import pandas as pd
 
 from qgcore.data.files import File, read_text
 from qgcore.data.tables.layout import COMMENT, TableLayout, find_layout
-from qgcore.data.tables.table import Table
+from qgcore.data.tables.table import Table, name_key
 from qgcore.errors import InputError
 
 MAX_BYTES = 1_000_000_000
@@ -22,7 +22,13 @@ _STRAY = "there is a cell outside the table's columns. Remove it, name its colum
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
-def read_table(path: File, *, header: bool | None = True, expect: Collection[str] = ()) -> Table:
+def read_table(
+    path: File,
+    *,
+    header: bool | None = True,
+    expect: Collection[str] = (),
+    words: Collection[str] = (),
+) -> Table:
     """Read a UTF-8 table, gzipped if its name ends in ``.gz``, however it was saved.
 
     Commas, semicolons, tabs, bars or spaces may separate the cells. Titles above the table, empty
@@ -31,12 +37,20 @@ def read_table(path: File, *, header: bool | None = True, expect: Collection[str
     Args:
         header: Whether a row names the columns. None lets the file decide.
         expect: Names that the header may hold. They tell it from titles and from rows of text.
+        words: Columns that are text even if they look like numbers, such as strings of bits.
     """
-    return parse_table(read_text(path, MAX_BYTES), str(path), header=header, expect=expect)
+    return parse_table(
+        read_text(path, MAX_BYTES), str(path), header=header, expect=expect, words=words
+    )
 
 
 def parse_table(
-    text: str, name: str, *, header: bool | None = True, expect: Collection[str] = ()
+    text: str,
+    name: str,
+    *,
+    header: bool | None = True,
+    expect: Collection[str] = (),
+    words: Collection[str] = (),
 ) -> Table:
     """`read_table` for text in memory, which errors call ``name``.
 
@@ -52,7 +66,9 @@ def parse_table(
         )
     first_line, data = text.count("\n", 0, layout.start) + 1, _encoded_rows(text, layout)
     del text  # Parsing needs the memory.
-    cells = _parse(data, layout, name, first_line).dropna(how="all")
+    keys = set(map(name_key, words))
+    kinds = {index: "str" for index, column in enumerate(layout.names) if name_key(column) in keys}
+    cells = _parse(data, layout, name, first_line, dtype=kinds or None).dropna(how="all")
     has_padding = re.search(rf'0(?<=[{layout.separator}\s"]0)\d'.encode(), data)
     filled = [index for index, count in enumerate(cells.count()) if count]
     names = layout.names
@@ -112,6 +128,8 @@ def _parse(data: bytes, layout: TableLayout, name: str, line: int, **options: An
             float_precision="round_trip",
             **options,
         )
+    except OverflowError as error:
+        raise InputError(f"{name} has a number of over 300 digits. Correct it.") from error
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
             raise InputError(f"{name}, line {line + int(found[1]) - 2}: {_STRAY}") from error

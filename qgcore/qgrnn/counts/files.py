@@ -66,7 +66,7 @@ def read_counts(
     if isinstance(source, pd.DataFrame):
         table = Table.from_frame(source, "the table")
     else:
-        table = read_table(source, expect=[*COLUMNS[1:-1], _ORIGIN])
+        table = read_table(source, expect=[*COLUMNS[1:-1], _ORIGIN], words=COLUMNS[1:-1])
     if not table.find(*COLUMNS):
         raise InputError(
             f"{table.name} is not a table of counts, which has the columns {', '.join(COLUMNS)}. "

@@ -42,3 +42,10 @@ def test_a_row_above_the_header_is_not_a_title(tmp_path):
     (path := tmp_path / "counts.csv").write_text(f"{row}{HEADER}{row}")
     with pytest.raises(InputError, match="line 1"):
         Experiment.load(path)
+
+
+@pytest.mark.parametrize("outcome", ["-0", "1" * 400], ids=["minus zero", "past any float"])
+def test_bits_are_never_read_as_a_number(tmp_path, outcome):
+    bases, bits = "Z" * len(outcome), "1" * len(outcome)
+    (path := tmp_path / "counts.csv").write_text(f"{HEADER}0.1,{bases},{bits},{bases},{outcome},5")
+    assert Experiment.load(path).to_frame()["outcome"].tolist() == [outcome]
