@@ -49,7 +49,7 @@ def plot_hamiltonians(pairs: Mapping[str, tuple[IsingGraph, HamiltonianFit]]) ->
 
 def plot_graph(fit: HamiltonianFit) -> Figure:
     """The learned graph and, below it, every term with its 95% interval."""
-    places = layout(fit.model.n_nodes, fit.edges)
+    places = layout(fit)
     across, down = np.ptp(places, axis=0) + 1.1
     inches = min(1.5, 10 / across, 10 / down)
     with styled_figure(12, inches * down + 4) as figure:

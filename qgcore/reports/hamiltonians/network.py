@@ -7,20 +7,22 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import CenteredNorm
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 
 from qgcore.qgrnn import HamiltonianFit
 from qgcore.qgrnn.fitting.results import Term
 from qgcore.reports.style import COLORS, INK, MUTED
 
 MOST_LABELLED, MOST_RELAXED, MOST_NAMED_TICKS = 200, 300, 60
-PALETTE = "coolwarm"
+# Pale enough at both ends for a number to be read on it.
+PALETTE = LinearSegmentedColormap.from_list("signed", ["#5b9bd5", "#f4f4f4", "#f0804a"])
 
 
-def layout(n_nodes: int, edges: list[tuple[int, int]]) -> np.ndarray:
+def layout(fit: HamiltonianFit) -> np.ndarray:
     """A place for each node, with neighbours about 1 apart and separate parts side by side."""
+    n_nodes = fit.model.n_nodes
     graph: nx.Graph = nx.empty_graph(n_nodes)
-    graph.add_edges_from(edges)
+    graph.add_edges_from(_drawn_edges(fit))
     parts = [_laid_out(graph.subgraph(own)) for own in nx.connected_components(graph)]
     sizes = [np.ptp(list(part.values()), axis=0) + 1 for part in parts]
     width = max(*(size[0] for size in sizes), np.sqrt(2 * sum(size.prod() for size in sizes)))
@@ -32,6 +34,11 @@ def layout(n_nodes: int, edges: list[tuple[int, int]]) -> np.ndarray:
         places[list(part)] = own - own.min(axis=0) + corner
         corner, height = corner + np.array([size[0], 0]), max(height, size[1])
     return places * [1, -1]
+
+
+def _drawn_edges(fit: HamiltonianFit) -> list[tuple[int, int]]:
+    """A lattice that was given is drawn whole, however weak some of its couplings are."""
+    return fit.edges if fit.model.is_complete else list(fit.model.edges)
 
 
 def _laid_out(part: nx.Graph) -> dict[int, np.ndarray]:
@@ -70,17 +77,19 @@ def draw_network(axes: Axes, fit: HamiltonianFit, places: np.ndarray, inches: fl
         LineCollection(lines.get_segments(), colors=MUTED, linewidths=min(5, 7 * inches) + 0.6)
     )
     axes.add_collection(lines)
-    size = min(24, 24 * inches) ** 2
+    weak = [places[list(edge)] for edge in sorted(set(_drawn_edges(fit)) - set(fit.edges))]
+    axes.add_collection(LineCollection(weak, colors=MUTED, linewidths=0.6, linestyles=":"))
+    size = min(24, 28 * inches) ** 2
     style: dict = {"cmap": PALETTE, "norm": CenteredNorm(), "edgecolors": INK, "linewidths": 0.5}
     dots = axes.scatter(*places.T, s=size, c=values, zorder=3, **style)
     for colored, name in [(dots, "Nodes"), *[(lines, "Edges")] * bool(edges)]:
         axes.figure.colorbar(colored, ax=axes, label=name, shrink=0.5, pad=0.01, fraction=0.02)
-    axes.set(aspect="equal", xlim=_span(places[:, 0]), ylim=_span(places[:, 1]))
+    axes.set(aspect="equal", anchor="C", xlim=_span(places[:, 0]), ylim=_span(places[:, 1]))
     axes.set_axis_off()
     if len(places) > MOST_LABELLED:
         return
     text: dict = {"ha": "center", "va": "center", "size": np.clip(11 * inches, 5, 9), "zorder": 4}
-    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.4, "alpha": 0.85}
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.4, "alpha": 0.95}
     has_letters = len({term.pauli for term in fit.terms}) > 2
     for node, place in enumerate(places):
         axes.annotate(str(node), place, weight="bold", **text)
@@ -93,7 +102,13 @@ def draw_network(axes: Axes, fit: HamiltonianFit, places: np.ndarray, inches: fl
             if len(edges) < 2 * len(places)
             else 0.6 * places[i] + 0.4 * places[j]
         )
-        axes.annotate(_brief(term, has_letters), place, bbox=box, **text)
+        across, up = places[j] - places[i]
+        angle = (np.degrees(np.arctan2(up, across)) + 90) % 180 - 90
+        beside = (3 + text["size"] / 2) * np.array(
+            [-np.sin(np.radians(angle)), np.cos(np.radians(angle))]
+        )
+        label = _brief(term, has_letters)
+        axes.annotate(label, place, beside, textcoords="offset points", rotation=angle, **text)
 
 
 def draw_intervals(axes: Axes, fit: HamiltonianFit) -> None:

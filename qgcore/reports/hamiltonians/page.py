@@ -23,12 +23,13 @@ def fit_page(fit: HamiltonianFit) -> Page:
     page.verdict(f"{fit.status.capitalize()}. {fit.message}", _TONES.get(fit.status, "neutral"))
 
     page.heading("The graph")
-    places = layout(n, fit.edges)
+    places = layout(fit)
     across, down = np.ptp(places, axis=0) + 1.1
     inches = min(1.5, (WIDTH - 1.4) / across, 11 / down)
     caption = (
         "Each node and each significant edge has the colour and the value of its strongest term. "
-        "A bracket holds one standard error in the last digit: 0.53(2) is 0.53 ± 0.02."
+        "A bracket holds one standard error in the last digit: 0.53(2) is 0.53 ± 0.02. "
+        "A dotted edge is not told from zero."
     )
     with page.figure(caption, WIDTH, max(2, inches * down + 0.2)) as figure:
         draw_network(figure.subplots(), fit, places, inches)
