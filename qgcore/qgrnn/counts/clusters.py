@@ -106,9 +106,12 @@ class Clusters:
         ran = np.where(
             settings.steps > 0, [settings.orders, settings.steps], np.array(exact)[:, None]
         )
-        schedules, pullbacks = list(map(Schedule._make, ran.T.tolist())), []
-        for schedule in dict.fromkeys(schedules):
-            rows = np.flatnonzero([other == schedule for other in schedules])
+        kinds, pullbacks = ran[0] + 8 * ran[1], []
+        for first in np.unique(kinds, return_index=True)[1]:
+            schedule, rows = (
+                Schedule(*ran[:, first].tolist()),
+                np.flatnonzero(kinds == kinds[first]),
+            )
             for terms, read, views, nodes in self.shapes:
                 cells = slice(None), views[:, None], rows
                 inputs = np.empty((n_models, len(views), len(rows), terms.size + 4 * terms.n_nodes))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qgcore.errors import InputError, check_choice
-from qgcore.qgrnn.counts.settings import BIT_ORDERS, BITS, LOST, BitOrder, Settings, digits
+from qgcore.qgrnn.counts.settings import BITS, LOST, BitOrder, Settings, digits
+from qgcore.qgrnn.fitting.results import BIT_ORDERS
 from qgcore.storage import PathLike
 from qgcore.summaries import counted
 

@@ -30,7 +30,9 @@ DISTINCT_PHASE = 0.15
 class LocalSearch(CountsSearch):
     """It descends in narrow clusters. Wide ones run forwards only, and correct their chances."""
 
-    GROWTH, ITERATIONS, ROUGH_ITERATIONS, PRECISION = 2.0, 15, 12, 0.15
+    # With one start for so many spins, a first window that left any open would mislead some.
+    FIRST_SETTINGS, GROWTH = 15, 1.6
+    ITERATIONS, ROUGH_ITERATIONS, PRECISION = 15, 12, 0.15
 
     def start(self, guess: np.ndarray | None = None, strengths: Strengths | None = None) -> None:
         """``strengths`` guess at the couplings. By default they are all alike."""
@@ -83,8 +85,10 @@ class LocalSearch(CountsSearch):
         for image in self.rng.permutation(near.points[is_distant])[:NEAR_MIRRORS]:
             self._compare(image)
         if is_wide and model.settings.times.any():
-            is_suspect = model.membership.T @ (estimate.goodness.by_view > 1) > 0
-            is_suspect |= estimate.explains or not is_suspect.any()
+            is_suspect = self._worst(estimate) | estimate.explains
+            if not estimate.explains:
+                is_unsure = model.terms.touching(is_suspect)
+                self._compare(self._carry(np.where(is_unsure, 0, self._anchor)[None]).points[0])
             changes = cycle([self._redrawn, self._negated, self._one_negated])
             for change in islice(changes, SCANT_SHAKES if estimate.explains else SHAKES):
                 self._compare(change(model.terms.touching(self._scattered(is_suspect))))
@@ -177,6 +181,11 @@ class LocalSearch(CountsSearch):
         if (is_close := among(np.abs(theirs - ours) < margins) & is_other).any():
             losers = np.where(abs(other - self._anchor) > abs(before - self._anchor), other, before)
             self._rival = np.where(is_close, losers, np.nan if self._rival is None else self._rival)
+
+    def _worst(self, estimate: Estimate) -> np.ndarray:
+        """For each node, whether it is in a view whose misfit stands out."""
+        scatter = estimate.goodness.by_view
+        return self.model.membership.T @ (scatter >= np.sqrt(scatter.max())) > 0
 
     def _scattered(self, is_suspect: np.ndarray) -> np.ndarray:
         """Some suspects at random, of which no two have a neighbour in common."""

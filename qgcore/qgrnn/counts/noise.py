@@ -111,5 +111,6 @@ class CountsNoise:
 
 def _halves(parities: np.ndarray, qubit: int) -> tuple[np.ndarray, np.ndarray]:
     """Views of the parities without the qubit, and with it."""
-    split = parities.reshape(*parities.shape[:2], 2**qubit, 2, -1, parities.shape[-1])
+    models, views, size, columns = parities.shape
+    split = parities.reshape(models, views, 2**qubit, 2, size >> qubit + 1, columns)
     return split[:, :, :, 0], split[:, :, :, 1]

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from qgcore.errors import InputError, check_choice
 from qgcore.qgrnn.counts.files import COLUMNS
-from qgcore.qgrnn.counts.settings import BIT_ORDERS, BITS, spelt
+from qgcore.qgrnn.counts.settings import BITS, spelt
+from qgcore.qgrnn.fitting.results import BIT_ORDERS
 from qgcore.qgrnn.hamiltonians.ising import as_numbers
 
 

@@ -16,7 +16,6 @@ from qgcore.qgrnn.counts.symmetries import mirrors, windings
 from qgcore.qgrnn.fitting.descent import Descent, minimize
 from qgcore.qgrnn.hamiltonians.terms import Edge
 
-FIRST_SETTINGS = 5
 ROUGH_ACCURACY = 0.1
 ROUNDS = 5
 FEW_SETTINGS, HEAVY_NOISE = 40, 0.25
@@ -35,7 +34,9 @@ PLAUSIBLE = 10.0
 class CountsSearch(ABC):
     """Keeps every minimum that it has polished in ``points``, the likeliest first."""
 
-    GROWTH, ITERATIONS, ROUGH_ITERATIONS = 1.4, 60, 25
+    FIRST_SETTINGS, GROWTH = 5, 1.4
+    """Of the windows of time."""
+    ITERATIONS, ROUGH_ITERATIONS = 60, 25
     PRECISION = 0.02
     """A polish ends within this share of a standard error."""
     RIVAL_LOSS = 9.0
@@ -172,7 +173,7 @@ class CountsSearch(ABC):
 
     def _windows(self) -> Iterator[int]:
         times = self.model.settings.times
-        count = min(len(times), int(np.sum(times == 0)) + FIRST_SETTINGS)
+        count = min(len(times), int(np.sum(times == 0)) + self.FIRST_SETTINGS)
         count = int(np.searchsorted(times, times[count - 1], side="right"))
         yield count
         while count < len(times):

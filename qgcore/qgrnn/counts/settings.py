@@ -12,11 +12,6 @@ LOST = 2
 """The outcome of a qubit that was lost, or not measured."""
 
 BitOrder = Literal["qgcore", "qiskit", "qiskit-outcomes"]
-BIT_ORDERS = {
-    "qgcore": "qubit 0 is leftmost",
-    "qiskit": "qubit 0 is rightmost",
-    "qiskit-outcomes": "qubit 0 is rightmost in outcomes, and leftmost in settings",
-}
 
 
 class Settings(NamedTuple):

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from qgcore.ir import PauliString, PauliSum
-from qgcore.qgrnn.counts.settings import BIT_ORDERS
 from qgcore.qgrnn.hamiltonians.ising import IsingGraph
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
 from qgcore.storage import PathLike, staged, stamp
@@ -17,6 +16,12 @@ from qgcore.summaries import plain, table
 
 Status = Literal["converged", "approximate", "unexplained", "undetermined", "ambiguous"]
 Rows = tuple[list[str], list[list[str]]]
+
+BIT_ORDERS = {
+    "qgcore": "qubit 0 is leftmost",
+    "qiskit": "qubit 0 is rightmost",
+    "qiskit-outcomes": "qubit 0 is rightmost in outcomes, and leftmost in settings",
+}
 
 MOST_NODES_AS_MATRIX = 200
 """Past this, `HamiltonianFit.summary` gives the couplings only among the terms."""

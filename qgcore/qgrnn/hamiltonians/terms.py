@@ -217,7 +217,9 @@ def walsh(values: np.ndarray, axis: int = 0) -> np.ndarray:
     while left > 1:  # Four qubits to a pass over the values.
         size = min(left, 16)
         left, after = left // size, after // size
-        values = (_SIGNS[:size, :size] @ values.reshape(-1, size, after)).reshape(values.shape)
+        values = (
+            _SIGNS[:size, :size] @ values.reshape(values.size // (size * after), size, after)
+        ).reshape(values.shape)
     return values
 
 

@@ -1,0 +1,59 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from qgcore import InputError, PauliSum, get_backend
+from qgcore.qgrnn import Experiment, IsingGraph, learn_from_counts, run_experiment
+
+LINE = list(pairwise(range(7)))
+
+
+def test_errors_allow_for_the_overlap(lab):
+    scores = []
+    for _ in range(6):
+        truth = lab.random_terms(7, LINE, "XZ", ["ZZ"])
+        counts = lab.counts(truth, noise=(0, 0.01, 0.04))
+        fit = learn_from_counts(counts, transverse=True, edges="line", marginals=True)
+        assert fit.converged, fit.message
+        scores += [*lab.scores(fit, truth)]
+    assert np.std(scores) == pytest.approx(1, abs=0.17)
+
+
+def test_edges_are_found_and_a_planted_term_is_named(lab):
+    edges = [(0, 4), (1, 2), (2, 5), (4, 5)]
+    truth = lab.random_terms(6, edges, "XZ", ["ZZ"])
+    truth |= {name: np.sign(v) * 0.2 + v for name, v in truth.items() if name.count("Z") == 2}
+    assert learn_from_counts(lab.counts(truth), transverse=True, marginals=True).edges == edges
+    planted = lab.counts(truth | {"IXYIII": 0.4})
+    fit = learn_from_counts(planted, transverse=True, edges=edges, marginals=True)
+    assert fit.status == "unexplained"
+    assert (fit.omitted[0]["pauli"], fit.omitted[0]["qubits"]) == ("XY", (1, 2))
+
+
+def test_times_too_long_for_the_clusters(lab, monkeypatch):
+    monkeypatch.setattr("qgcore.qgrnn.counts.local_search.MOST_WIDTH", 6)
+    counts = lab.counts(lab.random_terms(7, LINE), np.linspace(0.05, 2, 40), shots=20_000)
+    fit = learn_from_counts(counts, terms="xyz", edges="line", marginals=True, nuisances="none")
+    assert fit.status == "undetermined"
+    assert "times are too long" in fit.message
+
+
+def test_a_wide_experiment_on_a_matrix_product_state(lab, tmp_path):
+    pytest.importorskip("qiskit_aer")
+    couplings = np.diag(lab.rng.uniform(-1, 1, 69), 1)
+    graph = IsingGraph(lab.rng.uniform(-2, 2, 70), couplings + couplings.T)
+    backend = get_backend("qiskit:matrix_product_state", shots=20, seed=0)
+    run_experiment(graph, backend, 3, steps=1, max_time=1e-4).save(path := tmp_path / "counts.csv")
+    counts = Experiment.load(path)
+    _, prepared, bits, measured, *_ = counts.settings.take(counts.sources)
+    assert (counts.outcomes == bits)[prepared == measured].all()
+    with pytest.raises(InputError, match="full likelihood takes up to 16"):
+        learn_from_counts(counts, marginals=False)
+
+
+def test_qubits_that_no_term_touches():
+    h = PauliSum([("X", 0, 1.0), ("ZZ", (0, 1), 0.7), ("Y", 1, 0.5)], 4)
+    counts = run_experiment(h, get_backend(shots=1000, seed=0))
+    fit = learn_from_counts(counts, terms=h, marginals=True)
+    assert fit.coefficients == pytest.approx([1, 0.7, 0.5], abs=0.06)
