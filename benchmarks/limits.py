@@ -235,15 +235,40 @@ def counts(n_nodes: int, settings: int, steps: int = 1) -> qgcore.Experiment:
     return qgcore.run_experiment(IsingGraph.random(n_nodes, seed=0), backend, settings, steps=steps)
 
 
-@trial("Nodes of counts", 16, "Measure, save and learn, 60 settings")
+@trial("Nodes of a full likelihood", 16, "Measure, save and learn, 60 settings")
 def _(size: int) -> Work:
-    return lambda: (counts(size, 60).save("counts.csv"), qgcore.learn_from_counts("counts.csv"))
+    def work() -> None:
+        counts(size, 60).save("counts.csv")
+        qgcore.learn_from_counts("counts.csv", marginals=False)
+
+    return work
 
 
-@trial("Settings × 2ⁿ of counts", 2**24, "Measure, save and load, 12 nodes")
+def idle_spins(n_spins: int, settings: int) -> Work:
+    """Spins that stay as they were prepared, which is quick to make and as much to fit."""
+    rng = np.random.default_rng(0)
+    bases, bits, results = [], [], []
+    for _ in range(settings):
+        bases.append("".join(rng.choice(list("XYZ"), n_spins)))
+        bits.append("".join(rng.choice(list("01"), n_spins)))
+        results.append({bits[-1]: 100})
+
+    def work() -> None:
+        setting = np.linspace(0.01, 0.5, settings), bases, bits, bases
+        experiment = qgcore.Experiment.from_results(results, *setting, bit_order="qgcore")
+        qgcore.learn_from_counts(experiment, terms="diagonal", edges="line")
+
+    return work
+
+
+@trial("Qubits of counts", 2_000, "`learn_from_counts`, a line at 60 settings")
 def _(size: int) -> Work:
-    settings = -(-size // 2**12)
-    return lambda: (counts(12, settings).save("counts.csv"), qgcore.Experiment.load("counts.csv"))
+    return idle_spins(size, 60)
+
+
+@trial("Settings × qubits of counts", 500_000, "`learn_from_counts`, a line of 100")
+def _(size: int) -> Work:
+    return idle_spins(100, -(-size // 100))
 
 
 @trial("Trotter steps to run", 1_000, "Measure and learn, 4 nodes")
