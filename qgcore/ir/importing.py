@@ -38,7 +38,7 @@ class CircuitBuilder:
         self._phases += unitary.phases
         check_size(len(self._operations))
 
-    def wait(self, qubits: Iterable[int], seconds: float) -> None:
+    def wait(self, qubits: Iterable[int], seconds: Angle) -> None:
         """A delay, which joins an equal one just before it on other qubits.
 
         It means nothing to a qubit that is still in |0⟩, or has been measured.

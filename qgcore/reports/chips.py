@@ -46,7 +46,7 @@ def plot_chip(result: Characterization) -> Figure:
     top = np.nanmax([1.0, *sizes])
     scale = ScalarMappable(Normalize(0, top), colormaps["viridis"])
     with styled_figure(13, 9.5) as figure:
-        upper, lower = figure.subfigures(2, 1, height_ratios=[2.2, 1])
+        upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=[2.2, 1])[:, 0]
         measured, reported = upper.subplots(1, 2)
         _draw_chip(measured, chip, result.zz_khz, np.isnan(result.detuning_khz), scale)
         _draw_chip(reported, chip, result.reported_khz, ~chip.is_offered, scale)
@@ -67,7 +67,9 @@ def _draw_chip(
     axes.add_collection(LineCollection(list(ends[is_known]), colors=colours, linewidths=6))
     axes.add_collection(LineCollection(list(ends[~is_known]), colors=MUTED, linestyles=":"))
     faces = np.where(is_dead, "#f4b6a0", "white")
-    axes.scatter(*places.T, s=170, c=faces, edgecolors=INK, linewidths=0.5, zorder=3)
+    axes.scatter(
+        places[:, 0], places[:, 1], s=170, c=faces, edgecolors=INK, linewidths=0.5, zorder=3
+    )
     for qubit, place in zip(chip.qubits, places, strict=True):
         axes.annotate(str(qubit), place, ha="center", va="center", size=5.5)
     axes.invert_yaxis()
@@ -78,7 +80,7 @@ def _draw_comparisons(panels: np.ndarray, result: Characterization) -> None:
     """With 95% intervals."""
     zz, detuning, t2 = panels
     style = {"fmt": "o", "ms": 3, "color": COLORS[0], "elinewidth": 0.7}
-    if np.isnan(result.reported_khz).mean() > 0.5 if len(result.couplers) else False:
+    if 2 * np.isnan(result.reported_khz).sum() > len(result.couplers):
         zz.errorbar(range(len(result.couplers)), result.zz_khz, 1.96 * result.error_khz, **style)
         zz.set(title="ZZ", xlabel="Coupler", ylabel="Measured, kHz")
     else:

@@ -20,7 +20,7 @@ POOR_CONTRAST = 0.5
 
 class Measured(NamedTuple):
     part: Part
-    answer: Answer
+    answer: Rows | CalibratedCounts | CorrectedCounts
 
 
 def tally(bits: Sequence[np.ndarray], job: Sequence[Part], shots: int) -> list[Rows]:
@@ -46,7 +46,7 @@ def decode(job: Sequence[Part], counts: Sequence[Rows]) -> list[Measured]:
 def join(pieces: Sequence[Measured]) -> Answer:
     """One request's answer, from those of its parts in order."""
     answers = [piece.answer for piece in pieces]
-    rows = [row for answer in answers for row in getattr(answer, "counts", answer)]
+    rows = [row for own in answers for row in (own if isinstance(own, list) else own.counts)]
     if any(isinstance(answer, CorrectedCounts) for answer in answers):
         width = len(next(iter(rows[0])))
         return CorrectedCounts(rows, np.vstack([frequencies(own, width) for own in answers]))
@@ -57,7 +57,9 @@ def join(pieces: Sequence[Measured]) -> Answer:
     return CalibratedCounts(rows, np.average([own.flip_rates for own in calibrated], 0, sizes))
 
 
-def _answer(part: Part, counts: Rows, rates: dict[int, np.ndarray] | None) -> Answer:
+def _answer(
+    part: Part, counts: Rows, rates: dict[int, np.ndarray] | None
+) -> Rows | CalibratedCounts | CorrectedCounts:
     n_rows = part.stop - part.start
     tiles = [counts[tile :: part.tiles] for tile in range(part.tiles)]
     pooled = [_pooled(row) for row in zip(*(tile[:n_rows] for tile in tiles), strict=True)]

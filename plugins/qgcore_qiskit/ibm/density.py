@@ -33,7 +33,7 @@ def probabilities(channels: Iterable[Channel], read: Sequence[int], rows: int) -
             return (matrix if len(matrix) == 1 else matrix[start : start + size]).astype(np.float32)
 
         # A qubit joins the state when it is first needed, and ``order`` names the state's axes.
-        state, order = np.ones((min(size, rows - start), 1), np.float32), []
+        state, order = np.ones((min(size, rows - start), 1), np.float32), list[int]()
         ends = [Channel((q,), _TO_OUTCOMES @ last.get(q, np.eye(4)[None])) for q in qubits]
         for on, matrix in [*blocks, *ends]:
             for qubit in on:

@@ -214,11 +214,9 @@ def _evaluated(angle: float | ParameterExpression, bound: dict[Any, np.ndarray])
     """An angle in each row, or once if all rows share it. Transpiling keeps angles affine."""
     if not isinstance(angle, ParameterExpression):
         return np.array([angle], float)
-    values = float(angle.bind(dict.fromkeys(angle.parameters, 0))) + sum(
-        float(np.real(angle.gradient(parameter))) * bound[parameter]
-        for parameter in angle.parameters
-    )
-    values = np.atleast_1d(values)
+    values = np.array([float(angle.bind(dict.fromkeys(angle.parameters, 0)))])
+    for parameter in angle.parameters:
+        values = values + float(np.real(angle.gradient(parameter))) * bound[parameter]
     return values[:1] if (values == values[0]).all() else values
 
 

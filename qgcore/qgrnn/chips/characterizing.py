@@ -45,13 +45,13 @@ def characterize(backend: str | Backend) -> Characterization:
         )
         return np.array([1 / rate, error / rate**2])
 
+    zz, zz_errors = 1e3 * spread(found.zz, is_offered, MOST_ERROR_MHZ)
+    detunings, detuning_errors = 1e3 * spread(found.detuning, chip.is_offered, MOST_ERROR_MHZ)
+    (t2, t2_errors), (t1, t1_errors) = lifetime(found.decoherence), lifetime(found.relaxation)
     return Characterization(
         backend.name,
         chip,
-        *1e3 * spread(found.zz, is_offered, MOST_ERROR_MHZ),
-        *1e3 * spread(found.detuning, chip.is_offered, MOST_ERROR_MHZ),
-        *lifetime(found.decoherence),
-        *lifetime(found.relaxation),
+        *(zz, zz_errors, detunings, detuning_errors, t2, t2_errors, t1, t1_errors),
         qpu_seconds=backend.usage.qpu_seconds - before,
         is_twin=not backend.capabilities.costs_money,
         experiment=experiment,

@@ -59,8 +59,10 @@ def idle_settings(graph: nx.Graph, times: np.ndarray) -> Settings:
         (time, np.where(is_probe, X, Z), is_excited.astype(int), np.where(is_probe, basis, Z))
         for time, (is_probe, is_excited), basis in product(times, _patterns(graph), (X, Y))
     ]
-    columns = map(np.array, zip(*rows, strict=True))
-    return Settings(*columns, np.zeros(len(rows), int), np.full(len(rows), 2))
+    waits, prepared, bits, measured = map(np.array, zip(*rows, strict=True))
+    return Settings(
+        waits, prepared, bits, measured, np.zeros(len(rows), int), np.full(len(rows), 2)
+    )
 
 
 def _patterns(graph: nx.Graph) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -93,7 +93,7 @@ def _with_sure_neighbours(
 
 def _fit(experiment: Experiment, edges: list[tuple[int, ...]]) -> np.ndarray:
     """The values and errors of each ζ, and then of each Δ, each 1/T2 and each 1/T1."""
-    nodes = [(node,) for node in range(experiment.n_nodes)]
+    nodes: list[tuple[int, ...]] = [(node,) for node in range(experiment.n_nodes)]
     strings = [PauliString("Z" * len(on), tuple(sorted(on))) for on in nodes + edges]
     neighbours: list[dict[int, float]] = [{} for _ in nodes]
     for first, second in edges:

@@ -88,4 +88,4 @@ def find_peaks(experiment: Experiment, edges: list[tuple[int, ...]]) -> Peaks:
 
 def _peak(likelihoods: np.ndarray, grid: np.ndarray) -> tuple[float, bool]:
     near = np.flatnonzero(likelihoods > likelihoods.max() - RIVAL_LOSS)
-    return grid[likelihoods.argmax()], np.ptp(near) < len(near) < len(grid) / 2
+    return grid[likelihoods.argmax()], int(np.ptp(near)) < len(near) < len(grid) / 2
