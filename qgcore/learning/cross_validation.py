@@ -23,7 +23,7 @@ from qgcore.execution import check_worst_case
 from qgcore.learning.cost import embedding_cost, fit_cost
 from qgcore.learning.device.pricing import DeviceWork
 from qgcore.learning.device.rounds import fit_in_rounds, predict_afresh
-from qgcore.learning.epochs import PROGRESS, one_thread, suits_one_thread
+from qgcore.learning.epochs import PROGRESS, is_light, one_thread, suits_one_thread
 from qgcore.learning.fit_plan import FitPlan
 from qgcore.learning.fitting import fit, get_device, seeded_backend, with_validation
 from qgcore.learning.folds import CrossValidation, Fold
@@ -41,8 +41,6 @@ from qgcore.storage import PathLike
 FOLDS = 5
 NODE_EPOCHS_FOR_PROCESSES = 500_000
 """A shorter fit takes little longer than a process does to import torch."""
-MOST_BYTES_TO_COPY = 100 * 2**20
-"""Each process holds the graphs several times over, so larger sets stay in one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +137,7 @@ class FoldPlan:
         is_portable = is_named and backend.capabilities.copyable and not backend.shots
         # A fresh process starts in single precision, and a daemon may start none.
         can_start = torch.get_default_dtype() == torch.float32 and not current_process().daemon
-        is_light = graphs.features.nbytes + graphs.edge_features.nbytes <= MOST_BYTES_TO_COPY
-        if not (is_long and is_small and is_light and is_portable and can_start):
+        if not (is_long and is_small and is_light(graphs) and is_portable and can_start):
             return 1
         rounds = ceil(fits / min(get_num_threads(), room_for_processes()))
         return ceil(fits / rounds)
@@ -172,8 +169,9 @@ class FoldPlan:
 
     def _fit(self, index: int, backend: Backend) -> GraphModel:
         split = self.fits[index]
+        is_all = len(split.train) == len(self.graphs)
         model = fit(
-            self.graphs.subset(split.train),
+            self.graphs if is_all else self.graphs.subset(split.train),
             self._recipe_for(split),
             task=self.task,
             validation=None if split.valid is None else self.graphs.subset(split.valid),

@@ -18,8 +18,14 @@ from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
 
 PROGRESS = "Training"
+MOST_BYTES_TO_COPY = 100 * 2**20
 BATCHES_FOR_NORMS = 32
 BATCHES_FOR_VALIDATION_NORMS = 2
+
+
+def is_light(graphs: GraphSet) -> bool:
+    """Whether a few copies of the graphs are no burden."""
+    return graphs.features.nbytes + graphs.edge_features.nbytes <= MOST_BYTES_TO_COPY
 
 
 def suits_one_thread(recipe: Recipe, graphs: GraphSet) -> bool:
@@ -62,13 +68,15 @@ class EpochLoop:
         )
         self.threading = one_thread if suits_one_thread(recipe, graphs) else nullcontext
 
-        self.graphs, self.truth = self._prepare(graphs)
+        # Preprocessing once saves time, but for a large set the copy would cost too much memory.
+        self.is_prepared = embedded or is_light(graphs)
+        self.graphs = model.prepare(graphs) if self.is_prepared and not embedded else graphs
+        self.truth = self._truth(graphs)
         self.wanted = self._wanted(self.truth)
-        self.whole = model.batch(self.graphs, prepared=True) if len(self.batch_ends) == 1 else None
+        self.whole = self._batch(self.graphs) if len(self.batch_ends) == 1 else None
         self.validation = None
         if validation:
-            validation, truth = self._prepare(validation)
-            self.validation = model.batch(validation, prepared=True), truth
+            self.validation = model.batch(validation, prepared=embedded), self._truth(validation)
         self.steps, self.steps_taken = self.epochs * len(self.batch_ends), 0
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.optimiser = recipe.make_optimiser(weights, self.steps)
@@ -158,7 +166,10 @@ class EpochLoop:
             yield self.whole, np.arange(len(self.graphs))
             return
         for chosen in np.split(torch.randperm(len(self.graphs)).numpy(), self.batch_ends[:-1]):
-            yield self.model.batch(self.graphs.subset(chosen), prepared=True), chosen
+            yield self._batch(self.graphs.subset(chosen)), chosen
+
+    def _batch(self, graphs: GraphSet) -> Batch:
+        return self.model.batch(graphs, prepared=self.is_prepared)
 
     def _scores(self, predicted: Tensor, truth: np.ndarray) -> tuple[float, float | None, float]:
         """The loss, any accuracy, and the headline metric."""
@@ -170,12 +181,11 @@ class EpochLoop:
     def _wanted(self, truth: np.ndarray) -> Tensor:
         return self.model.preprocessing.axes.new_tensor(self.model.task.wanted(truth))
 
-    def _prepare(self, graphs: GraphSet) -> tuple[GraphSet, np.ndarray]:
-        """The graphs, preprocessed once for all epochs, and their truth."""
+    def _truth(self, graphs: GraphSet) -> np.ndarray:
         task = self.model.task
         if np.isnan(truth := task.truth(graphs)).all():
             raise InputError(f"The graphs of {graphs.name} have no labels. Give each its target.")
         if graphs.labels is not None and truth.min() < 0:
             unknown = graphs.class_names[graphs.labels[truth.argmin()]]
             raise unknown_name("class", unknown, task.class_names)
-        return graphs if self.embedded else self.model.prepare(graphs), truth
+        return truth

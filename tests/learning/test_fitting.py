@@ -134,6 +134,16 @@ def test_the_default_recipe_sees_degrees_on_graphs_whose_nodes_are_all_alike():
     assert model.predict(graphs(range(48, 60))).accuracy == 1
 
 
+def test_a_set_too_large_to_preprocess_at_once_trains_alike(toy, monkeypatch):
+    def losses():
+        model = qgcore.fit(toy, make_recipe(**QUICK | {"epochs": 2}), validation=toy)
+        return [loss for epoch in model.history for loss in (epoch.loss, epoch.validation_loss)]
+
+    at_once = losses()
+    monkeypatch.setattr("qgcore.learning.epochs.MOST_BYTES_TO_COPY", 0)
+    assert losses() == pytest.approx(at_once, rel=1e-3)
+
+
 def test_the_seed_alone_decides_the_model(toy, toy_model):
     torch.manual_seed(123)
     state = torch.get_rng_state()
