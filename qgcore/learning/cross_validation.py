@@ -189,8 +189,8 @@ class FoldPlan:
         return replace(self.recipe, patience=self.recipe.epochs_for(len(split.train)))
 
     def _origin(self, split: Split) -> dict[str, Any]:
-        used = [split.train, [] if split.valid is None else split.valid]
-        held_out = np.setdiff1d(range(len(self.graphs)), np.hstack(used)).tolist()
+        used = split.train if split.valid is None else np.hstack([split.train, split.valid])
+        held_out = np.setdiff1d(range(len(self.graphs)), used).tolist()
         return {"graphs": len(split.train), "held_out": held_out}
 
 

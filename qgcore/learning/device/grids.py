@@ -48,8 +48,8 @@ def measure_grids(
         if shifts:
             shifted = answers[len(centres) + index]
             turns = 2 * probes[index].credit[:, len(circuit.inputs) :]
-        shifted = shifted.reshape(centre.rows, len(turns), 2, plain.shape[1])
-        grids.append(MeasuredGrid(centre.weights, plain, shifted, turns))
+        by_gate = shifted.reshape(centre.rows, len(turns), 2, plain.shape[1])
+        grids.append(MeasuredGrid(centre.weights, plain, by_gate, turns))
     return grids
 
 
