@@ -24,7 +24,15 @@ EIGENSTATES = {letter: np.linalg.eigh(matrix)[1].T[::-1] for letter, matrix in P
 DESIGNS = ["Unrestricted", "Z alone", "X alone", "Two bases", "Each qubit's own bases"]
 DESIGNS += ["Measured as prepared", "One preparation", "One measurement", "One time"]
 DESIGNS += ["1 to 8 settings"]
-VERDICTS = ["converged", "ambiguous", "undetermined", "unexplained", "wrong", "crashed"]
+VERDICTS = [
+    "converged",
+    "ambiguous",
+    "undetermined",
+    "approximate",
+    "unexplained",
+    "wrong",
+    "crashed",
+]
 
 
 def term(n, letter, *qubits):

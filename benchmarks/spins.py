@@ -68,7 +68,7 @@ def thousand():
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB\n")
 
 
-def marginals(seeds=6):
+def marginals(seeds=3):
     def compare(kind):
         errors = defaultdict(list)
         for seed in range(seeds):

@@ -70,8 +70,8 @@ class Clusters:
             for place in (place for node in nodes for place in at_node[node]):
                 letters, qubits = terms.strings[place]
                 if all(qubit in number for qubit in qubits):
-                    own, spelt = zip(*sorted(zip(map(number.get, qubits), letters)))  # noqa: B905
-                    inside[PauliString("".join(spelt), own)] = place
+                    local, spelt = zip(*sorted(zip(map(number.get, qubits), letters)))  # noqa: B905
+                    inside[PauliString("".join(spelt), local)] = place
             outlines.append((nodes, tuple(number[node] for node in cluster[:width]), inside))
         are_few = len({(read, frozenset(inside)) for _, read, inside in outlines}) <= MOST_SHAPES
         groups = defaultdict(list)

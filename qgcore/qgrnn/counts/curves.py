@@ -38,7 +38,7 @@ def curves_of(
             points = settings.times[seen], means[qubit, seen], errors[qubit, seen]
             is_drawn = shots[qubit, rows] > 0 if shown is model else slice(None)
             line = own.times[is_drawn], fitted[qubit, is_drawn]
-            curves[qubit].append(Curve(_label(own, qubit) if series else "", *points, *line))
+            curves[qubit].append(Curve(_label(own, int(qubit)) if series else "", *points, *line))
     return curves
 
 

@@ -14,7 +14,7 @@ from qgcore.qgrnn.counts.misfit import Misfit, Omitted, locate, omitted_terms
 from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
 from qgcore.qgrnn.counts.verdict import Evidence, verdict
-from qgcore.qgrnn.fitting.results import CountsFit
+from qgcore.qgrnn.fitting.results import CountsFit, Curve
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
 
 # An error bar means little once it spans this many radians in the longest time, or exceeds a
@@ -92,7 +92,8 @@ def assemble(terms: Terms, findings: list[Finding], settings: dict[str, Any]) ->
     n, (values, errors) = terms.n_nodes, np.zeros((2, terms.size))
     is_open, is_disputed = np.zeros((2, terms.size), bool)
     decay, flips, leftover = np.zeros((2, n, 2)), np.zeros((n, 2)), np.zeros(n)
-    curves, atoms = {}, {"omega": [], "delta": [], "v": []}
+    curves: dict[int, list[Curve]] = {}
+    atoms: dict[str, list[dict[str, Any]]] = {"omega": [], "delta": [], "v": []}
     owners = dict(zip(terms.strings, terms.owners, strict=False))
     is_rydberg = "rydberg" in settings["families"]
     for own in findings:

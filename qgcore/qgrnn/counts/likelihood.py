@@ -4,7 +4,7 @@ It is a sum over views. A small system is one view of all its qubits, which is t
 A large one has a view for each edge, and the sum is then a composite likelihood.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,7 +51,7 @@ class Likelihood:
         experiment: Experiment,
         terms: Terms,
         backend: Backend,
-        views: list[tuple[int, ...]] | None = None,
+        views: Sequence[tuple[int, ...]] | None = None,
         rates: Rates | None = None,
     ) -> "Likelihood":
         """For these views, each in a cluster of itself alone, or else for the whole system."""
@@ -186,7 +186,7 @@ class Likelihood:
         """The Fisher information at one point, summed over the views, without the prior."""
         total = csr_array((len(point), len(point)))
         for block in self.blocks:
-            own = 0
+            own = np.zeros((*block.wiring.fixed.shape, block.wiring.fixed.shape[1]))
             for part, noisy, slopes in block.jacobians(point, with_rates=with_rates):
                 slopes *= np.sqrt(part.shots / noisy)
                 rows = slopes.reshape(*slopes.shape[:2], -1).swapaxes(0, 1)

@@ -61,7 +61,7 @@ def evolve_openly(
 def _generators(terms: Terms) -> np.ndarray:
     """The Liouvillian of each string, and then of each qubit's dephasing and relaxation."""
     n = terms.n_nodes
-    turns = [2 * reduce(np.kron, map(_PRODUCTS.get, s.dense(n))).imag for s in terms.strings]
+    turns = [2 * reduce(np.kron, [_PRODUCTS[c] for c in s.dense(n)]).imag for s in terms.strings]
     decays = [
         reduce(np.kron, [np.eye(4**qubit), channel, np.eye(4 ** (n - 1 - qubit))])
         for qubit in range(n)

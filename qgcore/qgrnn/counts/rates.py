@@ -109,7 +109,8 @@ class Rates:
         is_whole = width == self.n_qubits
         edges = self.edges if is_whole else ((0, 1),) * (width == 2 and bool(self.edges))
         own, links = replace(self, n_qubits=width, edges=edges), []
-        own_places, at_qubit = np.arange(own.size), [[] for _ in range(self.n_qubits)]
+        own_places = np.arange(own.size)
+        at_qubit: list[list[tuple[int, Edge]]] = [[] for _ in range(self.n_qubits)]
         for place, edge in enumerate(self.edges, self.parts["edges"].start):
             for qubit in edge:
                 at_qubit[qubit].append((place, edge))

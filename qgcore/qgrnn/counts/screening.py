@@ -89,7 +89,7 @@ def _leaning(estimate: Estimate, choice: ModelChoice, least: float) -> set[Edge]
     signs = 1 - 2 * settings.prepare_bits
     for letters in choice.couplings:
         scores, variances = [], []
-        for own, other in letters, letters[::-1]:
+        for own, other in zip(letters, letters[::-1], strict=True):
             pulls = slopes[:, [model.terms.lone.get(PauliString(own, (q,)), -1) for q in range(n)]]
             spins = signs * (settings.prepare_bases == BASES.index(other))
             typical = np.median((pulls**2).sum(axis=0)) / max(exposures.sum(), 1e-300)

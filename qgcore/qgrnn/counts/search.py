@@ -107,7 +107,9 @@ class CountsSearch(ABC):
             if not (needed := needed_nuisances(estimate)):
                 break
             self.allow(*needed)
-            estimate = self._look_further(self.estimate())
+            # Starts descend without nuisances, so more of them would find nothing new.
+            if (estimate := self.estimate()).explains:
+                estimate = self._look_further(estimate)
         return estimate
 
     def images(

@@ -99,7 +99,7 @@ def _within_ties(
     changes may do so where none does alone, and Gaussian elimination over bits finds those."""
     own = flips[:, np.searchsorted(terms.owners, range(terms.size))]
     faults = own[:, terms.owners] ^ flips[:, : len(terms.owners)]
-    is_sound, pivots, products = ~faults.any(axis=1), {}, []
+    is_sound, pivots, products = ~faults.any(axis=1), dict[int, np.ndarray](), []
     for row in np.hstack([faults, own])[is_exact & ~is_sound]:
         while (first := row.argmax()) in pivots and row.any():
             row ^= pivots[first]

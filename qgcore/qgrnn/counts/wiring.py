@@ -40,7 +40,7 @@ class Wiring:
         )
         entries = np.ones(len(views)), (views * fixed.shape[1] + variables, sources)
         matrix = csr_array(entries, (fixed.size, terms.size + rates.size))
-        return cls(clusters, own, matrix, fixed, is_learned.any(axis=0))
+        return cls(clusters, own, matrix, fixed, np.asarray(is_learned.any(axis=0)))
 
     def variables(self, points: np.ndarray) -> np.ndarray:
         """(models, views, variables)."""

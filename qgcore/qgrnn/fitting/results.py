@@ -268,9 +268,9 @@ class CountsFit(HamiltonianFit):
                 "Dephasing": with_error(self.dephasing[qubit], self.dephasing_errors[qubit]),
                 "Relaxation": with_error(self.relaxation[qubit], self.relaxation_errors[qubit]),
             }
-        for name, own in ("offset", self.time_offset), ("clock", self.clock_error):
+        for name, timing in ("offset", self.time_offset), ("clock", self.clock_error):
             if name in self.nuisances:
-                more["Timing"][name,] = {"Value": with_error(*own)}
+                more["Timing"][name,] = {"Value": with_error(*timing)}
         return super().tables() + _tabled(more)
 
 

@@ -50,7 +50,7 @@ def _laid_out(part: nx.Graph) -> dict[int, np.ndarray]:
         snake = [np.array([width - 1 - x if y % 2 else x, y], float) for y, x in cells]
         return dict(zip(order, snake, strict=True))
     if nx.density(part) > 0.4:
-        return nx.circular_layout(sorted(part), scale=0.6 + len(part) / 5)
+        return nx.circular_layout(nx.empty_graph(sorted(part)), scale=0.6 + len(part) / 5)
     # Classical scaling starts the springs with no fold in the lattice.
     squares = nx.floyd_warshall_numpy(part) ** 2
     squares -= squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares.mean()
@@ -66,7 +66,7 @@ def draw_network(axes: Axes, fit: HamiltonianFit, places: np.ndarray, inches: fl
     """Each node and edge with its strongest term. ``inches`` is the length of an edge on paper."""
     strongest: dict[tuple[int, ...], Term] = {}
     for term in sorted(fit.terms, key=lambda term: abs(term.value)):
-        strongest |= dict.fromkeys(list(combinations(term.qubits, 2)) or [term.qubits], term)
+        strongest |= dict.fromkeys([*combinations(term.qubits, 2), term.qubits], term)
     edges, nodes = [strongest[edge] for edge in fit.edges], range(len(places))
     values = [strongest[node,].value if (node,) in strongest else 0 for node in nodes]
     lines = LineCollection(
@@ -81,7 +81,7 @@ def draw_network(axes: Axes, fit: HamiltonianFit, places: np.ndarray, inches: fl
     axes.add_collection(LineCollection(weak, colors=MUTED, linewidths=0.6, linestyles=":"))
     size = min(24, 28 * inches) ** 2
     style: dict = {"cmap": PALETTE, "norm": CenteredNorm(), "edgecolors": INK, "linewidths": 0.5}
-    dots = axes.scatter(*places.T, s=size, c=values, zorder=3, **style)
+    dots = axes.scatter(places[:, 0], places[:, 1], s=size, c=values, zorder=3, **style)
     for colored, name in [(dots, "Nodes"), *[(lines, "Edges")] * bool(edges)]:
         axes.figure.colorbar(colored, ax=axes, label=name, shrink=0.5, pad=0.01, fraction=0.02)
     axes.set(aspect="equal", anchor="C", xlim=_span(places[:, 0]), ylim=_span(places[:, 1]))
@@ -93,8 +93,8 @@ def draw_network(axes: Axes, fit: HamiltonianFit, places: np.ndarray, inches: fl
     has_letters = len({term.pauli for term in fit.terms}) > 2
     for node, place in enumerate(places):
         axes.annotate(str(node), place, weight="bold", **text)
-        if (term := strongest.get((node,))) and inches > 0.55:
-            label, drop = _brief(term, has_letters), (0, -(size**0.5) / 2 - 0.7 * text["size"])
+        if (field := strongest.get((node,))) and inches > 0.55:
+            label, drop = _brief(field, has_letters), (0, -(size**0.5) / 2 - 0.7 * text["size"])
             axes.annotate(label, place, drop, textcoords="offset points", bbox=box, **text)
     for (i, j), term in zip(fit.edges, edges, strict=True) if len(edges) <= MOST_LABELLED else ():
         place = (
