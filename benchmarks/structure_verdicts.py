@@ -42,13 +42,13 @@ def within():
 
 def esol():
     path = Path(os.environ.get("QGCORE_DATA", "."), "molecules", "ESOL.csv")
-    return path, {"target": ESOL_TARGET, "arms": ARMS, "folds": 5}
+    return path, {"target": ESOL_TARGET, "arms": ARMS, "folds": 5, "epochs": 40}
 
 
 TASKS = {
     "beyond": beyond,
     "within": within,
-    "MUTAG": lambda: ("MUTAG", {"arms": ARMS}),
+    "MUTAG": lambda: ("MUTAG", {"arms": ARMS, "folds": 5}),
     "ESOL": esol,
 }
 
