@@ -1,10 +1,14 @@
 """One epoch of the paper's protocol on PROTEINS, against PennyLane and PyG written the usual way.
 
 Both sides train on the same 712 graphs and validate on 178, with 4 qubits, 2 layers and `exp`.
-Name convolutions as arguments to time only those.
+The target is 3×. Name convolutions as arguments to time only those. With ``--cpu``, both sides get
+one thread and the time is the processor's, which other work on the machine hardly changes.
 """
 
-import sys
+import argparse
+import time
+from statistics import median
+from timeit import repeat
 
 import pennylane as qml
 import torch
@@ -66,20 +70,30 @@ def peer_epoch(recipe, training, validation):
     return epoch
 
 
-def rows(convs):
+def cpu_seconds(epoch):
+    return median(repeat(epoch, timer=time.process_time, number=1, repeat=4)[1:])
+
+
+def rows(convs, seconds):
     graphs = load_graphs("PROTEINS")
     outer = graphs.subset(make_folds(graphs, 5, seed=42)[0].train)
     training, validation = map(outer.subset, hold_out(outer, seed=42)[:2])
     for conv in convs:
         for layers, hidden in SIZES:
             recipe = make_recipe("paper", conv=conv, layers=layers, hidden=hidden, lr=1e-3)
-            trainer = EpochLoop(new_model(training, recipe, "native"), training, validation)
-            ours = median_seconds(trainer.epoch)
-            peer = median_seconds(peer_epoch(recipe, training, validation))
+            loop = EpochLoop(new_model(training, recipe, "native"), training, validation)
+            ours = seconds(loop.epoch)
+            peer = seconds(peer_epoch(recipe, training, validation))
             yield conv, f"{layers} × {hidden}", duration(peer), duration(ours), ratio(peer, ours)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("convs", nargs="*", default=list(NETWORKS))
+    parser.add_argument("--cpu", action="store_true")
+    options = parser.parse_args()
+    if options.cpu:
+        torch.set_num_threads(1)
     torch.manual_seed(0)
     header = ["Convolution", "Layers × width", "PennyLane + PyG", "qgcore", "Speed-up"]
-    print_table(header, rows(sys.argv[1:] or NETWORKS))
+    print_table(header, rows(options.convs, cpu_seconds if options.cpu else median_seconds))
