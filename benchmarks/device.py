@@ -6,7 +6,7 @@ import torch
 
 import qgcore
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 from timing import duration, median_seconds, print_table, ratio
 
 SETTINGS = [

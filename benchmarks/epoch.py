@@ -19,7 +19,7 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from qgcore.data import load_graphs
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 from qgcore.learning.recipe import make_recipe
 from qgcore.learning.splits import hold_out, make_folds
 from timing import duration, median_seconds, print_table, ratio

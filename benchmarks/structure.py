@@ -26,7 +26,7 @@ from torch_geometric.utils import from_networkx, to_undirected
 
 import qgcore
 from qgcore.learning.epochs import EpochLoop
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 from qgcore.qfe.structure.embedder import GraphEmbedder
 from timing import duration, print_table, ratio
 

@@ -15,7 +15,6 @@ from qgcore.learning.device.pricing import DeviceWork
 from qgcore.learning.device.rounds import fit_in_rounds
 from qgcore.learning.epochs import EpochLoop
 from qgcore.learning.fit_plan import FitPlan, seeded
-from qgcore.learning.fit_plan import new_model as new_model
 from qgcore.learning.model import GraphModel
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.splits import check_targets, hold_out

@@ -197,7 +197,7 @@ class NetworkFitter(Fitter):
         return replace(self, recipe=replace(self.recipe, patience=patience))
 
     def _new_model(self, graphs: GraphSet, recipe: Recipe) -> "GraphModel":
-        from qgcore.learning.fitting import new_model
+        from qgcore.learning.fit_plan import new_model
 
         return new_model(graphs, recipe, self.backend.open(self.seed), self.task)
 

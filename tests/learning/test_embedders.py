@@ -3,7 +3,7 @@ import torch
 
 import qgcore
 from qgcore.ir import Circuit, Gate, Parameter
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 
 A, B = Parameter("a"), Parameter("b")
 

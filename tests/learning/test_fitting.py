@@ -16,7 +16,7 @@ from qgcore.gnn.architecture import CONVOLUTIONS
 from qgcore.learning import fitting
 from qgcore.learning.cross_validation import plan_folds
 from qgcore.learning.epochs import DivergedError, EpochLoop
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 from qgcore.spending import Cost
 
 QUICK = {"hidden": 8, "epochs": 15, "batch_size": 10}

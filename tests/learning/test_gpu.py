@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import qgcore
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -5,7 +5,7 @@ import torch
 import qgcore
 from qgcore import InputError, PauliSum, ir, make_recipe
 from qgcore.ir import Circuit, Expectation, Gate
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 from qgcore.learning.signal import check_signal
 from toy_graphs import make_tables
 

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 import qgcore
 from qgcore import make_recipe
 from qgcore.data import load_graphs
-from qgcore.learning.fitting import new_model
+from qgcore.learning.fit_plan import new_model
 
 QUICK = {"hidden": 4, "epochs": 2}
 
