@@ -52,7 +52,7 @@ class Probes(NamedTuple):
         return np.vecdot(cotangent.reshape(len(cotangent), 1, -1), changes).real @ self.credit
 
 
-class Estimator:
+class GradientEstimator:
     """Chooses how to displace a request's parameters."""
 
     def __init__(self, request: Request, backend: Backend, method: GradientMethod) -> None:

@@ -18,7 +18,7 @@ from qgcore.execution import chunks
 from qgcore.execution.amplitudes import slopes_by_amplitudes
 from qgcore.execution.checks import check_width
 from qgcore.execution.expressions import Binding
-from qgcore.execution.gradients import Estimator, GradientMethod, Probes
+from qgcore.execution.gradients import GradientEstimator, GradientMethod, Probes
 from qgcore.execution.lowering import plan_lowering
 from qgcore.execution.measuring import plan_measurement, widest_circuit
 from qgcore.execution.narrowing import Narrowing, choose_narrowing
@@ -114,7 +114,7 @@ def _differentiate(request: Request, backend: Backend, method: GradientMethod) -
         return evaluation
     if method == "backend" and request.rows:
         raise InputError(f"{backend!r} cannot differentiate this circuit. Use gradient='auto'.")
-    pullback = _estimated_pullback(request, Estimator(request, backend, method), backend)
+    pullback = _estimated_pullback(request, GradientEstimator(request, backend, method), backend)
     return _run([request], backend)[0], pullback
 
 
@@ -141,7 +141,9 @@ def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
     return chunks.join(answers, request), pullback
 
 
-def _estimated_pullback(request: Request, estimator: Estimator, backend: Backend) -> Pullback:
+def _estimated_pullback(
+    request: Request, estimator: GradientEstimator, backend: Backend
+) -> Pullback:
     """It runs the displaced circuits only when it is called."""
     size = estimator.rows_at_once
 

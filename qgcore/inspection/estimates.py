@@ -24,7 +24,7 @@ ROUNDING_VARIANCE = 1e-29
 VALUES_AT_ONCE = 2**21
 
 
-class Estimate(NamedTuple):
+class SampledValue(NamedTuple):
     value: float
     error: float
     """Its standard error."""
@@ -53,13 +53,13 @@ class Fidelities(NamedTuple):
         return tails[:-1] + np.log1p(-np.exp(np.diff(tails)))
 
     @property
-    def divergence(self) -> Estimate:
+    def divergence(self) -> SampledValue:
         """Kullback–Leibler, from Haar states."""
         seen = self.shares > 0
         shares = self.shares[seen]
         ratios = np.log(shares) - self.haar_logs[seen]
         value = shares @ ratios
-        return Estimate(value, np.sqrt(shares @ (ratios - value) ** 2 / self.pairs), self.pairs)
+        return SampledValue(value, np.sqrt(shares @ (ratios - value) ** 2 / self.pairs), self.pairs)
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Estimator:
             variances.append(_shot_variances(circuit, values, centres, scales).mean(axis=0))
         return Spreads(np.median(signals, axis=0), np.sqrt(np.median(variances, axis=0).clip(0)))
 
-    def gradient_variance(self, circuit: Circuit) -> Estimate:
+    def gradient_variance(self, circuit: Circuit) -> SampledValue:
         """Var ∂output/∂weight, averaged over a few outputs and the weights that each depends on."""
         if not circuit.weights:
             raise InputError("The circuit has no weights.")
@@ -126,7 +126,7 @@ class Estimator:
             counts += np.histogram(overlaps.clip(0, 1), BINS, (0, 1))[0]
         return Fidelities(counts / pairs, circuit.n_qubits, pairs)
 
-    def entanglement(self, circuit: Circuit) -> Estimate:
+    def entanglement(self, circuit: Circuit) -> SampledValue:
         """Meyer and Wallach's Q is 1 less the mean squared length of the qubits' Bloch vectors.
 
         Those are local observables, so light cones give it at any width.
@@ -175,5 +175,5 @@ def _shot_variances(
     return scales**2 - (values - centres) ** 2 * is_single
 
 
-def _mean(samples: np.ndarray) -> Estimate:
-    return Estimate(samples.mean(), samples.std(ddof=1) / np.sqrt(len(samples)), len(samples))
+def _mean(samples: np.ndarray) -> SampledValue:
+    return SampledValue(samples.mean(), samples.std(ddof=1) / np.sqrt(len(samples)), len(samples))

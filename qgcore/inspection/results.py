@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qgcore.inspection.estimates import BINS, Estimate, Fidelities, Spreads
+from qgcore.inspection.estimates import BINS, Fidelities, SampledValue, Spreads
 from qgcore.ir import Circuit, Gate, draw
 from qgcore.spending.cost import two_qubit_depth
 from qgcore.storage import versions
@@ -29,10 +29,10 @@ class Inspection:
     """With the measurement that was inspected."""
     shots: int
     spreads: Spreads | None
-    by_width: dict[int, Estimate]
+    by_width: dict[int, SampledValue]
     """The gradient's variance for each number of qubits."""
     fidelities: Fidelities | None
-    entanglement: Estimate | None
+    entanglement: SampledValue | None
     missing: dict[str, str]
     settings: dict[str, Any]
 
@@ -190,7 +190,7 @@ class Inspection:
     __repr__ = __str__
 
 
-def _with_error(estimate: Estimate) -> str:
+def _with_error(estimate: SampledValue) -> str:
     return f"{estimate.value:.3g} ± {estimate.error:.1g}"
 
 

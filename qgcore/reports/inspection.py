@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from qgcore.inspection.estimates import BINS, Estimate, Fidelities, Spreads
+from qgcore.inspection.estimates import BINS, Fidelities, SampledValue, Spreads
 from qgcore.inspection.results import HEADER, Inspection
 from qgcore.reports.bundles import save_bundle
 from qgcore.reports.html import Page
@@ -74,7 +74,7 @@ def _plot_spreads(axes: Axes, spreads: Spreads, shots: int) -> None:
     _legend(axes)
 
 
-def _plot_variances(axes: Axes, by_width: dict[int, Estimate]) -> None:
+def _plot_variances(axes: Axes, by_width: dict[int, SampledValue]) -> None:
     points = [(width, value, error) for width, (value, error, _) in by_width.items() if value]
     widths, values, errors = np.transpose(points)
     axes.errorbar(widths, values, errors, marker="o", capsize=3)

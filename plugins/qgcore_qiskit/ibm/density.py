@@ -16,13 +16,13 @@ _ZERO = np.array([1, 0, 0, 1], np.float32)
 _TO_OUTCOMES = np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
 
 
-class Channel(NamedTuple):
+class Transfer(NamedTuple):
     qubits: tuple[int, ...]
     matrix: np.ndarray
     """(1 or rows, 4**k, 4**k), with the first qubit most significant."""
 
 
-def probabilities(channels: Iterable[Channel], read: Sequence[int], rows: int) -> np.ndarray:
+def probabilities(channels: Iterable[Transfer], read: Sequence[int], rows: int) -> np.ndarray:
     """(rows, 2**len(read)), with the first read qubit most significant."""
     blocks, last = _fused(channels)
     qubits = sorted({*last, *read, *(qubit for block in blocks for qubit in block.qubits)})
@@ -34,7 +34,7 @@ def probabilities(channels: Iterable[Channel], read: Sequence[int], rows: int) -
 
         # A qubit joins the state when it is first needed, and ``order`` names the state's axes.
         state, order = np.ones((min(size, rows - start), 1), np.float32), list[int]()
-        ends = [Channel((q,), _TO_OUTCOMES @ last.get(q, np.eye(4)[None])) for q in qubits]
+        ends = [Transfer((q,), _TO_OUTCOMES @ last.get(q, np.eye(4)[None])) for q in qubits]
         for on, matrix in [*blocks, *ends]:
             for qubit in on:
                 if qubit not in order:
@@ -50,9 +50,9 @@ def probabilities(channels: Iterable[Channel], read: Sequence[int], rows: int) -
     return np.vstack(chunks, dtype=float).clip(min=0)
 
 
-def _fused(channels: Iterable[Channel]) -> tuple[list[Channel], dict[int, np.ndarray]]:
+def _fused(channels: Iterable[Transfer]) -> tuple[list[Transfer], dict[int, np.ndarray]]:
     """Channels on pairs, and what is left to do to each qubit after them."""
-    blocks: list[Channel] = []
+    blocks: list[Transfer] = []
     waiting: dict[int, np.ndarray] = {}
     latest: dict[int, int] = {}
     for on, matrix in channels:
@@ -64,10 +64,10 @@ def _fused(channels: Iterable[Channel]) -> tuple[list[Channel], dict[int, np.nda
         if index >= 0 and index == latest.get(on[1]):
             earlier = blocks[index]
             matrix = matrix if earlier.qubits == on else _swapped(matrix)
-            blocks[index] = Channel(earlier.qubits, matrix @ earlier.matrix)
+            blocks[index] = Transfer(earlier.qubits, matrix @ earlier.matrix)
         else:
             latest |= dict.fromkeys(on, len(blocks))
-            blocks.append(Channel(on, matrix))
+            blocks.append(Transfer(on, matrix))
     return blocks, waiting
 
 

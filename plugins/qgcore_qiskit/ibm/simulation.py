@@ -16,7 +16,7 @@ from qiskit_ibm_runtime import SamplerV2
 from qgcore.errors import InputError, RunError
 from qgcore_qiskit.ibm import density
 from qgcore_qiskit.ibm.chip import Chip, instructions
-from qgcore_qiskit.ibm.density import Channel
+from qgcore_qiskit.ibm.density import Transfer
 from qgcore_qiskit.ibm.maps import static_zz
 from qgcore_qiskit.ibm.noise import coherence, gate_noise, transfer_matrix
 from qgcore_qiskit.ibm.targets import restrict
@@ -115,7 +115,9 @@ class NoisyChip:
     ) -> np.ndarray:
         """(rows, shots, read), before any is misread."""
         steps = [
-            step.on(on) if isinstance(step, Wait) else Channel(on, self._matrix(step, on, angle_of))
+            step.on(on)
+            if isinstance(step, Wait)
+            else Transfer(on, self._matrix(step, on, angle_of))
             for step, on in gates
         ]
         if (bits := sample_around_wait(steps, read, size, rng)) is not None:

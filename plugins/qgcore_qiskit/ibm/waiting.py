@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from qgcore_qiskit.ibm.density import Channel
+from qgcore_qiskit.ibm.density import Transfer
 from qgcore_qiskit.ibm.noise import relaxation, transfer_matrix
 from qgcore_qiskit.ibm.tiles import Link
 
@@ -36,27 +36,29 @@ class Wait:
         zz = {pair: hertz for pair, hertz in self.zz.items() if pair[0] in qubits}
         return Wait(self.seconds, zz, {qubit: self.lives[qubit] for qubit in qubits})
 
-    def channels(self) -> Iterator[Channel]:
+    def channels(self) -> Iterator[Transfer]:
         """Decay does not commute with ZZ, so the two take turns in thin slices."""
         phases = {pair: 2 * pi * hertz * self.seconds for pair, hertz in self.zz.items()}
         n_slices = max(1, ceil(max(map(abs, phases.values()), default=0) / RADIANS_PER_SLICE))
         half = self.seconds / n_slices / 2
-        decay = [Channel((q,), relaxation(*own, half)[None]) for q, own in self.lives.items()]
+        decay = [Transfer((q,), relaxation(*own, half)[None]) for q, own in self.lives.items()]
         turns = [
-            Channel(pair, transfer_matrix(np.diag([1, 1, 1, np.exp(-1j * phase / n_slices)]))[None])
+            Transfer(
+                pair, transfer_matrix(np.diag([1, 1, 1, np.exp(-1j * phase / n_slices)]))[None]
+            )
             for pair, phase in phases.items()
         ]
         if len(decay) == 2 and turns:  # A lone pair's slices multiply out.
             both = np.kron(*(relaxation(*self.lives[q], half) for q in turns[0].qubits))
             whole = np.linalg.matrix_power(both @ turns[0].matrix @ both, n_slices)
-            yield Channel(turns[0].qubits, whole)
+            yield Transfer(turns[0].qubits, whole)
             return
         for _ in range(n_slices):
             yield from (*decay, *turns, *decay)
 
 
 def sample_around_wait(
-    steps: Sequence[Channel | Wait],
+    steps: Sequence[Transfer | Wait],
     read: Sequence[int],
     size: tuple[int, int],
     rng: np.random.Generator,
@@ -68,16 +70,16 @@ def sample_around_wait(
     every coupler has such a qubit.
     """
     waits = [step for step in steps if isinstance(step, Wait)]
-    if len(waits) != 1 or any(isinstance(s, Channel) and len(s.qubits) > 1 for s in steps):
+    if len(waits) != 1 or any(isinstance(s, Transfer) and len(s.qubits) > 1 for s in steps):
         return None
     wait, qubits = waits[0], list(waits[0].lives)
     place, middle = {qubit: index for index, qubit in enumerate(qubits)}, steps.index(wait)
     # Each qubit's Pauli coefficients before the wait, and what they add to its chance of a 1 after.
     states = np.tile([1.0, 0, 0, 1], (len(qubits), size[0], 1))
     effects = np.tile([0.5, 0, 0, -0.5], (len(qubits), size[0], 1))
-    for (qubit,), matrix in cast(Sequence[Channel], steps[:middle]):
+    for (qubit,), matrix in cast(Sequence[Transfer], steps[:middle]):
         states[place[qubit]] = np.matvec(matrix, states[place[qubit]])
-    for (qubit,), matrix in cast(Sequence[Channel], steps[:middle:-1]):
+    for (qubit,), matrix in cast(Sequence[Transfer], steps[:middle:-1]):
         effects[place[qubit]] = np.vecmat(effects[place[qubit]], matrix)
     coherent = (states[..., 1] + 1j * states[..., 2]) * (effects[..., 1] - 1j * effects[..., 2])
     is_quantum = (2 * abs(coherent) > NEGLIGIBLE_COHERENCE) & np.isin(qubits, read)[:, None]

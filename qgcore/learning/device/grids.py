@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from qgcore.backends import Backend, Gradient, Request
 from qgcore.execution import run_all
-from qgcore.execution.gradients import Estimator, Probes
+from qgcore.execution.gradients import GradientEstimator, Probes
 from qgcore.execution.reuse import Grid, grid_scales
 from qgcore.ir import Circuit
 from qgcore.learning.model import GraphModel
@@ -141,4 +141,6 @@ def _grid(circuit: Circuit, inputs: np.ndarray, weights: np.ndarray | None = Non
 
 
 def _probes(centre: Request, backend: Backend) -> Probes:
-    return Estimator(replace(centre, wrt=frozenset({"weights"})), backend, "shift").probes(centre)
+    return GradientEstimator(replace(centre, wrt=frozenset({"weights"})), backend, "shift").probes(
+        centre
+    )

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array, diags_array
 from qgcore.backends import get_backend
 from qgcore.ir import PauliString
 from qgcore.qgrnn.chips.fringes import Peaks, find_peaks, readout
-from qgcore.qgrnn.counts.estimate import Estimate, spread_of, what_is_known
+from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of, what_is_known
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.rates import Rates
@@ -105,7 +105,7 @@ def _fit(experiment: Experiment, edges: list[tuple[int, ...]]) -> np.ndarray:
 
     peaks, rng = find_peaks(experiment, edges), np.random.default_rng(0)
     point = _descend(model, _start(model, peaks, edges))
-    spread = Estimate.at(model, point, spread_of(model, experiment, point, rng), rng).spread
+    spread = FittedPoint.at(model, point, spread_of(model, experiment, point, rng), rng).spread
     readings = _readings(model, edges)
     found = np.array([readings @ point, np.linalg.norm(readings @ spread, axis=1)])
     found[:, np.flatnonzero(~peaks.is_clear)] = np.nan

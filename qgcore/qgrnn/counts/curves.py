@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qgcore.qgrnn.counts.estimate import Estimate
+from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.settings import BASES, BITS, Settings, spelt
@@ -15,7 +15,7 @@ MOST_SERIES, FINE_TIMES = 6, 240
 
 
 def curves_of(
-    estimate: Estimate, experiment: Experiment, series: list[np.ndarray]
+    estimate: FittedPoint, experiment: Experiment, series: list[np.ndarray]
 ) -> list[list[Curve]]:
     """For each qubit, a curve for each of a record's series, or else one of all settings."""
     model, settings, (means, shots) = estimate.model, experiment.settings, experiment.spins

@@ -23,7 +23,7 @@ LEAST_SHARE = 0.3
 REPLICATES = 512
 
 
-class Estimate(NamedTuple):
+class FittedPoint(NamedTuple):
     model: Likelihood
     point: np.ndarray
     spread: np.ndarray
@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
     @classmethod
     def at(
         cls, model: Likelihood, point: np.ndarray, spread: np.ndarray, rng: np.random.Generator
-    ) -> "Estimate":
+    ) -> "FittedPoint":
         goodness = judge(model, point, rng)
         dispersions = np.full(len(point), goodness.dispersion)
         by_node = (model.membership * goodness.by_view[:, None]).max(axis=0).toarray()
@@ -119,7 +119,7 @@ def _scores(
     return total
 
 
-def needed_nuisances(estimate: Estimate) -> list[str]:
+def needed_nuisances(estimate: FittedPoint) -> list[str]:
     """Those that are held at zero, and that would raise the likelihood by more than chance."""
     model, point = estimate.model, estimate.point
     # Only a known term can tell a fast clock from strong terms.

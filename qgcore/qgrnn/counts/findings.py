@@ -8,7 +8,7 @@ import numpy as np
 
 from qgcore.ir import PauliString
 from qgcore.qgrnn.counts.curves import curves_of
-from qgcore.qgrnn.counts.estimate import Estimate
+from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.local_search import SETTLED
 from qgcore.qgrnn.counts.misfit import Misfit, Omitted, locate, omitted_terms
 from qgcore.qgrnn.counts.search import CountsSearch
@@ -27,7 +27,7 @@ class Finding:
     """What one search found, for some ``nodes`` of the system."""
 
     search: CountsSearch
-    estimate: Estimate
+    estimate: FittedPoint
     nodes: np.ndarray
     edges: list[Edge]
     misfit: Misfit
@@ -37,7 +37,7 @@ class Finding:
     def of(
         cls,
         search: CountsSearch,
-        estimate: Estimate,
+        estimate: FittedPoint,
         nodes: np.ndarray,
         n_tried: int,
     ) -> "Finding":
@@ -188,7 +188,7 @@ def _pooled(parts: np.ndarray) -> tuple[float, float]:
     return float(parts[:, 0].mean()), float(np.linalg.norm(parts[:, 1]) / len(parts))
 
 
-def _repulsive_signs(estimate: Estimate) -> np.ndarray:
+def _repulsive_signs(estimate: FittedPoint) -> np.ndarray:
     """Of the signs that the counts cannot see, those that make V and Ω positive."""
     model, ones = estimate.model, np.ones(estimate.model.terms.size)
     images, is_exact = mirrors(model.terms, model.settings, ones, model.terms.edges, 0)

@@ -12,7 +12,7 @@ from scipy.sparse import diags_array
 from scipy.sparse.csgraph import connected_components
 
 from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
-from qgcore.qgrnn.counts.estimate import Estimate, spread_of
+from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
@@ -65,8 +65,8 @@ class LocalSearch(CountsSearch):
                 break
         self.points, self.losses = point[None], np.array(self.history[-1:])
 
-    def estimate(self) -> Estimate:
-        return Estimate.at(self._fine, self.points[0], self._spread, self.rng)
+    def estimate(self) -> FittedPoint:
+        return FittedPoint.at(self._fine, self.points[0], self._spread, self.rng)
 
     def allow(self, *nuisances: str) -> None:
         self.model = self.model.allowing(*nuisances)
@@ -76,7 +76,7 @@ class LocalSearch(CountsSearch):
     def escape(self) -> None:
         """Nothing is quicker than `look_around` here."""
 
-    def look_around(self, estimate: Estimate, *, is_wide: bool) -> bool:
+    def look_around(self, estimate: FittedPoint, *, is_wide: bool) -> bool:
         model, before = self.model, self._anchor
         near = mirrors(
             model.terms, model.settings, before, estimate.edges(), len(model.shots) // 10
@@ -182,7 +182,7 @@ class LocalSearch(CountsSearch):
             losers = np.where(abs(other - self._anchor) > abs(before - self._anchor), other, before)
             self._rival = np.where(is_close, losers, np.nan if self._rival is None else self._rival)
 
-    def _worst(self, estimate: Estimate) -> np.ndarray:
+    def _worst(self, estimate: FittedPoint) -> np.ndarray:
         """For each node, whether it is in a view whose misfit stands out."""
         scatter = estimate.goodness.by_view
         return self.model.membership.T @ (scatter >= np.sqrt(scatter.max())) > 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from qgcore.ir import PauliString
 from qgcore.qgrnn.counts.clusters import strengths_of
-from qgcore.qgrnn.counts.estimate import Estimate, what_is_known
+from qgcore.qgrnn.counts.estimate import FittedPoint, what_is_known
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.goodness import judge
 from qgcore.qgrnn.counts.likelihood import Likelihood
@@ -88,7 +88,7 @@ def correlations(experiment: Experiment) -> tuple[np.ndarray, np.ndarray]:
 
 
 def omitted_terms(
-    estimate: Estimate, experiment: Experiment, misfit: Misfit, rng: np.random.Generator
+    estimate: FittedPoint, experiment: Experiment, misfit: Misfit, rng: np.random.Generator
 ) -> list[Omitted]:
     """The few strings on one or two qubits that would each explain the most of what is left.
 
@@ -123,7 +123,7 @@ def omitted_terms(
 
 
 def _with_candidates(
-    estimate: Estimate, experiment: Experiment, misfit: Misfit
+    estimate: FittedPoint, experiment: Experiment, misfit: Misfit
 ) -> tuple[Likelihood, np.ndarray]:
     """The likelihood around the misfit with every candidate as a term, and the fitted point."""
     model, terms = estimate.model, estimate.model.terms

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from qgcore.errors import InputError
 from qgcore.ir import PauliString
 from qgcore.qgrnn.counts.clusters import Strengths
-from qgcore.qgrnn.counts.estimate import Estimate
+from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.local_search import LocalSearch
 from qgcore.qgrnn.counts.misfit import correlations
@@ -77,7 +77,7 @@ def screen(
     return search
 
 
-def _leaning(estimate: Estimate, choice: ModelChoice, least: float) -> set[Edge]:
+def _leaning(estimate: FittedPoint, choice: ModelChoice, least: float) -> set[Edge]:
     """Pairs in which each qubit's field seems to follow how the other was prepared.
 
     That is how a coupling acts to first order, and it shows weaker ones than correlations do.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qgcore.qgrnn.counts.estimate import Estimate, needed_nuisances
+from qgcore.qgrnn.counts.estimate import FittedPoint, needed_nuisances
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.rates import NUISANCES
@@ -58,7 +58,7 @@ class CountsSearch(ABC):
         """The widest cluster, and by how many standard errors it moved the answer."""
 
     @abstractmethod
-    def estimate(self) -> Estimate:
+    def estimate(self) -> FittedPoint:
         """The likeliest point, judged."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class CountsSearch(ABC):
         """Try the quickest ways out of a false minimum."""
 
     @abstractmethod
-    def look_around(self, estimate: Estimate, *, is_wide: bool) -> bool:
+    def look_around(self, estimate: FittedPoint, *, is_wide: bool) -> bool:
         """Try images that few settings tell apart and, if wide, other starts. Say if one won."""
 
     @abstractmethod
@@ -96,7 +96,7 @@ class CountsSearch(ABC):
         """The model with steps so short that their bias is lost in the shot noise."""
         return self.model.accurate_to(min(1e-3, 0.1 / np.sqrt(self.model.shots.sum())), points)
 
-    def conclude(self, *, finds_nuisances: bool) -> Estimate:
+    def conclude(self, *, finds_nuisances: bool) -> FittedPoint:
         """Search on from the first minimum, until one explains the counts or no start helps."""
         estimate = self.estimate()
         if not estimate.explains and self.model.settings.times.any() and not self.spectrum:
@@ -113,7 +113,7 @@ class CountsSearch(ABC):
         return estimate
 
     def images(
-        self, estimate: Estimate, edges: list[Edge] | tuple[Edge, ...], *, exact: bool
+        self, estimate: FittedPoint, edges: list[Edge] | tuple[Edge, ...], *, exact: bool
     ) -> np.ndarray:
         """The best's distant images: those that the design cannot tell from it, or the others."""
         terms, settings, best = self.model.terms, self.model.settings, estimate.coefficients
@@ -126,10 +126,10 @@ class CountsSearch(ABC):
         is_distant = (np.abs(points - best) > RIVAL_EXCESS * estimate.errors).any(axis=1)
         return points[is_distant & (np.abs(points).max(axis=1) < most)]
 
-    def twins(self, estimate: Estimate) -> np.ndarray:
+    def twins(self, estimate: FittedPoint) -> np.ndarray:
         return self.images(estimate, self.model.terms.edges, exact=True)
 
-    def is_disputed(self, estimate: Estimate) -> np.ndarray:
+    def is_disputed(self, estimate: FittedPoint) -> np.ndarray:
         """For each coefficient, whether a twin or a rival gives it another value."""
         (rivals, excess), twins = self.rivals(), self.twins(estimate)
         excess = np.r_[excess, np.zeros(len(twins))][:, None] / estimate.goodness.dispersion
@@ -137,7 +137,7 @@ class CountsSearch(ABC):
         gaps = np.abs(np.vstack([rivals, twins]) - estimate.coefficients)
         return (gaps > allowed * estimate.errors).any(axis=0)
 
-    def _look_further(self, estimate: Estimate) -> Estimate:
+    def _look_further(self, estimate: FittedPoint) -> FittedPoint:
         for attempt in range(ROUNDS):
             if estimate.explains and len(self.twins(estimate)):
                 break  # No search could settle this.
@@ -153,7 +153,7 @@ class CountsSearch(ABC):
                 break
         return estimate
 
-    def _is_scant(self, estimate: Estimate) -> bool:
+    def _is_scant(self, estimate: FittedPoint) -> bool:
         """Whether a false minimum might pass the test of fit, so that passing is not enough."""
         model, settings = self.model, self.model.settings
         bases = np.hstack([settings.prepare_bases, settings.measure_bases])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qgcore.qgrnn.counts.estimate import Estimate, spread_of
+from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
@@ -34,10 +34,10 @@ class WholeSearch(CountsSearch):
             others = terms.draw(self.rng, min(self.width, FIRST_STARTS) - 1)
             self._follow(self.unit * np.vstack([only_x, others]))
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> FittedPoint:
         model, point = self.finely(self.points[:1]), self.points[0]
         spread = spread_of(model, self.experiment, point, self.rng)
-        estimate = Estimate.at(model, point, spread, self.rng)
+        estimate = FittedPoint.at(model, point, spread, self.rng)
         self._dispersion = estimate.goodness.dispersion
         return estimate
 
@@ -50,7 +50,7 @@ class WholeSearch(CountsSearch):
     def escape(self) -> None:
         self._hop(FEW_HOPS)  # Most false minima are a turn or two away from the true one.
 
-    def look_around(self, estimate: Estimate, *, is_wide: bool) -> bool:
+    def look_around(self, estimate: FittedPoint, *, is_wide: bool) -> bool:
         terms, before = self.model.terms, self.losses[0]
         near = [self.images(estimate, own, exact=False) for own in (estimate.edges(), terms.edges)]
         if is_wide:
