@@ -1,7 +1,8 @@
 """The Rydberg quench of Garrigues et al., beside Pasqal's emu-sv: quench.py [ATOMS ...]
 
-emu-sv runs with its defaults, and again with the longest step and the loosest tolerance that keep
-its values within 1e-3. Above 20 atoms only qgcore runs, and the table gives its peak memory.
+emu-sv runs with its defaults, and again with the quickest settings that were found to keep its
+values within 1e-3. With --cpu, times are the processor's.
+Above 20 atoms only qgcore runs, and the table gives its peak memory.
 """
 
 import logging
