@@ -94,7 +94,7 @@ FIXED = [
 ]
 
 
-@pytest.mark.parametrize("gate", [*gates(S, T), *gates(1, 0.5), *gates(-2.3, 3.1), *FIXED], ids=str)
+@pytest.mark.parametrize("gate", [*gates(S, T), *gates(1, 0.5), *gates(-2.3, 3.1), *FIXED])
 def test_a_gate_is_what_it_does_and_keeps_its_phase_under_a_control(gate):
     step = gate.on(*Q[: cirq.num_qubits(gate)][::-1]).with_tags("rx")
     assert_acts_alike(cirq.Circuit(step, cirq.ControlledOperation([Q[5]], step)))
