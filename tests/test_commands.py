@@ -32,6 +32,8 @@ LINES = {
     "hide": "hide --file TABLE --key key",
     "reveal": "reveal CARRIER --key KEY",
     "compare": "compare MODEL GRAPHS --backends native --rows 2",
+    "inspect": "inspect brickwork --qubits 2 --samples 10",
+    "characterize": "characterize --backend fake_manila --shots 64",
     "plugin new": "plugin new abacus",
 }
 
@@ -103,7 +105,7 @@ def test_options_come_together_and_are_explained(name):
 
 def test_an_option_is_the_same_wherever_it_appears():
     forms = defaultdict(set)
-    for name in COMMANDS.keys() - {"plugin check"}:  # Its shots are for some checks only.
+    for name in COMMANDS.keys() - {"plugin check", "inspect"}:  # Their shots mean something else.
         for flag, option in options(name).items():
             forms[flag].add((option.help, option.metavar, option.rich_help_panel))
     shared = {"--backend", "--seed", "--force", "--json", "--protocol", "--splits", "--device"}

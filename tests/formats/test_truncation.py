@@ -80,7 +80,7 @@ def test_the_command_exits_2_with_one_line(stored, qg):
         assert finished.err.count("\n") == 1
 
 
-@pytest.mark.parametrize("stored", STORED[3:6], ids=lambda stored: stored.file)
+@pytest.mark.parametrize("stored", STORED[4:7], ids=lambda stored: stored.file)
 def test_an_archive_with_a_changed_byte_is_refused_or_unharmed(stored):
     def contents():
         found = stored.read()

@@ -100,7 +100,9 @@ def test_numpys_global_stream_is_left_as_it_was():
 
 
 def test_a_key_that_would_repeat_its_samples_is_refused():
-    device = qml.device("default.qubit", seed=pytest.importorskip("jax").random.PRNGKey(0))
+    # PennyLane knows JAX's arrays by their module, so the test needs no JAX.
+    device = qml.device("default.qubit")
+    device._prng_key = type("Key", (), {"__module__": "jax"})()
     with pytest.raises(qgcore.InputError, match="Seed it with a number"):
         qgcore.get_backend("pennylane", device=device, shots=10)
 

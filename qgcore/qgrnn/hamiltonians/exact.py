@@ -50,8 +50,8 @@ def evolve(
 def apply_string(string: PauliString, vectors: np.ndarray) -> np.ndarray:
     """The string applied along the first axis.
 
-    >>> apply_string(PauliString("Y", (1,)), np.eye(4)[0]).imag.tolist()
-    [0.0, 1.0, 0.0, 0.0]
+    >>> apply_string(PauliString("Y", (1,)), np.eye(4)[0]).imag.astype(int).tolist()
+    [0, 1, 0, 0]
     """
     n, pairs = len(vectors).bit_length() - 1, list(zip(*string, strict=True))
     flips, signs = (bit_mask((q for c, q in pairs if c in kind), n) for kind in ("XY", "YZ"))
