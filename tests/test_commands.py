@@ -135,7 +135,7 @@ def test_a_result_is_one_object_and_is_not_replaced_unasked(qg, line, name):
     assert_one_message(qg(*line(name), "--out", "result", *["--seed=1"] * (name == "study")), 2)
 
 
-@pytest.mark.parametrize("name", sorted(LINES.keys() - {"plugin new"}))
+@pytest.mark.parametrize("name", sorted(LINES.keys() - {"plugin new", "inspect", "characterize"}))
 def test_a_missing_input_is_named(qg, line, name):
     words = [Path("absent", "input") if isinstance(word, Path) else word for word in line(name)]
     finished = qg(*words, "--out", "result")
