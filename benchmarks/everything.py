@@ -1,7 +1,7 @@
 """The one benchmark command: `native` against its peers, then every feature on every backend.
 
-``python benchmarks/everything.py [CHART.svg]`` prints the tables of docs/benchmarks/index.md, and draws
-its chart.
+``python benchmarks/everything.py [CHART.svg]`` prints the tables of docs/benchmarks/index.md, and
+draws its chart.
 """
 
 import sys
