@@ -10,10 +10,10 @@ from qgcore.backends import Backend, Capabilities, Gradient, Pullback, Request, 
 from qgcore.errors import check_count
 from qgcore.ir import Circuit, Expectation, Probabilities, State
 from qgcore.progress import report
+from qgcore.simulation import default_threads, parallel_map
 from qgcore_native.layout import choose_layout
 from qgcore_native.program import Program, compile_circuit
 from qgcore_native.simulation import SHARED_STATE_BYTES, Simulation
-from qgcore_native.threads import default_threads, parallel_map
 
 # A chunk stays in one core's cache, and is small enough to leave work for the other cores.
 CHUNK_BYTES = 2**19

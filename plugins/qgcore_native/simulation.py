@@ -8,11 +8,11 @@ import numpy as np
 
 from qgcore.backends import Gradient, Request
 from qgcore.ir import Expectation, Probabilities
+from qgcore.simulation import parallel_map
 from qgcore_native import readout
 from qgcore_native.lanes import collect, spread
 from qgcore_native.program import Program, Segment, share_tiles
 from qgcore_native.sweeps import Angles, Tiles, sweep_backwards, sweep_forwards
-from qgcore_native.threads import parallel_map
 
 # Threads share a state from this size, in a fixed number of parts so that sums, and so results,
 # do not depend on how many threads there are.

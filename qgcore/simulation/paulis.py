@@ -65,8 +65,19 @@ class Paulis:
         return states.reshape(*[2] * self._n_qubits, -1)
 
 
+def z_signs(masks: np.ndarray) -> np.ndarray:
+    """The value of each string of Z and I at each outcome, with shape (2**n, strings).
+
+    ``masks`` has shape (strings, n), and is true where a string has Z. Qubit 0 is the leftmost bit.
+
+    >>> z_signs(np.array([[1, 0], [1, 1]])).T.tolist()
+    [[1.0, 1.0, -1.0, -1.0], [1.0, -1.0, -1.0, 1.0]]
+    """
+    width = masks.shape[1]
+    packed = masks.astype(bool) @ (1 << np.arange(width)[::-1])
+    return 1.0 - 2 * (np.bitwise_count(np.arange(2**width)[:, None] & packed) % 2)
+
+
 def _signs(strings: Iterable[str]) -> np.ndarray:
     """(strings, 2**n): −1 where an odd number of the qubits under Y or Z are 1."""
-    marked = np.array([[letter in "YZ" for letter in string] for string in strings], int)
-    bits = np.arange(2 ** marked.shape[1]) >> np.arange(marked.shape[1])[::-1, None] & 1
-    return 1.0 - 2 * (marked @ bits % 2)
+    return z_signs(np.array([[letter in "YZ" for letter in string] for string in strings])).T

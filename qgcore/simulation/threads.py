@@ -1,4 +1,4 @@
-"""Plain threads around kernels that release the GIL.
+"""Plain threads around work that releases the GIL.
 
 Numba's own threading layers reset torch's thread count, and do not survive a fork or two callers.
 """
@@ -53,4 +53,4 @@ def parallel_map(
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because a fork inherits no threads."""
-    return ThreadPoolExecutor(os.cpu_count(), "qgcore-native")
+    return ThreadPoolExecutor(os.cpu_count(), "qgcore")
