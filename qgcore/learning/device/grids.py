@@ -33,17 +33,25 @@ class MeasuredGrid(NamedTuple):
 
 
 def measure_grids(
-    circuit: Circuit, weights: Sequence[np.ndarray], backend: Backend, *, shifts: bool = False
+    circuit: Circuit,
+    weights: Sequence[np.ndarray],
+    backend: Backend,
+    *,
+    shifts: bool = False,
+    repeats: int = 1,
 ) -> list[MeasuredGrid]:
-    """A grid for each choice of the weights, all in one call. ``shifts`` let the weights train."""
+    """A grid for each choice of the weights, all in one call.
+
+    Its answers are the mean of ``repeats`` measurements, and ``shifts`` let the weights train.
+    """
     centres = [_grid(circuit, np.empty((0, len(circuit.inputs))), own).request for own in weights]
     probes = [_probes(centre, backend) for centre in centres] if shifts else []
-    requests = [*centres, *(each.displaced() for each in probes)]
-    answers = run_all(requests, backend, reuse=False)
+    repeated = [centre.take(np.tile(np.arange(centre.rows), repeats)) for centre in centres]
+    answers = run_all([*repeated, *(each.displaced() for each in probes)], backend, reuse=False)
     backend.usage.reuse = Grid.name
     grids = []
     for index, centre in enumerate(centres):
-        plain = answers[index].reshape(centre.rows, -1)
+        plain = answers[index].reshape(repeats, centre.rows, -1).mean(axis=0)
         shifted, turns = np.empty(0), np.empty((0, len(circuit.weights)))
         if shifts:
             shifted = answers[len(centres) + index]

@@ -1,8 +1,10 @@
 """Whether a model trains on measured grids, in how many rounds, and at what price."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,8 +24,19 @@ from qgcore.spending import Cost, read_jobs
 MOST_INPUTS = 7
 """A grid has 3**inputs points, and every node is interpolated from all of them in every step."""
 MOST_ROUNDS = 8
+MOST_REPEATS = 4
+"""All nodes share a grid's shot noise, so pooling does not average it away, and repeats must."""
 SHARE_OF_BUDGET = 0.8
-"""Further rounds stay within it, since a job may be charged more than its price."""
+"""What is optional stays within it, since a job may be charged more than its price."""
+
+
+class Effort(NamedTuple):
+    """How much a run measures."""
+
+    rounds: int
+    """On the circuit's weights."""
+    repeats: int = 1
+    """How often each grid of the final training and of the tests is measured."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +49,7 @@ class DeviceWork:
     backend: Backend
     n_fits: int = 1
     n_tested: int = 0
+    _prices: dict[tuple[int, bool, int], Cost] = field(default_factory=dict, init=False)
 
     @cached_property
     def besides(self) -> Cost:
@@ -51,37 +65,31 @@ class DeviceWork:
         return able.costs_money or self._job(1).qpu_seconds > 0  # A twin quotes its device.
 
     @cached_property
-    def rounds(self) -> int:
-        """On the circuit's weights: at least one if they train, and more if the budget allows."""
+    def effort(self) -> Effort:
+        """The least that trains the model, and more if the budget allows.
+
+        Repeats come before further rounds, since they cost far less and shot noise costs accuracy.
+        """
         if not self._has_weights:
-            return 0
-        budget, least, further = self.backend.budget, self._least, self._further
-        # What an interrupted run has paid for is not paid again, so it must not shorten the run.
-        may_resume = any(job.is_open and not job.is_owned for job in read_jobs())
-        limits = [
-            (budget.seconds, budget.spent, least.qpu_seconds, further.qpu_seconds),
-            (budget.shots, budget.shots_spent, least.shots, further.shots),
-        ]
-        spare = [
-            (SHARE_OF_BUDGET * (limit if may_resume else limit - spent) - needed) // each
-            for limit, spent, needed, each in limits
-            if limit is not None and each
-        ]
-        return int(np.clip(1 + min(spare, default=0), 1, MOST_ROUNDS))
+            return Effort(rounds=0)
+        most = MOST_REPEATS if self.backend.shots else 1
+        ladder = [Effort(1, repeats) for repeats in range(1, most + 1)]
+        ladder += [Effort(rounds, most) for rounds in range(2, MOST_ROUNDS + 1)]
+        return [ladder[0], *takewhile(self._is_affordable, ladder[1:])][-1]
 
     @property
     def cost(self) -> Cost:
-        return self._least + max(0, self.rounds - 1) * self._further
+        return self._price(self.effort)
 
-    def settle(self) -> int:
-        """Fix any rounds before anything is spent. A twin keeps only to a stated budget."""
+    def settle(self) -> Effort | None:
+        """Fix the effort before anything is spent. A twin keeps only to a stated budget."""
         if not self.uses_grids:
-            return 0
+            return None
         budget = self.backend.budget
         is_stated = budget.are_seconds_stated or budget.shots is not None
         if is_stated and not self.backend.capabilities.costs_money and (reason := self._refusal):
             raise InputError(f"{reason} {self.advice()}".strip())
-        return self.rounds
+        return self.effort
 
     def advice(self) -> str:
         """After a refusal: why the price is so high, and which model would fit."""
@@ -128,24 +136,45 @@ class DeviceWork:
             self._least, backend.name, on_free_plan=True
         )
 
+    def _is_affordable(self, effort: Effort) -> bool:
+        budget, cost = self.backend.budget, self._price(effort)
+        # What an interrupted run has paid for is not paid again, so it must not shorten the run.
+        may_resume = any(job.is_open and not job.is_owned for job in read_jobs())
+        limits = [
+            (budget.seconds, budget.spent, cost.qpu_seconds),
+            (budget.shots, budget.shots_spent, cost.shots),
+        ]
+        fits = [
+            needed <= SHARE_OF_BUDGET * (limit if may_resume else limit - spent)
+            for limit, spent, needed in limits
+            if limit is not None and needed
+        ]
+        return bool(fits) and all(fits)
+
     @cached_property
     def _least(self) -> Cost:
+        return self._price(Effort(rounds=int(self._has_weights)))
+
+    def _price(self, effort: Effort) -> Cost:
         """No data chose the first weights, so their grids serve all the fits."""
-        if not self._has_weights:
+        rounds, repeats = effort
+        if not rounds:
             return self.besides + self._job(1) + self._job(min(1, self.n_tested))
-        first = self._job(1, shifts=True)
-        return self.besides + first + self._job(self.n_fits) + self._job(self.n_tested)
+        jobs = [self._job(1, shifts=True)]
+        if rounds > 1:
+            jobs.append((rounds - 1) * self._job(self.n_fits, shifts=True))
+        jobs += [self._job(n_grids, repeats=repeats) for n_grids in (self.n_fits, self.n_tested)]
+        return sum(jobs, self.besides)
 
-    @cached_property
-    def _further(self) -> Cost:
-        return self._job(self.n_fits, shifts=True)
-
-    def _job(self, n_grids: int, *, shifts: bool = False) -> Cost:
+    def _job(self, n_grids: int, *, shifts: bool = False, repeats: int = 1) -> Cost:
         if not n_grids:
             return Cost()
-        circuit = self._embedder.circuits[0].circuit
-        weights = [np.ones(len(circuit.weights))] * n_grids
-        return dry_run(lambda on: measure_grids(circuit, weights, on, shifts=shifts), self.backend)
+        if (key := (n_grids, shifts, repeats)) not in self._prices:
+            circuit = self._embedder.circuits[0].circuit
+            weights = [np.ones(len(circuit.weights))] * n_grids
+            measure = partial(measure_grids, circuit, weights, shifts=shifts, repeats=repeats)
+            self._prices[key] = dry_run(measure, self.backend)
+        return self._prices[key]
 
     @cached_property
     def _embedder(self) -> Embedder:

@@ -19,7 +19,7 @@ from qgcore.learning.device.grids import (
     on_grid,
     set_weights,
 )
-from qgcore.learning.device.pricing import DeviceWork
+from qgcore.learning.device.pricing import DeviceWork, Effort
 from qgcore.learning.fit_plan import FitPlan
 from qgcore.learning.model import GraphModel
 from qgcore.learning.prediction import Prediction
@@ -34,19 +34,20 @@ def fit_in_rounds(fits: Sequence[FitPlan], work: DeviceWork) -> list[GraphModel]
     """Each round is one call of the backend for all the fits, which learn nothing of each other."""
     backend, budget = work.backend, work.backend.budget
     models = [fit.start(backend) for fit in fits]
-    grids = _measure(models, work, is_shared=True, shifts=work.rounds > 0)
+    grids = _measure(models, work, is_shared=True, shifts=work.effort.rounds > 0)
     causes = *grids[0], len(fits), budget.seconds, budget.shots
-    rounds = _first_choice(work.rounds, causes, backend)
+    rounds, repeats = _first_choice(work.effort, causes, backend)
     for number in range(1, rounds + 1):
         stage = f"Training the circuit's weights, round {number} of {rounds}"
         models = [_round(*each) for each in _in_turn(stage, fits, models, grids)]
-        grids = _measure(models, work, is_shared=False, shifts=number < rounds)
+        is_last = number == rounds
+        grids = _measure(models, work, shifts=not is_last, repeats=repeats if is_last else 1)
     models = [
         fit.run(backend, partial(on_grid, grid=grid))
         for fit, grid in _in_turn("Training on the measured grids", fits, grids)
     ]
     for model in models:
-        model.origin["rounds"] = rounds
+        model.origin |= {"rounds": rounds, "repeats": repeats}
     return models
 
 
@@ -54,7 +55,8 @@ def predict_afresh(
     models: Sequence[GraphModel], graphs: Sequence[GraphSet], work: DeviceWork
 ) -> list[Prediction]:
     """Each model's prediction for its own graphs, from a measurement that no training has seen."""
-    grids, predictions = _measure(models, work, is_shared=not work.rounds), []
+    rounds, repeats = (models[0].origin[name] for name in Effort._fields)
+    grids, predictions = _measure(models, work, is_shared=not rounds, repeats=repeats), []
     for model, own, grid in zip(models, graphs, grids, strict=True):
         with on_grid(model, grid):
             predictions.append(model.predict(own))
@@ -62,10 +64,10 @@ def predict_afresh(
 
 
 def _measure(
-    models: Sequence[GraphModel], work: DeviceWork, *, is_shared: bool, shifts: bool = False
+    models: Sequence[GraphModel], work: DeviceWork, *, is_shared: bool = False, **how: Any
 ) -> list[MeasuredGrid]:
     weights = [get_weights(model) for model in (models[:1] if is_shared else models)]
-    grids = measure_grids(models[0].circuits[0].circuit, weights, work.backend, shifts=shifts)
+    grids = measure_grids(models[0].circuits[0].circuit, weights, work.backend, **how)
     return grids * len(models) if is_shared else grids
 
 

@@ -52,3 +52,13 @@ def test_it_is_exact_however_far_one_weight_moves_and_that_is_bounded():
         exact.weights[4] -= REACH
     np.testing.assert_allclose(measured.moves.detach(), -REACH * np.eye(6)[4])
     torch.testing.assert_close(measured(x), exact(x))
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_repeats_leave_the_noise_of_that_many_times_the_shots(repeats):
+    circuit, weights = qgcore.QFE(4, measure="probs").circuit, [np.linspace(-1, 1, 8)]
+    (exact,) = measure_grids(circuit, weights, qgcore.get_backend())
+    sampler = qgcore.get_backend(shots=500, seed=0)
+    (grid,) = measure_grids(circuit, weights, sampler, repeats=repeats)
+    variance = np.mean(exact.answers * (1 - exact.answers)) / (500 * repeats)
+    assert np.mean((grid.answers - exact.answers) ** 2) == pytest.approx(variance, rel=0.2)

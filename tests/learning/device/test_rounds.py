@@ -24,8 +24,8 @@ class Metered(Backend):
 
     capabilities = Capabilities(costs_money=True, splits_rows=True)
 
-    def __init__(self, seconds=ONE_ROUND, warp=None, reuse=True):
-        super().__init__(reuse=reuse)
+    def __init__(self, seconds=ONE_ROUND, warp=None, reuse=True, shots=None):
+        super().__init__(reuse=reuse, shots=shots, seed=0)
         self.budget, self.warp, self.asked = Budget(seconds), warp, []
 
     def run(self, requests):
@@ -50,6 +50,19 @@ def test_the_budget_sets_the_rounds_and_the_price_is_what_is_spent(toy, seconds,
     assert price.qpu_seconds == device.budget.spent == ONE_ROUND + (rounds - 1) * FURTHER_ROUND
     assert price.jobs == len(device.asked) == rounds + 2
     assert result.summary()["rounds"] == rounds
+
+
+@pytest.mark.parametrize(
+    ("seconds", "rounds", "repeats"), [(168, 1, 1), (169, 1, 2), (449, 1, 4), (450, 2, 4)]
+)
+def test_with_shots_the_budget_buys_repeats_before_rounds(toy, seconds, rounds, repeats):
+    device = Metered(seconds, shots=100)
+    price = qgcore.dry_run(plan_folds(toy, qgcore.Recipe(**QUICK), folds=2).cost, device)
+    origin = qgcore.train(toy, folds=2, backend=device, **QUICK).model.origin
+    assert (origin["rounds"], origin["repeats"]) == (rounds, repeats)
+    rows = [sum(request.rows for request in job) for job in device.asked]
+    assert rows == [45, *[FURTHER_ROUND] * (rounds - 1), repeats * 3 * 9, repeats * 2 * 9]
+    assert price.qpu_seconds == device.budget.spent == sum(rows)
 
 
 def test_what_is_spent_already_leaves_fewer_rounds(toy):
