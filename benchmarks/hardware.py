@@ -7,10 +7,12 @@ models are kept in the folder that MODELS names, if it is set.
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qiskit import generate_preset_pass_manager
@@ -31,6 +33,17 @@ DEVICES = ("kingston", "fez", "brisbane")
 MODELS = (("PROTEINS", 4), ("ENZYMES", 4), ("ENZYMES", 6))
 FOLD_SEED = 2718
 SHOT_SEEDS = range(3)
+RACES = ((4, 81), (6, 243))
+"""Qubits and rows."""
+
+
+@contextmanager
+def noisy_stand_in(scale: float = 1) -> Iterator[Any]:
+    """It offers the three chips, with errors of its own and a quota that does not run out."""
+    with stand_in() as ibm:
+        ibm.queues, ibm.quota = {f"ibm_{device}": 0 for device in DEVICES}, 1e6
+        ibm.readout_errors, ibm.gate_errors = 0.5 * scale, scale
+        yield ibm
 
 
 def cost() -> None:
@@ -39,38 +52,47 @@ def cost() -> None:
     def row(device: str, n_qubits: int) -> list[object]:
         circuit, rng = qgcore.QFE(n_qubits).circuit, np.random.default_rng(0)
         values = rng.uniform(0, 3, (19_580, n_qubits)), rng.uniform(0, 6, 2 * n_qubits)
-        twin, counted = qgcore.get_backend(f"fake_{device}"), Counts(range(n_qubits))
-        alone, together = (
-            qgcore.dry_run(lambda backend: qgcore.run(circuit, *values, backend=backend), backend)
-            for backend in (qgcore.get_backend(twin.name, side_by_side=False), twin)
-        )
-        qgcore.run(circuit, *values, backend=qgcore.get_backend(f"ibm_{device}", budget=90))
-        assert ibm.jobs[-1].executions == together.shots
-        tiles = len(mosaic(twin.chip, circuit.replace(measurement=counted)).tiles)
-        prices = f"{alone.qpu_seconds:.0f}", f"{together.qpu_seconds:.0f}"
-        gain, charged = f"{alone.shots / together.shots:.1f}×", f"{ibm.jobs[-1].charged:.1f}"
-        return [device.title(), n_qubits, tiles, gain, *prices, charged]
 
-    header = "Fewer executions", "QPU seconds alone", "Side by side", "Charged by the stand-in"
-    with stand_in() as ibm:
-        ibm.queues = {f"ibm_{device}": 0 for device in DEVICES}
+        def work(backend: qgcore.Backend) -> None:
+            qgcore.run(circuit, *values, backend=backend)
+
+        prices = []
+        for is_tiled in (False, True):
+            twin = qgcore.get_backend(f"fake_{device}", side_by_side=is_tiled)
+            prices.append(qgcore.dry_run(work, twin))
+            work(qgcore.get_backend(f"ibm_{device}", side_by_side=is_tiled, budget=600))
+            assert ibm.jobs[-1].executions == prices[-1].shots
+        alone, tiled = ibm.jobs[-2:]
+        tiles = mosaic(twin.chip, circuit.replace(measurement=Counts(range(n_qubits)))).tiles
+        return [
+            *(device.title(), n_qubits, len(tiles)),
+            f"{alone.executions:,} → {tiled.executions:,}",
+            f"{alone.executions / tiled.executions:.1f}×",
+            " → ".join(f"{price.qpu_seconds:.0f}" for price in prices),
+            f"{alone.charged:.1f} → {tiled.charged:.1f}",
+        ]
+
+    header = "Executions", "Fewer by", "Price, QPU seconds", "Charged by the stand-in"
+    with noisy_stand_in() as ibm:
         rows = (row(device, n_qubits) for n_qubits, device in product((4, 6), DEVICES))
         print_table(["Device", "Qubits", "Tiles", *header], rows)
 
 
 def conformance() -> None:
     """The kit, side by side, on each twin and through the client."""
-    with stand_in() as ibm:
-        ibm.queues, ibm.readout_errors, ibm.gate_errors = {"ibm_kingston": 0}, 0.2, 0.2
-        for name in *(f"fake_{device}" for device in DEVICES), "ibm_kingston":
-            print(check_backend(name, spend=True, budget=600).verdict, flush=True)
+    names = *(f"fake_{device}" for device in DEVICES), "ibm_kingston"
+    with noisy_stand_in(0.4):
+        rows = (
+            [f"`{name}`", check_backend(name, spend=True, budget=600).verdict] for name in names
+        )
+        print_table(["Backend", "Verdict"], rows)
 
 
 def speed() -> None:
     """One job on the twin, against the client's Sampler on its own FakeBrisbane."""
     fake, rng, rows = FakeBrisbane(), np.random.default_rng(0), []
     transpiler = generate_preset_pass_manager(2, fake, seed_transpiler=0)
-    for n_qubits, n_rows in ((4, 81), (6, 243)):
+    for n_qubits, n_rows in RACES:
         circuit = qgcore.QFE(n_qubits).circuit.replace(measurement=Counts(range(n_qubits)))
         inputs, weights = rng.uniform(0, 3, (n_rows, n_qubits)), rng.uniform(0, 6, 2 * n_qubits)
         twin = qgcore.get_backend(TWIN, mitigation=False, side_by_side=False)
@@ -128,18 +150,37 @@ def shrinkage() -> None:
 
 def accuracy() -> None:
     """Five folds, each with its own model and three seeds for the shots."""
-    header = ["Data", "Qubits", "Exact", *(device.title() for device in DEVICES)]
-    print_table(header, (_accuracies(*model) for model in MODELS))
+
+    def row(name: str, n_qubits: int) -> list[object]:
+        scores = []
+        for fold, (model, test) in enumerate(_models(name, n_qubits)):
+            for seed in SHOT_SEEDS:
+                twins = (qgcore.get_backend(f"fake_{d}", seed=10 * fold + seed) for d in DEVICES)
+                scores.append(_accuracies(model, test, twins))
+        return [name, n_qubits, *(f"{score:.3f}" for score in np.mean(scores, axis=0))]
+
+    print_table(["Data", "Qubits", "Exact", *map(str.title, DEVICES)], starmap(row, MODELS))
 
 
-def _accuracies(name: str, n_qubits: int) -> list[object]:
-    scores = []
-    for fold, (model, test) in enumerate(_models(name, n_qubits)):
-        exact = model.predict(test).accuracy
-        for seed in SHOT_SEEDS:
-            twins = (qgcore.get_backend(f"fake_{d}", seed=10 * fold + seed) for d in DEVICES)
-            scores.append([exact, *(model.predict(test, backend=twin).accuracy for twin in twins)])
-    return [name, n_qubits, *(f"{score:.3f}" for score in np.mean(scores, axis=0))]
+def client() -> None:
+    """The same models through the real client, once on each of the stand-in's chips."""
+
+    def row(name: str, n_qubits: int) -> list[object]:
+        scores = [_accuracies(*fold, devices) for fold in models[name, n_qubits]]
+        exact, *found = np.mean(scores, axis=0)
+        return [name, n_qubits, *(f"{score:.3f}" for score in (exact, *found, np.mean(found)))]
+
+    models = {model: list(_models(*model)) for model in MODELS}
+    with noisy_stand_in():
+        devices = [qgcore.get_backend(f"ibm_{device}", budget=600) for device in DEVICES]
+        header = "Data", "Qubits", "Exact", *map(str.title, DEVICES), "Mean of the three"
+        print_table(header, starmap(row, MODELS))
+
+
+def _accuracies(
+    model: qgcore.GraphClassifier, test: qgcore.GraphSet, backends: Iterable[qgcore.Backend]
+) -> list[float]:
+    return [model.predict(test, backend=backend).accuracy for backend in ("native", *backends)]
 
 
 def _models(name: str, n_qubits: int) -> Iterator[tuple[qgcore.GraphClassifier, qgcore.GraphSet]]:
@@ -157,7 +198,7 @@ def _models(name: str, n_qubits: int) -> Iterator[tuple[qgcore.GraphClassifier, 
 if __name__ == "__main__":
     sections = {
         section.__name__: section
-        for section in (cost, conformance, speed, readout, shrinkage, accuracy)
+        for section in (cost, conformance, speed, readout, shrinkage, accuracy, client)
     }
     for name in sys.argv[1:] or sections:
         sections[name]()

@@ -376,9 +376,13 @@ class StandIn:
     def _sample_gates(self, circuit, values, shots, rng):
         """(rows, shots, bits), and the qubit behind each bit."""
         bits, qubits = np.zeros((len(values), shots, circuit.num_clbits), bool), {}
-        pairs = [on for _, on in _steps(circuit) if len(on) == 2]
+        pairs, simulated = [on for _, on in _steps(circuit) if len(on) == 2], []
         for part in _independent_parts(circuit):
-            chances, read = _probabilities(circuit, part, values)
+            gates, read = _alone(circuit, part)
+            chances = next((own for other, own in simulated if other.data == gates.data), None)
+            if chances is None:
+                chances = _probabilities(gates, circuit.parameters, values)
+                simulated.append((gates, chances))
             errors = [0.002 * (1 + sum(on) % 7) for on in pairs if on[0] in part]
             kept = prod(1 - self.gate_errors * error for error in errors)
             chances = kept * chances + (1 - kept) / chances.shape[1]
@@ -463,11 +467,13 @@ def _independent_parts(circuit):
     steps = [(name, on) for name, on in _steps(circuit) if name != "delay"]
     graph = nx.Graph((on[0], on[-1]) for _, on in steps)
     read = {on[0] for name, on in steps if name == "measure"}
-    return [sorted(part) for part in nx.connected_components(graph) if part & read]
+    # In the order of first use, copies of one circuit look alike, and are simulated once.
+    parts = [part for part in nx.connected_components(graph) if part & read]
+    return [[qubit for qubit in graph if qubit in part] for part in parts]
 
 
-def _probabilities(circuit, part, values):
-    """For each row, the ideal chance of each outcome of a part; and the qubit behind each bit."""
+def _alone(circuit, part):
+    """A part as a circuit of its own, and the qubit behind each bit that it gives."""
     gates, read = QuantumCircuit(len(part)), {}
     place = {circuit.qubits[qubit]: index for index, qubit in enumerate(part)}
     for step in circuit.data:
@@ -478,9 +484,15 @@ def _probabilities(circuit, part, values):
         else:
             gates.append(step.operation, [place[qubit] for qubit in step.qubits])
     gates.save_probabilities([part.index(qubit) for qubit in read.values()])
-    columns = dict(zip(circuit.parameters, values.T.tolist(), strict=True))
+    return gates, read
+
+
+def _probabilities(gates, parameters, values):
+    """For each row, the ideal chance of each outcome."""
+    columns = dict(zip(parameters, values.T.tolist(), strict=True))
     binds = {parameter: columns[parameter] for parameter in gates.parameters}
-    result = AerSimulator().run(gates, parameter_binds=[binds], shots=1).result()
+    simulator = AerSimulator(runtime_parameter_bind_enable=True)
+    result = simulator.run(gates, parameter_binds=[binds], shots=1).result()
     chances = np.array([result.data(row)["probabilities"] for row in range(len(result.results))])
     chances /= chances.sum(axis=1, keepdims=True)
-    return np.broadcast_to(chances, (len(values), chances.shape[1])), read
+    return np.broadcast_to(chances, (len(values), chances.shape[1]))
