@@ -1,5 +1,6 @@
 """The one look of every figure. It touches neither pyplot nor the caller's own settings."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -43,11 +44,23 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class StyledFigure(Figure):
+    """A figure that keeps its look wherever it is saved, and shows in a notebook without pyplot."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with matplotlib.rc_context(_STYLE):
+            super().savefig(*args, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi="figure")
+        return png.getvalue()
+
+
 @contextmanager
 def styled_figure(width: float = 9, height: float = 3.4) -> Iterator[Figure]:
-    """A figure of this size in inches. Draw on it, and save it, inside the block."""
+    """A figure of this size in inches. Draw on it inside the block."""
     with matplotlib.rc_context(_STYLE):
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield StyledFigure(figsize=(width, height), layout="constrained")
 
 
 def literal(text: object) -> str:
