@@ -13,7 +13,9 @@ from typer.main import get_command
 
 import qgcore
 from qgcore.cli.app import app
+from qgcore.learning.recipe import SETTINGS
 from qgcore.qgrnn import IsingGraph, write_ising_graph
+from qgcore.study.design import PYTHON_ONLY_SETTINGS
 
 STUDY = Path(__file__).parent / "study" / "sample-1"
 RUNNING = {"--shots", "--reuse", "--option", "--dry-run", "--budget", "--min-signal"}
@@ -110,6 +112,23 @@ def test_an_option_is_the_same_wherever_it_appears():
             forms[flag].add((option.help, option.metavar, option.rich_help_panel))
     shared = {"--backend", "--seed", "--force", "--json", "--protocol", "--splits", "--device"}
     assert {flag for flag in shared | RUNNING if len(forms[flag]) != 1} == set()
+
+
+def test_a_study_takes_the_options_of_train():
+    train, study = options("train"), options("study")
+    assert train.keys() - study.keys() == {"--embedder"}
+    differing = {flag for flag in train.keys() & study if train[flag].help != study[flag].help}
+    assert differing == {"--structure", "--out"}
+    offered = {option.name for option in train.values()}
+    assert set(SETTINGS) - offered == set(PYTHON_ONLY_SETTINGS)
+
+
+def test_a_study_fixes_the_settings_that_it_is_given(qg, line):
+    assert qg(*line("study"), "--lr", 0.003, "--conv", "gin", "--out", "fixed").code == 0
+    design = qgcore.load_study("fixed").design
+    assert (design.recipe["lr"], design.recipe["conv"]) == (0.003, "gin")
+    assert "lr" not in design.space
+    assert "--conv gin" in design.command("again", "splits.json")
 
 
 @pytest.mark.parametrize("name", COMMANDS)

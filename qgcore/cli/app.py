@@ -63,7 +63,13 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Classify graphs (QFE)", train.train, predict.predict, study.study, report.report)
+_add(
+    "Predict from graphs (QFE)",
+    train.train,
+    predict.predict,
+    study.study,
+    report.report,
+)
 _add("Circuits", inspect.inspect)
 _add("Learn Hamiltonians (QGRNN)", evolve.evolve, learn.learn, reconstruct.reconstruct)
 _add("Hide messages", hiding.hide, hiding.reveal)

@@ -34,10 +34,11 @@ Protocol = Annotated[
 ]
 
 Graphs = Annotated[
-    str, Argument(help="`digits`, a TU name, folder or zip, or a folder of node and edge tables.")
-]
-Splits = Annotated[
-    Path | None, Option(help="A JSON list of your own train and test graph indices.")
+    str,
+    Argument(
+        help="A table of SMILES, an SDF or GraphML file, a folder or zip of graph files, a TU "
+        "name, or `digits`."
+    ),
 ]
 Device = Annotated[str, Option(help="Where the network runs: cpu or cuda.")]
 

@@ -10,15 +10,16 @@ Such a command looks like this::
 
 import inspect
 from ast import literal_eval
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Exit, Option
 
 from qgcore.cli.costs import INTERRUPTED, receipt, show_costs
+from qgcore.cli.groups import Command, with_groups
 from qgcore.cli.output import progress_bars, say
 from qgcore.errors import InputError
 
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from qgcore.backends import Backend
     from qgcore.execution.spending import Advice, Work
     from qgcore.spending import Budget
-
-Command = Callable[..., None]
 
 
 def _option(*names: str, **details: Any) -> Any:
@@ -163,32 +162,13 @@ def refuse_fit(backend: "Backend") -> NoReturn:
 
 
 def runs_circuits(command: Command) -> Command:
-    """Give a command `Running`'s options, which it receives together as ``running``.
+    """Give a command the options of `Running`, and of any other group that it takes.
 
     Its own ``seed`` and ``as_json`` are passed along. If it has a ``backends`` option, it gets no
     --backend.
     """
-    own = dict(inspect.signature(command).parameters)
-    del own["running"]
-    left_out = {"seed", "as_json", *(["backend"] if "backends" in own else [])}
-    added = [
-        inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
-        )
-        for field in fields(Running)
-        if field.name not in left_out
-    ]
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        chosen = {parameter.name: arguments.pop(parameter.name) for parameter in added}
-        shared = {name: arguments[name] for name in ("seed", "as_json") if name in arguments}
-        command(**arguments, running=Running(**chosen, **shared))
-
-    parameters = [*own.values(), *added]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_options
+    has_several = "backends" in inspect.signature(command).parameters
+    return with_groups(command, left_out=["seed", "as_json", *["backend"] * has_several])
 
 
 def _parse_option(text: str) -> tuple[str, Any]:

@@ -4,45 +4,34 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from qgcore.cli.circuits import circuit_option
 from qgcore.cli.options import (
     AsJson,
     Device,
     Force,
     Graphs,
     Protocol,
-    Splits,
     check_folder,
     folder_name,
     seed_option,
 )
 from qgcore.cli.output import progress_bars, say
-from qgcore.cli.problem import Features, MetricName, Neighbours, Smiles, SplitKind, Target, TaskName
+from qgcore.cli.problem import Reading, Scoring, Settings
 from qgcore.cli.report import show_report
 from qgcore.cli.running import Running, runs_circuits
 from qgcore.errors import InputError
-
-_FIXED = "Settings to fix for every trial"
-
-
-def _fixed(summary: str) -> Any:
-    return Option(help=summary, rich_help_panel=_FIXED)
 
 
 @runs_circuits
 def study(
     data: Graphs,
-    target: Target = None,
-    task: TaskName = None,
-    metric: MetricName = None,
-    split: SplitKind = None,
-    smiles: Smiles = None,
-    features: Features = None,
-    neighbours: Neighbours = None,
+    *,
+    reading: Reading,
+    scoring: Scoring,
+    settings: Settings,
     protocol: Protocol = "default",
     embedders: Annotated[
         str | None,
@@ -75,8 +64,6 @@ def study(
         int | None,
         Option(help="For each arm and fold.", show_default="4; molecules: 2; paper: 200"),
     ] = None,
-    folds: Annotated[int | None, Option(help="Outer folds.", show_default="10; paper: 5")] = None,
-    splits: Splits = None,
     ensemble: Annotated[
         int | None,
         Option(
@@ -91,22 +78,18 @@ def study(
         str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
     ] = None,
     device: Device = "cpu",
-    qubits: Annotated[int | None, _fixed("The embedders' width.")] = None,
-    ansatz: Annotated[str | None, _fixed("An installed ansatz.")] = None,
-    circuit: Annotated[str | None, circuit_option(_FIXED)] = None,
-    structure_steps: Annotated[int | None, _fixed("How many features of structure.")] = None,
-    layers: Annotated[int | None, _fixed("Graph convolutions.")] = None,
-    hidden: Annotated[int | None, _fixed("Their width.")] = None,
-    epochs: Annotated[int | None, _fixed("The most epochs.")] = None,
     out: Annotated[
         Path | None, Option(help="The study's folder.", show_default="runs/DATA-PROTOCOL-study")
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
-    *,
     running: Running,
 ) -> None:
-    """Find out whether a quantum embedding helps on your graphs. Repeat the command to resume."""
+    """Find out whether a quantum embedding helps on your graphs. Repeat the command to resume.
+
+    A setting of the model that you give is fixed for every trial. The study searches some of the
+    others, and the rest keep their defaults.
+    """
     from qgcore.study import run_study
 
     if running.dry_run:
@@ -120,21 +103,13 @@ def study(
         finished = run_study(
             data,
             out,
-            target=target,
-            task=task,
-            metric=metric,
-            split=split,
-            smiles=smiles,
-            features=features,
-            neighbours=neighbours,
+            **vars(reading) | vars(scoring) | vars(settings),
             protocol=protocol,
             embedders=embedders,
             arms=arm,
             sweep=sweep,
             structure=structure,
             trials=trials,
-            folds=folds,
-            splits=splits,
             ensemble=ensemble,
             seed=seed,
             backend=running.backend,
@@ -145,13 +120,6 @@ def study(
             scheduler=scheduler,
             device=device,
             force=force,
-            qubits=qubits,
-            ansatz=ansatz,
-            circuit=circuit,
-            structure_steps=structure_steps,
-            layers=layers,
-            hidden=hidden,
-            epochs=epochs,
         )
     show_report(finished, None, force=force, as_json=as_json)
 

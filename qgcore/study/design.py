@@ -22,9 +22,7 @@ from qgcore.study.records import Trial, Tuning
 from qgcore.study.scoring import Examiner
 
 RESUMED_WITH = "resumed with qgcore"
-COMMAND_LINE_SETTINGS = (
-    "qubits", "ansatz", "circuit", "structure_steps", "layers", "hidden", "epochs",
-)  # fmt: skip
+PYTHON_ONLY_SETTINGS = ("tries", "label_smoothing", "feature_noise", "embedding_noise")
 
 
 class DataFacts(TypedDict):
@@ -183,7 +181,7 @@ class Design:
         given |= {"trials": self.trials, "ensemble": self.ensemble, "seed": self.seed}
         given |= self.fixed | {"out": out}
         source = self.data["source"]
-        if source is None or self.fixed.keys() - COMMAND_LINE_SETTINGS:
+        if source is None or self.fixed.keys() & PYTHON_ONLY_SETTINGS:
             arguments = ", ".join(f"{name}={value!r}" for name, value in given.items())
             return f"qgcore.run_study({repr(source) if source else 'graphs'}, {arguments})"
         words = ["qg", "study", source]
