@@ -31,6 +31,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def abridged(names: Sequence[str]) -> str:
+    """The first few names. A summary has them all."""
+    rest = len(names) - MOST_ROWS_SHOWN
+    return ", ".join(names[:MOST_ROWS_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def table(
     header: Sequence[str], rows: Iterable[Sequence[object]], width: int = UNLIMITED_WIDTH
 ) -> str:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from qgcore.cli.options import AsJson, Force, Graphs, Seed, check_file, folder_name
 from qgcore.cli.output import progress_bars, show
 from qgcore.cli.running import Running, runs_circuits, usage
+from qgcore.summaries import MOST_ROWS_SHOWN
 
 
 @runs_circuits
@@ -31,7 +32,6 @@ def predict(
     """Predict with a saved model, on any backend. Labels are optional."""
     check_file(out, force=force, inputs=[model, *model.glob("*.safetensors"), Path(data)])
     from qgcore.learning.model import load_model
-    from qgcore.learning.prediction import MOST_ROWS_SHOWN
 
     classifier = load_model(model)
     with progress_bars():

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.encoding import degree_features
-from qgcore.data.graphs import Encoding, GraphSet, Skipped
+from qgcore.data.graphs import GraphSet, Skipped
 from qgcore.data.leaks import per_graph
 from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
 from qgcore.data.selection import select_features
@@ -16,8 +16,7 @@ from qgcore.errors import InputError
 from qgcore.summaries import counted
 
 
-def assemble(raw: RawGraphs, options: ReadOptions, earlier: Encoding | None = None) -> GraphSet:
-    """An ``earlier`` encoding of the same graphs is kept unless it holds their new targets."""
+def assemble(raw: RawGraphs, options: ReadOptions) -> GraphSet:
     if not (n_nodes := len(raw.graph_of_node)):
         raise InputError(f"There are no graphs in {raw.name}. Give at least one, with a node.")
     check_size(raw.name, n_nodes, raw.edges.shape[1])
@@ -27,7 +26,7 @@ def assemble(raw: RawGraphs, options: ReadOptions, earlier: Encoding | None = No
         raise InputError(f"Graph {empty} of {raw.name} has no nodes. Remove it.")
 
     targets = read_targets(raw, options)
-    features, edge_features, encoding, unused = select_features(raw, options, targets, earlier)
+    features, edge_features, encoding, unused = select_features(raw, options, targets)
     edges = raw.edges
     if (np.diff(raw.graph_of_node) < 0).any():
         order = np.argsort(raw.graph_of_node, kind="stable")
@@ -41,6 +40,7 @@ def assemble(raw: RawGraphs, options: ReadOptions, earlier: Encoding | None = No
     if loops := int((raw.edges[0] == raw.edges[1]).sum()):
         unused.append(counted(loops, "self-loop"))
     rows = np.arange(len(raw.ids)) if raw.rows is None else raw.rows
+    is_first = ~pd.Index(rows).duplicated()  # A subset may hold a graph twice.
     graphs = GraphSet(
         features=degree_features(edges, n_nodes) if features is None else features,
         edges=edges,
@@ -57,8 +57,8 @@ def assemble(raw: RawGraphs, options: ReadOptions, earlier: Encoding | None = No
         unused=tuple(dict.fromkeys([*unused, *targets.unused, *raw.unused])),
         skipped=tuple(raw.skipped),
         rows=rows,
-        properties=_properties(raw, others).set_axis(rows),
-        all_smiles=None if raw.smiles is None else pd.Series(raw.smiles, rows, object),
+        properties=_properties(raw, others).set_axis(rows)[is_first],
+        all_smiles=None if raw.smiles is None else pd.Series(raw.smiles, rows, object)[is_first],
     )
     return graphs if options.encoding else _with_a_target(graphs, targets)
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from qgcore.data import export
 from qgcore.data.identity import break_ties, hash_graphs, hash_rows
 from qgcore.errors import InputError
+from qgcore.summaries import Displayed, abridged, counted
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 TASKS = ("classification", "binary", "multiclass", "multilabel", "regression")
+MOST_REASONS_SHOWN = 5
 DEGREE_FEATURES = (
     "log_degree",
     "min_neighbour_log_degree",
@@ -64,6 +67,20 @@ class Skipped(NamedTuple):
     reason: str
 
 
+def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
+    """The rows that were left out: their number, why for the first few, and where for the next."""
+    if not skipped:
+        return []
+    lines = [f"  {row.place}: {row.reason}" for row in skipped[:MOST_REASONS_SHOWN]]
+    if rest := [row.place for row in skipped[MOST_REASONS_SHOWN:]]:
+        lines.append(f"  and {abridged(rest)}")
+    return [f"Left out  {counted(len(skipped), 'row')}", *lines]
+
+
+class GraphIndexError(InputError, IndexError):
+    """A position that a set lacks. It is an `IndexError`, as that of any sequence is."""
+
+
 class Structure(NamedTuple):
     """Features that were computed from the graphs' edges, for each node and each edge."""
 
@@ -84,8 +101,11 @@ class Structure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphSet:
-    """An immutable set of graphs, as `load_graphs` returns it. ``len`` counts the graphs.
+class GraphSet(Displayed):
+    """An immutable set of graphs, as `load_graphs` returns it.
+
+    ``len`` counts the graphs. Indexing with an integer, a slice, a list or a mask gives a `subset`,
+    and iterating gives each graph as a set of one.
 
     Attributes:
         features: float32 (nodes, F), finite and unscaled: attributes, then one-hot node labels.
@@ -137,11 +157,23 @@ class GraphSet:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __getitem__(self, indices: ArrayLike | slice) -> GraphSet:
+        return self.subset(indices)
+
+    def __iter__(self) -> Iterator[GraphSet]:
+        return map(self.subset, range(len(self)))
+
     def __repr__(self) -> str:
         return (
             f"GraphSet({self.name!r}, graphs={len(self)}, nodes={self.n_nodes}, "
             f"features={self.n_features}, task={self.task!r})"
         )
+
+    @property
+    def headline(self) -> str:
+        """The set's name and size, in words."""
+        sizes = {"graph": len(self), "node": self.n_nodes, "feature": self.n_features}
+        return f"{self.name}: {', '.join(counted(size, noun) for noun, size in sizes.items())}"
 
     @property
     def n_nodes(self) -> int:
@@ -254,23 +286,24 @@ class GraphSet:
         return replace(self, edge_features=self.edge_features[:, :0], encoding=encoding)
 
     def to_pyg(self) -> list[Data]:
-        """One PyG ``Data`` per graph: ``x``, ``edge_index``, and any ``edge_attr`` and ``y``."""
-        import torch
-        from torch_geometric.data import Data
+        """One PyG ``Data`` per graph: ``x``, ``edge_index``, and any ``edge_attr`` and ``y``.
 
-        y = self.labels if self.values is None else self.values.astype(np.float32)
-        spans = zip(pairwise(self.node_offsets), pairwise(self.edge_offsets), strict=True)
-        return [
-            Data(
-                x=torch.tensor(self.features[slice(*nodes)]),
-                edge_index=torch.from_numpy(self.edges[:, slice(*edges)] - nodes[0]),
-                edge_attr=torch.tensor(self.edge_features[slice(*edges)])
-                if self.n_edge_features
-                else None,
-                y=None if y is None else torch.tensor(y[graph : graph + 1]),
-            )
-            for graph, (nodes, edges) in enumerate(spans)
-        ]
+        Each also has its ``graph_id``, any ``smiles``, and the names of the classes, targets and
+        features, which `load_graphs` and models read back for as long as those are unchanged.
+        """
+        return export.to_pyg(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each graph: its id, its sizes, the source's other columns and its targets.
+
+        Two nodes that are joined count as one edge, whatever the direction.
+        """
+        return export.to_frame(self)
+
+    def _notes(self) -> list[str]:
+        notes = [self.headline, self.task and f"Task: {self.task}, {abridged(self.target_names)}"]
+        notes += [f"Unused: {'; '.join(self.unused)}"] * bool(self.unused)
+        return [*filter(None, notes), *skipped_lines(self.skipped)]
 
     def _hashed(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         links = (
@@ -287,8 +320,9 @@ class GraphSet:
         try:
             return np.arange(len(self))[picks]
         except IndexError as error:
-            raise InputError(
-                f"Cannot choose those graphs: {error}. Use whole numbers from 0 to {len(self) - 1}."
+            raise GraphIndexError(
+                f"Cannot choose those graphs: {error}. Use whole numbers from 0 to "
+                f"{len(self) - 1}, or a mask with one truth value for each graph."
             ) from error
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qgcore.data.assembly import assemble
@@ -18,7 +19,8 @@ from qgcore.data.sources.digits import read_digits
 from qgcore.data.sources.folders import find_sets, read_path
 from qgcore.data.sources.graph_tables import read_graph_tables
 from qgcore.data.sources.labels import aligned, relabelled
-from qgcore.data.sources.objects import read_objects, unpack
+from qgcore.data.sources.objects import gathered, read_objects
+from qgcore.data.sources.own import unpack
 from qgcore.errors import InputError, check_choice, check_count
 
 MAX_NEIGHBOURS = 100
@@ -44,7 +46,7 @@ def load_graphs(
             DataFrame; an SDF or GraphML file; a folder or zip of TU, OGB or GraphML files, or of
             ``nodes.csv``, ``edges.csv`` and ``graphs.csv``; those tables as a mapping
             ``{"nodes": ..., "edges": ..., "graphs": ...}``; a list of SMILES, of PyG graphs or of
-            NetworkX graphs; or a `GraphSet`.
+            NetworkX graphs; a PyG batch or data set; or a `GraphSet`, or a list of parts of one.
         labels: Targets in place of any that the source has: a list in the graphs' order, or a
             mapping, Series or DataFrame keyed by their ids.
         encoding: The ``encoding`` of an earlier set, to get exactly its feature columns.
@@ -65,27 +67,24 @@ def load_graphs(
     if neighbours is not None:
         check_count("neighbours", neighbours, most=MAX_NEIGHBOURS)
     options = ReadOptions(encoding, target, task, smiles, features, neighbours)
+    source = gathered(source)
     is_loaded = isinstance(source, GraphSet)
-    if is_loaded and labels is None and (options == ReadOptions() or encoding == source.encoding):
+    if is_loaded and labels is None and options in (ReadOptions(), ReadOptions(source.encoding)):
         return source
-    if is_loaded and labels is None and target is None and encoding is None:
-        options = replace(options, task=task or source.task)
     raw = unpack(source) if is_loaded else _read(source, options)
-    _check_applies(options, raw, is_loaded)
+    _check_applies(options, raw)
     if isinstance(source, pd.DataFrame | pd.Series) and isinstance(labels, pd.Series):
         labels = aligned(labels, source.index)
     if labels is not None:
         raw = relabelled(raw, labels, with_skipped=not is_loaded)
-    graphs = assemble(raw, options, source.encoding if is_loaded else None)
-    return (
-        replace(graphs, groups=source.groups)
-        if is_loaded and len(graphs) == len(source)
-        else graphs
-    )
+    graphs = assemble(raw, options)
+    if is_loaded and source.groups is not None:
+        return replace(graphs, groups=source.groups[np.isin(source.rows, graphs.rows)])
+    return graphs
 
 
-def _check_applies(options: ReadOptions, raw: RawGraphs, is_loaded: bool) -> None:
-    is_molecules = raw.smiles is not None
+def _check_applies(options: ReadOptions, raw: RawGraphs) -> None:
+    is_molecules, is_loaded = raw.smiles is not None, raw.encoding is not None
     for name, applies in [
         ("smiles", is_molecules and not is_loaded),
         ("features", not (is_molecules and is_loaded)),

@@ -57,6 +57,10 @@ class RawGraphs:
     smiles: Sequence[str] | None = None
     rows: NDArray[np.int64] | None = None
     skipped: Sequence[Skipped] = ()
+    # Graphs that were a `GraphSet` before keep these, unless other targets are asked for.
+    task: str | None = None
+    class_names: Sequence[str] = ()
+    encoding: Encoding | None = None
 
 
 def mention(kind: str, names: Sequence[str]) -> list[str]:

@@ -45,9 +45,12 @@ class ColumnGroup(NamedTuple):
 
 
 def select_features(
-    raw: RawGraphs, options: ReadOptions, targets: Targets, earlier: Encoding | None
+    raw: RawGraphs, options: ReadOptions, targets: Targets
 ) -> tuple[Matrix, Matrix, Encoding, list[str]]:
-    """Node features, edge features, their encoding, and a phrase for each column left out."""
+    """Node features, edge features, their encoding, and a phrase for each column left out.
+
+    An earlier encoding of the same graphs is kept, unless it holds their new targets.
+    """
     nodes = ColumnGroup("node", raw.columns, raw.named, raw.graph_of_node)
     edges = ColumnGroup("edge", raw.edge_columns, raw.edges_named, raw.graph_of_node[raw.edges[0]])
     if options.encoding is not None:
@@ -61,9 +64,9 @@ def select_features(
     if options.features is not None and raw.smiles is None:
         chosen = choose_columns(options.features, nodes.titles + edges.titles, raw.name)
     left = _to_leave(nodes, targets, chosen), _to_leave(edges, targets, chosen)
-    if earlier is not None and not any(left):
+    if raw.encoding is not None and not any(left):
         features, edge_features, encoding, unused = _as_trained(
-            nodes, edges, earlier.copy(), raw.name
+            nodes, edges, raw.encoding.copy(), raw.name
         )
     else:
         features, encoding = fit_encoding(nodes.columns, nodes.named, left[0])

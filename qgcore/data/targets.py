@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.encoding import Column
@@ -47,8 +48,10 @@ def read_targets(raw: RawGraphs, options: ReadOptions) -> Targets:
     """For a trained model, targets may be missing: they only serve to score it."""
     table = raw.properties if raw.labels is None else raw.labels
     trained, task = options.encoding, options.task
+    keeps_task = raw.labels is None and not (trained or task or options.target)
     if trained is None:
         columns = _columns_to_train_on(raw, table, options)
+        task = raw.task if keeps_task else task
     else:
         columns = _columns_to_score(raw, table, options.target or trained.get("targets"))
         task = task or trained.get("task", "classification")
@@ -78,7 +81,11 @@ def read_targets(raw: RawGraphs, options: ReadOptions) -> Targets:
         return replace(found, task="regression", values=_numbers([(known, name)], [mask]))
     if trained is not None and not mask.all():
         return replace(found, names=(), unused=[f"column {name!r} (some graphs have no class)"])
-    codes, class_names = known.classes(name).sorted() if trained else discrete(known, name)
+    if keeps_task and raw.class_names:
+        class_names = list(raw.class_names)
+        codes = pd.Index(class_names).get_indexer(pd.Index(known.cells[name]))
+    else:
+        codes, class_names = known.classes(name).sorted() if trained else discrete(known, name)
     if task == "binary" and len(class_names) > 2 and trained is None:
         raise InputError(
             f"A binary task has two classes, but column {name!r} of {table.name} has "

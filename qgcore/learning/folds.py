@@ -5,23 +5,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qgcore.data import GraphSet
+from qgcore.data.graphs import skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.model import GraphModel
-from qgcore.learning.prediction import Prediction, abridged, skipped_lines, with_empty_rows
+from qgcore.learning.prediction import Prediction, with_empty_rows
 from qgcore.learning.scores import (
+    SCORE_HEADER,
     MetricScore,
     Tested,
     figure,
     score_all,
+    score_rows,
     score_summary,
-    score_table,
 )
 from qgcore.learning.splits import Split, crossing_copies
 from qgcore.learning.tasks import Task
 from qgcore.qfe.structure.kinds import approximations
-from qgcore.summaries import counted, plain, table
+from qgcore.summaries import Displayed, abridged, counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
+class CrossValidation(Displayed):
     """What `train` returns. `score`, `interval` and `baseline` are those of the headline metric."""
 
     graphs: GraphSet
@@ -125,6 +128,10 @@ class CrossValidation:
         tested = np.concatenate([fold.split.test for fold in self.folds])
         return with_empty_rows(joined, self.graphs.rows[tested], self.graphs.skipped)
 
+    def to_frame(self) -> pd.DataFrame:
+        """Each tested graph's fold, truth and prediction, by the model that never saw it."""
+        return pd.DataFrame(self.columns())
+
     def summary(self) -> dict[str, Any]:
         """The figures and the settings behind them, as JSON data."""
         graphs, model = self.graphs, self.model
@@ -159,6 +166,20 @@ class CrossValidation:
         )
 
     def __str__(self) -> str:
+        task, lines = self.task, [*self._facts(), "", table(SCORE_HEADER, score_rows(self.scores))]
+        if len(task.target_names) > 1:
+            scores = map(figure, self.scores[task.metric].target_scores)
+            rows = zip(task.target_names, scores, strict=True)
+            lines += ["", table(["Target", METRICS[task.metric].title], rows)]
+        return "\n".join(lines)
+
+    def _notes(self) -> list[str]:
+        return self._facts(":")
+
+    def _shown(self) -> pd.DataFrame:
+        return pd.DataFrame(score_rows(self.scores), columns=SCORE_HEADER)
+
+    def _facts(self, mark: str = "") -> list[str]:
         graphs, model, task = self.graphs, self.model, self.task
         title, headline = METRICS[task.metric].title, self.scores[task.metric]
         width = counted(model.embedder.in_features, "qubit" if model.circuits else "input")
@@ -189,19 +210,12 @@ class CrossValidation:
             title: headline,
             "Folds": "  ".join(map(figure, self.fold_scores)),
         }
-        lines = [
-            f"{graphs.name}: {len(graphs):,} graphs, {graphs.n_nodes:,} nodes, "
-            f"{counted(graphs.n_features, 'feature')}",
+        return [
+            graphs.headline,
             *skipped_lines(graphs.skipped),
-            *(f"{name:8}  {fact}" for name, fact in facts.items() if fact),
+            *(f"{name + mark:8}  {fact}" for name, fact in facts.items() if fact),
             *self.undefined,
-            "",
-            score_table(self.scores),
         ]
-        if len(task.target_names) > 1:
-            rows = zip(task.target_names, map(figure, headline.target_scores), strict=True)
-            lines += ["", table(["Target", title], rows)]
-        return "\n".join(lines)
 
 
 def _by_column(features: tuple[str, ...]) -> str:

@@ -8,24 +8,22 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from qgcore.data import GraphSet, write_table
-from qgcore.data.graphs import Skipped
+from qgcore.data.graphs import Skipped, skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.scores import MetricScore, Tested, figure, score_all, score_summary
 from qgcore.learning.tasks import Task
 from qgcore.storage import PathLike
-from qgcore.summaries import counted, plain, table
-
-MOST_ROWS_SHOWN = 20
-MOST_REASONS_SHOWN = 5
+from qgcore.summaries import MOST_ROWS_SHOWN, Displayed, counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
-class Prediction:
+class Prediction(Displayed):
     """An answer for each graph, in the graphs' order.
 
-    `save` and `summary` also keep an empty row for each row of the source that was ``skipped``.
+    `to_frame`, `save` and `summary` keep an empty row for each ``skipped`` row of the source.
 
     Attributes:
         outputs: (graphs, columns) of the task: probabilities, or values.
@@ -147,7 +145,10 @@ class Prediction:
         )
 
     def __str__(self) -> str:
-        lines = [self._overview(), *skipped_lines(self.skipped)]
+        return "\n".join([self._overview(), *self._notes()])
+
+    def _notes(self) -> list[str]:
+        lines = skipped_lines(self.skipped)
         if self.held_out and self.held_out.has_truth:
             lines.append(f"{self.held_out._score_line()} that the model never saw")
         if self.has_truth and self.trained_on is None:
@@ -156,7 +157,7 @@ class Prediction:
         elif self.has_truth and self.trained_on is not None and (seen := self.trained_on.sum()):
             doubt = f"not held out: the model was trained on {seen:,} of them"
             lines.append(f"{self._score_line()}, {doubt}")
-        return "\n".join(lines)
+        return lines
 
     def columns(self) -> dict[str, list[Any]]:
         """A table with a row for each graph: the predictions, any truth, and any probabilities."""
@@ -172,8 +173,12 @@ class Prediction:
                 columns[f"p({name})"] = column.tolist()
         return columns
 
+    def to_frame(self) -> pd.DataFrame:
+        """The table that `save` writes, whose rows are those of the source, in its order."""
+        return pd.DataFrame(with_empty_rows(self.columns(), self.rows, self.skipped))
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write `columns` as CSV."""
+        """Write each graph's prediction, any truth and any probabilities as CSV."""
         write_table(path, with_empty_rows(self.columns(), self.rows, self.skipped), force=force)
 
     def _by_row(self, values: Any, for_skipped: Sequence[Any] = ()) -> list[Any]:
@@ -213,22 +218,6 @@ def with_empty_rows(
         name: _in_row_order(values, rows, skipped, ids if name == "graph" else ())
         for name, values in columns.items()
     }
-
-
-def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
-    """The rows that were left out: their number, why for the first few, and where for the next."""
-    if not skipped:
-        return []
-    lines = [f"  {row.place}: {row.reason}" for row in skipped[:MOST_REASONS_SHOWN]]
-    if rest := [row.place for row in skipped[MOST_REASONS_SHOWN:]]:
-        lines.append(f"  and {abridged(rest)}")
-    return [f"Left out  {counted(len(skipped), 'row')}", *lines]
-
-
-def abridged(names: Sequence[str]) -> str:
-    """The first few names. A summary has them all."""
-    rest = len(names) - MOST_ROWS_SHOWN
-    return ", ".join(names[:MOST_ROWS_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _in_row_order(

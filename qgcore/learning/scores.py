@@ -9,10 +9,10 @@ from numpy import ndarray
 
 from qgcore.learning.metrics import METRICS, mean_of_defined
 from qgcore.learning.tasks import Task
-from qgcore.summaries import table
 
 RESAMPLES = 500
 WEIGHTS_AT_ONCE = 2**21
+SCORE_HEADER = ("Metric", "Score", "95% interval", "Guessing")
 
 
 class Tested(NamedTuple):
@@ -82,14 +82,13 @@ def score_summary(task: Task, scores: Mapping[str, MetricScore]) -> dict[str, An
     }
 
 
-def score_table(scores: Mapping[str, MetricScore]) -> str:
-    """A row for each metric that is defined."""
-    rows = [
+def score_rows(scores: Mapping[str, MetricScore]) -> list[list[str]]:
+    """A row under `SCORE_HEADER` for each metric that is defined."""
+    return [
         [METRICS[name].title, figure(score), f"{figure(low)} to {figure(high)}", figure(baseline)]
         for name, (score, (low, high), baseline, *_) in scores.items()
         if np.isfinite(score)
     ]
-    return table(["Metric", "Score", "95% interval", "Guessing"], rows)
 
 
 def figure(score: float) -> str:

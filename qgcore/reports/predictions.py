@@ -74,6 +74,11 @@ PLOTS = {
 """For each task, its plots by the names of their files."""
 
 
+def plot_held_out(result: CrossValidation) -> Figure:
+    """The first of the task's `PLOTS`."""
+    return next(iter(PLOTS[result.task.name].values()))(result)
+
+
 def _panels(
     result: CrossValidation,
     draw: Callable[[Axes, int], None],

@@ -1,4 +1,4 @@
-from .results import Performance as Performance
+from .performance import Performance as Performance
 from .results import Study as Study
 from .results import load_study as load_study
 from .running import run_study as run_study

@@ -7,86 +7,29 @@ from textwrap import shorten
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qgcore.errors import InputError
 from qgcore.learning.metrics import METRICS
-from qgcore.learning.scores import figure
 from qgcore.qfe.structure.kinds import approximations
 from qgcore.storage import PathLike
 from qgcore.study.arms import CONTROLS
 from qgcore.study.design import RESUMED_WITH, Design
 from qgcore.study.folder import Folder
+from qgcore.study.performance import Finalist, Performance
 from qgcore.study.records import Retraining, Trial, Tuning
-from qgcore.study.statistics import Estimate, bootstrap
+from qgcore.study.statistics import bootstrap
 from qgcore.study.verdict import Verdict, judge
-from qgcore.summaries import counted, plain, table
+from qgcore.summaries import Displayed, counted, plain, table
 
 
 @dataclass(frozen=True, eq=False)
-class Finalist:
-    """The model that a utility selected in one fold, on that fold's test graphs."""
+class Study(Displayed):
+    """What `run_study` and `load_study` return.
 
-    embedder: str
-    """The arm's name."""
-    trials: list[Trial]
-    """Those that were retrained and averaged."""
-    outputs: np.ndarray = field(repr=False)
-    """Probabilities or values."""
-    scores: dict[str, float]
-    """By metric, with NaN for one that this fold leaves undefined."""
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.scores.get("accuracy")
-
-    @property
-    def parameters(self) -> int:
-        return sum(trial.parameters for trial in self.trials)
-
-
-@dataclass(frozen=True, eq=False)
-class Performance:
-    """Means over the outer test folds, with 95% intervals."""
-
-    metric: str
-    score: float
-    interval: tuple[float, float]
-    parameters: float
-    parameters_interval: tuple[float, float] = field(repr=False)
-    metrics: dict[str, Estimate] = field(repr=False)
-    """Every metric of the task, the headline first."""
-    folds: list[Finalist] = field(repr=False)
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.metrics["accuracy"].mean if "accuracy" in self.metrics else None
-
-    @property
-    def fold_scores(self) -> list[float]:
-        return [fold.scores[self.metric] for fold in self.folds]
-
-    def summary(self, guessing: "Performance") -> dict[str, Any]:
-        metrics = {
-            name: {"score": mean, "interval": interval, "baseline": guessing.metrics[name].mean}
-            for name, (mean, *interval) in self.metrics.items()
-        }
-        return metrics[self.metric] | {
-            "fold_scores": self.fold_scores,
-            "parameters": self.parameters,
-            "accuracy": self.accuracy,
-            "fold_accuracies": [fold.accuracy for fold in self.folds],
-            "metrics": metrics,
-        }
-
-    def cells(self) -> tuple[str, str, str]:
-        """The score, its interval and the parameters, as text."""
-        low, high = map(figure, self.interval)
-        return figure(self.score), f"{low} to {high}", f"{self.parameters:,.0f}"
-
-
-@dataclass(frozen=True, eq=False)
-class Study:
-    """What `run_study` and `load_study` return."""
+    `verdict` says whether the embedding helps, `scores` holds each arm's scores, and `chosen` the
+    score to quote. All of it is worked out from the finished trials in ``folder``.
+    """
 
     folder: Path
     design: Design = field(repr=False)
@@ -237,12 +180,34 @@ class Study:
             "utilities": utilities,
         })  # fmt: skip
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each arm, then for `chosen` and `guessing`, and columns for every metric."""
+        rows = ({"embedder": name, **score.columns()} for name, score in self._rows.items())
+        return pd.DataFrame(rows)
+
     def __str__(self) -> str:
-        scores = self.scores | {"chosen on validation": self.chosen, "guessing": self.guessing}
-        rows = [(name, *score.cells()) for name, score in scores.items()]
-        lines = [self.verdict.headline, *self.verdict.reasons, *self.cautions, ""]
-        lines += [table(["Embedder", self.metric_title, "95% interval", "Parameters"], rows)]
-        return "\n".join([*lines, "", *(f"{name}: {text}" for name, text in self.inputs.items())])
+        shown = self._shown()
+        lines = [*self._findings, "", table(list(shown), shown.to_numpy()), ""]
+        return "\n".join([*lines, *self._described_inputs])
+
+    def _notes(self) -> list[str]:
+        return self._findings + self._described_inputs
+
+    def _shown(self) -> pd.DataFrame:
+        header = ["Embedder", self.metric_title, "95% interval", "Parameters"]
+        return pd.DataFrame([(name, *s.cells()) for name, s in self._rows.items()], columns=header)
+
+    @property
+    def _findings(self) -> list[str]:
+        return [self.verdict.headline, *self.verdict.reasons, *self.cautions]
+
+    @property
+    def _described_inputs(self) -> list[str]:
+        return [f"{name}: {text}" for name, text in self.inputs.items()]
+
+    @property
+    def _rows(self) -> dict[str, Performance]:
+        return self.scores | {"chosen on validation": self.chosen, "guessing": self.guessing}
 
     @property
     def _work(self) -> list[Trial | Retraining]:

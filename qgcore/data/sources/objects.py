@@ -1,21 +1,28 @@
-"""Graphs that are already in memory: molecules, PyG's, NetworkX's and our own."""
+"""Graphs that are already in memory: molecules, PyG's and NetworkX's."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from qgcore.data.encoding import Column
-from qgcore.data.graphs import Encoding, GraphSet
+from qgcore.data.graphs import GraphSet
 from qgcore.data.molecules import rdkit
 from qgcore.data.raw import RawGraphs, ReadOptions
 from qgcore.data.sources.joining import with_named_index
 from qgcore.data.sources.networkx import read_networkx
+from qgcore.data.sources.own import joined
 from qgcore.data.sources.pyg import read_pyg
 from qgcore.data.sources.smiles import read_smiles
 from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
+
+
+def gathered(source: Any) -> Any:
+    """What splitting a sequence gives, as `load_graphs` reads it: a list, or parts as one set."""
+    if _comes_from(source, "torch.utils.data") and not hasattr(source, "__iter__"):
+        source = [source[index] for index in range(len(source))]
+    are_parts = isinstance(source, list | tuple) and all(isinstance(p, GraphSet) for p in source)
+    return joined(source) if are_parts and source else source
 
 
 def read_objects(source: Any, options: ReadOptions) -> RawGraphs:
@@ -23,12 +30,8 @@ def read_objects(source: Any, options: ReadOptions) -> RawGraphs:
     if isinstance(source, pd.DataFrame):
         frame = with_named_index(source)
         return read_smiles(Table.from_frame(frame, "the table"), "the table", options)
-    if _comes_from(source, "torch_geometric.data.batch"):
-        graphs = source.to_data_list()
-    elif _is_pyg(source) or _is_networkx(source) or not isinstance(source, Iterable):
-        graphs = [source]
-    else:
-        graphs = list(source)
+    is_one = _is_pyg(source) or _is_networkx(source) or not isinstance(source, Iterable)
+    graphs = [source] if is_one else list(source)
     if not graphs:
         raise InputError("There are no graphs in the list. Give at least one.")
     if all(map(_is_pyg, graphs)):
@@ -46,50 +49,6 @@ def read_objects(source: Any, options: ReadOptions) -> RawGraphs:
         f"Cannot read graphs from {kinds}. Give a name, a path, SMILES, PyG Data objects, "
         "NetworkX graphs, or tables as {'nodes': ..., 'edges': ..., 'graphs': ...}."
     )
-
-
-def unpack(graphs: GraphSet) -> RawGraphs:
-    """Take a set back to the columns behind it, ready for another encoding or other targets."""
-    encoding, on_edges = graphs.encoding, graphs.encoding.get("edges")
-    targets: dict[str, Any] = {}
-    if graphs.labels is not None:
-        classes = np.array(graphs.class_names, dtype=object)[graphs.labels]
-        targets = {next(iter(graphs.target_names), "label"): classes}
-    elif graphs.values is not None:
-        targets = dict(zip(graphs.target_names, graphs.values.T, strict=True))
-    return RawGraphs(
-        graphs.name,
-        graphs.ids,
-        graphs.graph_of_node,
-        graphs.edges,
-        _decoded(graphs, graphs.features, encoding),
-        Table.from_frame(graphs.properties.loc[graphs.rows].assign(**targets), graphs.name),
-        list(targets),
-        named=encoding["named"],
-        directed=True,
-        edge_columns=_decoded(graphs, graphs.edge_features, on_edges) if on_edges else [],
-        edges_named=bool(on_edges and on_edges["named"]),
-        neighbours=encoding.get("neighbours"),
-        unused=[phrase for phrase in graphs.unused if not phrase.startswith("graph column")],
-        smiles=graphs.smiles,
-        rows=graphs.rows,
-        skipped=graphs.skipped,
-    )
-
-
-def _decoded(graphs: GraphSet, features: np.ndarray, encoding: Encoding) -> list[Column]:
-    start = len(encoding["attributes"])
-    frame = pd.DataFrame(features[:, :start], columns=encoding["attributes"])
-    for name, values in zip(encoding["categories"], encoding["values"], strict=True):
-        block = features[:, start : start + len(values)]
-        codes = np.where(block.any(axis=1), block.argmax(axis=1), -1)
-        frame[name] = np.array([*values, "(unseen)"], dtype=object)[codes]
-        start += len(values)
-    table, is_ours = Table.from_frame(frame, graphs.name), graphs.all_smiles is not None
-    return [
-        Column(table, name, name in encoding["categories"], is_vouched=is_ours)
-        for name in table.columns
-    ]
 
 
 def _comes_from(value: Any, module: str) -> bool:

@@ -8,13 +8,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from qgcore.reports.style import COLORS, INK, MUTED, RULE, literal
+from qgcore.reports.style import COLORS, INK, MUTED, RULE, literal, styled_figure
 from qgcore.study import Performance, Study
 from qgcore.study.statistics import pareto_front
 
 PANELS_IN_A_ROW = 4
 MARKERS = "osD^vPX*h"
 _OUTCOME_COLORS = {"better": COLORS[2], "worse": COLORS[1], "not distinguishable": MUTED}
+
+
+def plot_study(study: Study) -> Figure:
+    """What the verdict rests on or, with nothing to compare, the one arm beside guessing."""
+    with styled_figure(height=max(2.4, differences_height(study))) as figure:
+        if study.verdict.comparisons:
+            draw_differences(figure, study)
+        else:
+            draw_scores(figure, study, study.scores)
+    return figure
+
+
+def differences_height(study: Study) -> float:
+    return 0.8 + 0.23 * len(study.verdict.comparisons)
 
 
 def draw_differences(figure: Figure, study: Study) -> None:

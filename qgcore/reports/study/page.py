@@ -118,7 +118,7 @@ class StudyPage(Page):
             "together with 95% confidence. One that spans zero leaves room for any "
             "difference inside it."
         )
-        height = 0.8 + 0.23 * len(comparisons)
+        height = figures.differences_height(self.study)
         with self.figure(caption, height=height, name="differences") as figure:
             figures.draw_differences(figure, self.study)
         unit = ", points" if self.design.task.metric == "accuracy" else f" in {self.metric}"

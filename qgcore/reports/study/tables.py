@@ -1,6 +1,6 @@
 """A study's numbers as CSV files, at full precision."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,8 @@ def write_tables(study: Study, shares: Mapping[str, Mapping[str, float]], folder
 def _scores(study: Study) -> Iterator[dict[str, Any]]:
     for utility, scores in study.utilities.items():
         for name, score in scores.items():
-            yield {
-                "utility": utility,
-                "embedder": name,
-                **{
-                    column: value
-                    for metric, (mean, *interval) in score.metrics.items()
-                    for column, value in _estimate(metric, mean, interval).items()
-                },
-                "baseline": study.guessing.score,
-                **_estimate("parameters", score.parameters, score.parameters_interval),
-            }
+            where = {"utility": utility, "embedder": name}
+            yield {**where, **score.columns(), "baseline": study.guessing.score}
 
 
 def _comparisons(study: Study) -> Iterator[dict[str, Any]]:
@@ -37,7 +28,9 @@ def _comparisons(study: Study) -> Iterator[dict[str, Any]]:
         yield {
             "embedder": comparison.embedder,
             "baseline": comparison.baseline,
-            **_estimate("difference", comparison.difference, comparison.interval),
+            "difference": comparison.difference,
+            "difference_low": comparison.interval[0],
+            "difference_high": comparison.interval[1],
             "outcome": comparison.outcome,
         }
 
@@ -65,10 +58,6 @@ def _trials(study: Study) -> Iterator[dict[str, Any]]:
             }
             where[study.design.task.metric] = trial.score
             yield where | {name: getattr(trial, name) for name in scores} | trial.settings
-
-
-def _estimate(name: str, mean: float, interval: Sequence[float]) -> dict[str, Any]:
-    return {name: mean, f"{name}_low": interval[0], f"{name}_high": interval[1]}
 
 
 def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:

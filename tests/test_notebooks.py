@@ -1,0 +1,80 @@
+"""Results in Jupyter, as IPython's own formatter shows them."""
+
+import base64
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from IPython.core.formatters import DisplayFormatter
+from matplotlib.image import imread
+
+import qgcore
+
+MARKUP = "<b>$x^$&"
+
+
+def shown(result):
+    """The page and its pictures. The formatter swallows errors, and then gives no page."""
+    page = DisplayFormatter().format(result)[0]["text/html"]
+    sources = re.findall(r'src="data:image/png;base64,([^"]+)"', page)
+    return page, [imread(io.BytesIO(base64.b64decode(source))) for source in sources]
+
+
+@pytest.fixture(scope="module")
+def training():
+    chains = ["C" * (1 + k // 2) + "ON"[k % 2] for k in range(12)]
+    table = pd.DataFrame({"smiles": [*chains, MARKUP], f"{MARKUP}y": [MARKUP, "z"] * 6 + ["z"]})
+    table["name"] = [f"{MARKUP}{row}" for row in range(13)]
+    return qgcore.train(table, embedder="none", folds=2, epochs=1, hidden=4)
+
+
+@pytest.mark.parametrize(("part", "figures"), [("graphs", 0), ("folds", 1), ("prediction", 0)])
+def test_a_users_text_stays_text(training, part, figures):
+    results = {"graphs": training.graphs, "folds": training}
+    page, pictures = shown(results.get(part) or training.model.predict(training.graphs))
+    assert "<table" in page
+    assert "&lt;b&gt;$x^$&amp;" in page
+    assert "<b>" not in page
+    assert "Left out  1 row" in page
+    assert [picture.std() > 0 for picture in pictures] == [True] * figures
+
+
+def test_the_tables_are_those_that_are_saved(training, tmp_path):
+    qgcore.save_report(training, tmp_path)
+    (prediction := training.model.predict(training.graphs)).save(tmp_path / "own.csv")
+    for result, file in (training, "predictions.csv"), (prediction, "own.csv"):
+        frame = result.to_frame()
+        pd.testing.assert_frame_equal(frame, pd.read_csv(tmp_path / file))
+        assert frame["prediction"].isna().tolist() == [False] * 12 + [True]
+
+
+def test_a_long_table_is_cut_short(toy):
+    page, _ = shown(toy)
+    assert page.count("<tr") < 25
+    assert "40 rows" in page
+
+
+def test_a_study_opens_with_its_verdict():
+    study = qgcore.load_study(Path(__file__).parent / "study" / "sample-1")
+    page, pictures = shown(study)
+    assert page.index(study.verdict.headline) < page.index("<table")
+    assert len(pictures) == 1
+    frame = study.to_frame().set_index("embedder")
+    assert list(frame.index) == [*study.scores, "chosen on validation", "guessing"]
+    for name, score in study.scores.items():
+        assert frame.loc[name, "accuracy"] == pytest.approx(np.mean(score.fold_scores))
+        assert tuple(frame.loc[name, ["accuracy_low", "accuracy_high"]]) == score.interval
+
+
+def test_a_figure_shows_without_pyplot(training):
+    assert "image/png" in DisplayFormatter().format(training.plot())[0]
+
+
+def test_nothing_heavy_loads_until_a_result_is_shown():
+    code = "import sys, qgcore.cli.app; print({'pandas', 'matplotlib'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
