@@ -14,7 +14,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.quantum_info.states.aer_state import AerState
 
 from qgcore.backends import Request
-from qgcore.ir import gate_matrix
+from qgcore.ir import Circuit, gate_matrix
 from qgcore.simulation import (
     KEPT_STEPS,
     Diagonal,
@@ -32,6 +32,9 @@ Instruction = Callable[[AerState], None]
 MAX_QUBITS = 16
 """A wider circuit is worth a job, which fuses its gates and holds just one copy of its state."""
 
+MAX_ROWS = 2**10
+"""Aer's diagonal gates slow down sharply as the register of rows widens."""
+
 _OWN_KERNELS = ("x", "y", "z", "h", "cx", "cy", "cz")
 
 
@@ -46,6 +49,9 @@ class AerStateBackend(StateVectorSimulator):
         if all(request.circuit.n_qubits <= MAX_QUBITS for request in requests):
             return super().run(requests)
         return AerBackend(AerSimulator(), "statevector", Noise()).run(requests)
+
+    def rows_per_call(self, circuit: Circuit) -> int:
+        return min(MAX_ROWS, super().rows_per_call(circuit))
 
     def bind(self, request: Request) -> Evolve:
         row_qubits = (request.rows - 1).bit_length()

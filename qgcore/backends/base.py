@@ -56,6 +56,11 @@ class Capabilities:
     """Whether its `Counts` are just samples of the exact `Probabilities` that it also gives. An
     estimate from very many shots is then drawn from those, which is far quicker."""
 
+    @property
+    def is_ideal(self) -> bool:
+        """Whether it is neither noisy nor paid, so that a further circuit costs only time."""
+        return not self.noisy and not self.costs_money
+
 
 @dataclass
 class Usage:

@@ -99,7 +99,7 @@ def _measure(workload: Workload, backend: Backend, tolerance: float) -> BackendR
     try:
         answer, first_seconds, usage = _timed(workload, backend)
         seconds = first_seconds
-        if not (able.noisy or able.costs_money) and first_seconds < REPEAT_WITHIN_SECONDS:
+        if able.is_ideal and first_seconds < REPEAT_WITHIN_SECONDS:
             seconds = _timed(workload, backend)[1]
     except Exception as error:
         if able.costs_money:

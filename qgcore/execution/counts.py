@@ -1,17 +1,18 @@
 """Drawing counts, and estimating from them with any calibrated readout errors undone."""
 
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from qgcore.backends import LEAST_CONTRAST, CalibratedCounts, CorrectedCounts
 from qgcore.errors import RunError
+from qgcore.simulation import default_threads, parallel_map, z_signs
 
 CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts | CorrectedCounts
 
-DRAWS_PER_PART = 2**16
+DRAWS_PER_PART = 2**17
+LEAST_COMPILED_ROWS = 256
+"""The compiled sampler gains by taking rows side by side, so it needs this many."""
 
 
 def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
@@ -20,16 +21,29 @@ def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
 
 def draw(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
     """Tallies of ``shots`` samples from each row. Threads share a large table, in fixed parts."""
-
-    def tally(rows: np.ndarray, stream: np.random.Generator) -> np.ndarray:
-        rows = rows.astype(float).clip(min=0)
-        return stream.multinomial(shots, rows / rows.sum(axis=1, keepdims=True))
-
     parts = min(len(probabilities), probabilities.size // DRAWS_PER_PART)
     if parts < 2:
-        return tally(probabilities, rng)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return np.vstack([*pool.map(tally, np.array_split(probabilities, parts), rng.spawn(parts))])
+        return _draw_by_numpy(probabilities, shots, rng)
+    # The compiled sampler tabulates a factorial for each shot.
+    is_compiled = len(probabilities) >= LEAST_COMPILED_ROWS and shots <= DRAWS_PER_PART
+    sampler = _draw_compiled if is_compiled else _draw_by_numpy
+    shares = list(zip(np.array_split(probabilities, parts), rng.spawn(parts), strict=True))
+    return np.vstack(
+        parallel_map(lambda share: sampler(share[0], shots, share[1]), shares, default_threads())
+    )
+
+
+def _draw_by_numpy(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    rows = probabilities.astype(float).clip(min=0)
+    return rng.multinomial(shots, rows / rows.sum(axis=1, keepdims=True))
+
+
+def _draw_compiled(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    from qgcore.execution.multinomial import fill_tallies  # A small run need not load Numba.
+
+    tallies = np.empty(probabilities.shape, np.int32)
+    fill_tallies(np.require(probabilities, float, "CW"), int(shots), rng, tallies)
+    return tallies
 
 
 def as_counts(tallies: np.ndarray) -> list[dict[str, int]]:
@@ -58,17 +72,11 @@ def parities(answer: CountsAnswer, masks: np.ndarray) -> np.ndarray:
     """The mean of (−1)^(sum of the bits) under each mask, from the outcomes seen alone."""
     width = masks.shape[1]
     if isinstance(answer, CorrectedCounts):
-        return answer.frequencies @ signs(masks)
+        return answer.frequencies @ z_signs(masks)
     rows, bits, shares = _flatten(answer, width)
     value_of_reading = np.array([1, -1]) @ _corrections(answer, width)
     values = value_of_reading[np.arange(width), bits]
     return np.stack([np.bincount(rows, shares * values[:, m].prod(axis=1)) for m in masks], axis=1)
-
-
-def signs(masks: np.ndarray) -> np.ndarray:
-    """(outcomes, masks): −1 where an odd number of the bits under the mask are 1."""
-    packed = masks @ (1 << np.arange(masks.shape[1])[::-1])
-    return np.where(np.bitwise_count(np.arange(2 ** masks.shape[1])[:, None] & packed) % 2, -1.0, 1)
 
 
 def _corrections(answer: CountsAnswer, width: int) -> np.ndarray:

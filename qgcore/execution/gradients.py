@@ -70,6 +70,8 @@ class GradientEstimator:
             )
         self._backend, self._method, self._moved = backend, method, moved
         self.n_probes = len(_one_input_per_gate(circuit, moved)[1] if method == "shift" else moved)
+        if method == "spsa":
+            self.n_probes = min(1, self.n_probes)
 
         width = (
             prod(answer_shape(request)[1:]) + self.n_probes + len(circuit.inputs + circuit.weights)

@@ -40,7 +40,7 @@ def plan_lowering(request: Request, backend: Backend) -> Plan:
 
 def _without_delays(circuit: Circuit, backend: Backend) -> Circuit:
     """Ideal qubits do nothing while they wait. Others do, so their delays cannot be left out."""
-    if backend.capabilities.noisy or backend.capabilities.costs_money:
+    if not backend.capabilities.is_ideal:
         raise InputError(
             f"The circuit has a delay, and {backend.name!r} cannot let its qubits wait. Remove the "
             "delay, or use an IBM device or a twin such as 'fake_kingston'."

@@ -23,6 +23,7 @@ from qgcore.ir import (
     Probabilities,
     State,
 )
+from qgcore.simulation import z_signs
 
 MAX_OWN_SAMPLES = 2**20
 """How many shots, over all rows, a ``plain_sampler`` draws itself for an estimate."""
@@ -153,7 +154,7 @@ def _plan_parities(request: Request, masks: np.ndarray, backend: Backend) -> Pla
         sampled = _measuring(request, Counts(request.circuit.measurement.qubits))
         return Plan([sampled]).then(partial(counts.parities, masks=masks))
     # A sign is the product of one from each half of the bits, so the tables stay small.
-    high, low = map(counts.signs, np.split(masks, [masks.shape[1] // 2], axis=1))
+    high, low = map(z_signs, np.split(masks, [masks.shape[1] // 2], axis=1))
 
     def forward(values: np.ndarray) -> np.ndarray:
         return ((values.reshape(-1, len(low)) @ low).reshape(-1, *high.shape) * high).sum(axis=1)

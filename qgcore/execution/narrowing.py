@@ -126,7 +126,7 @@ def choose_narrowing(request: Request, backend: Backend, narrow: bool | None) ->
     is_small = circuit.n_qubits <= WHOLE_QUBITS and able.max_qubits is None
     if narrow is False or not request.rows or (is_small and not narrow):
         return None
-    is_exact_simulator = able.dense and not able.noisy and not able.costs_money
+    is_exact_simulator = able.dense and able.is_ideal
     if not is_exact_simulator or not isinstance(
         circuit.measurement, Expectation | Probabilities | Counts
     ):

@@ -7,7 +7,7 @@ rows into chunks where a step would otherwise take too much memory or time.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,9 @@ from qgcore.execution.gradients import GradientEstimator, GradientMethod, Probes
 from qgcore.execution.lowering import plan_lowering
 from qgcore.execution.measuring import plan_measurement, widest_circuit
 from qgcore.execution.narrowing import Narrowing, choose_narrowing
-from qgcore.execution.plan import Evaluation, Plan, no_pullback, requests_of
-from qgcore.execution.reuse import plan_reuse
+from qgcore.execution.plan import Evaluation, Plan, Step, no_pullback, requests_of
+from qgcore.execution.reuse import Reuse, plan_reuse
+from qgcore.execution.sampling import choose_sharing, sample_shared
 from qgcore.execution.submission import submit, submit_for_gradient
 
 
@@ -37,7 +38,7 @@ class Shortcuts(NamedTuple):
 def answer(requests: Sequence[Request], backend: Backend, shortcuts: Shortcuts) -> list[Any]:
     plain = [Binding(r).request if r.circuit.has_expressions else r for r in requests]
     plans = [plan_reuse(each, backend, shortcuts.reuse, for_gradient=False) for each in plain]
-    return _finish(plans, _run_narrowed(requests_of(plans), backend, shortcuts.narrow))
+    return _finish(plans, _run_narrowed(requests_of(plans), backend, shortcuts))
 
 
 def answer_with_pullback(
@@ -47,13 +48,13 @@ def answer_with_pullback(
     plain = binding.request if binding else request
     plan = plan_reuse(plain, backend, shortcuts.reuse, for_gradient=True)
     values, inner = plan.finish(
-        _differentiate_narrowed(part, backend, shortcuts.narrow, method) for part in plan.requests
+        _differentiate_narrowed(part, backend, shortcuts, method) for part in plan.requests
     )
     if binding is None:
         return values, inner
 
     def run(further: Request) -> np.ndarray:
-        return _run_narrowed([further], backend, shortcuts.narrow)[0]
+        return _run_narrowed([further], backend, shortcuts)[0]
 
     def pullback(cotangent: np.ndarray) -> Gradient:
         by_states = {
@@ -71,12 +72,14 @@ def translate(request: Request, backend: Backend) -> Plan:
     return plan_measurement(request, backend).through(plan_lowering, backend)
 
 
-def _run_narrowed(requests: Sequence[Request], backend: Backend, narrow: bool | None) -> list[Any]:
-    narrowings = [choose_narrowing(request, backend, narrow) for request in requests]
+def _run_narrowed(requests: Sequence[Request], backend: Backend, shortcuts: Shortcuts) -> list[Any]:
+    narrowings = [choose_narrowing(request, backend, shortcuts.narrow) for request in requests]
     if not any(narrowings):
-        return _run(requests, backend)
+        return _run_whole(requests, backend, shortcuts.reuse)
     return [
-        _run_cones(request, narrowing, backend) if narrowing else _run([request], backend)[0]
+        _run_cones(request, narrowing, backend)
+        if narrowing
+        else _run_whole([request], backend, shortcuts.reuse)[0]
         for request, narrowing in zip(requests, narrowings, strict=True)
     ]
 
@@ -87,15 +90,15 @@ def _run_cones(request: Request, narrowing: Narrowing, backend: Backend) -> Any:
 
 
 def _differentiate_narrowed(
-    request: Request, backend: Backend, narrow: bool | None, method: GradientMethod
+    request: Request, backend: Backend, shortcuts: Shortcuts, method: GradientMethod
 ) -> Evaluation:
-    narrowing = choose_narrowing(request, backend, narrow)
+    narrowing = choose_narrowing(request, backend, shortcuts.narrow)
     if narrowing is None:
-        return _differentiate(request, backend, method)
+        return _differentiate(request, backend, shortcuts.reuse, method)
 
     def evaluate(chunk: Request) -> Evaluation:
         plan = narrowing.plan(chunk)
-        return plan.finish(_differentiate(part, backend, method) for part in plan.requests)
+        return plan.finish(_differentiate(part, backend, False, method) for part in plan.requests)
 
     if request.rows <= (size := narrowing.rows_at_once):
         values, pullback = evaluate(request)
@@ -109,13 +112,16 @@ def _differentiate_narrowed(
     return _run_cones(request, narrowing, backend), pullback_by_chunks
 
 
-def _differentiate(request: Request, backend: Backend, method: GradientMethod) -> Evaluation:
+def _differentiate(
+    request: Request, backend: Backend, reuse: bool | None, method: GradientMethod
+) -> Evaluation:
     if method in ("auto", "backend") and (evaluation := _own_gradient(request, backend)):
         return evaluation
     if method == "backend" and request.rows:
         raise InputError(f"{backend!r} cannot differentiate this circuit. Use gradient='auto'.")
-    pullback = _estimated_pullback(request, GradientEstimator(request, backend, method), backend)
-    return _run([request], backend)[0], pullback
+    estimator = GradientEstimator(request, backend, method)
+    pullback = _estimated_pullback(request, estimator, backend, reuse)
+    return _run_whole([request], backend, reuse)[0], pullback
 
 
 def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
@@ -142,7 +148,7 @@ def _own_gradient(request: Request, backend: Backend) -> Evaluation | None:
 
 
 def _estimated_pullback(
-    request: Request, estimator: GradientEstimator, backend: Backend
+    request: Request, estimator: GradientEstimator, backend: Backend, reuse: bool | None
 ) -> Pullback:
     """It runs the displaced circuits only when it is called."""
     size = estimator.rows_at_once
@@ -150,7 +156,11 @@ def _estimated_pullback(
     # A second call, with another cotangent, must not pay for the same circuits again.
     @lru_cache(maxsize=1)
     def measure(start: int) -> tuple[Probes, np.ndarray]:
-        probes = estimator.probes(request.take(slice(start, start + size)))
+        chunk = request.take(slice(start, start + size))
+        if sharing := choose_sharing(chunk, backend, reuse, 2 * estimator.n_probes):
+            probes = estimator.probes(sharing.request)
+            return probes, _sample(chunk, sharing, probes.displaced(), backend)
+        probes = estimator.probes(chunk)
         return probes, _run([probes.displaced()], backend)[0]
 
     def pullback(cotangent: np.ndarray) -> Gradient:
@@ -164,17 +174,32 @@ def _estimated_pullback(
     return pullback
 
 
-def _run(requests: Sequence[Request], backend: Backend) -> list[Any]:
+def _run_whole(requests: Sequence[Request], backend: Backend, reuse: bool | None) -> list[Any]:
+    pairs = [(request, choose_sharing(request, backend, reuse)) for request in requests]
+    direct = iter(_run([request for request, sharing in pairs if not sharing], backend))
+    return [
+        _sample(request, sharing, sharing.request, backend) if sharing else next(direct)
+        for request, sharing in pairs
+    ]
+
+
+def _sample(request: Request, sharing: Reuse, runs: Request, backend: Backend) -> np.ndarray:
+    run_exactly = partial(_run, backend=backend, step=plan_lowering)
+    return sample_shared(request, sharing, runs, backend, run_exactly)
+
+
+def _run(requests: Sequence[Request], backend: Backend, step: Step = translate) -> list[Any]:
     """Each request's answer. Those that need no chunking share one job."""
     sizes = [chunks.rows_at_once(request, backend) for request in requests]
     whole = [request for request, size in zip(requests, sizes, strict=True) if request.rows == size]
-    together = iter(_run_job(whole, backend) if whole else ())
+    together = iter(_run_job(whole, backend, step) if whole else ())
     return [
         chunks.join(
             [next(together)]
             if request.rows == size
             else [
-                _run_job([part], backend)[0] for part in chunks.split(request, size, _task(backend))
+                _run_job([part], backend, step)[0]
+                for part in chunks.split(request, size, _task(backend))
             ],
             request,
         )
@@ -187,8 +212,8 @@ def _finish(plans: Sequence[Plan], answers: Sequence[Any]) -> list[Any]:
     return [plan.finish(evaluations)[0] for plan in plans]
 
 
-def _run_job(requests: Sequence[Request], backend: Backend) -> list[Any]:
-    plans = [translate(request, backend) for request in requests]
+def _run_job(requests: Sequence[Request], backend: Backend, step: Step) -> list[Any]:
+    plans = [step(request, backend) for request in requests]
     evaluations = iter(submit(requests_of(plans), backend))
     return [plan.finish(evaluations)[0] for plan in plans]
 

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     finish: Callable[[Iterator[Evaluation]], Evaluation] = next
     """Consumes one evaluation for each request."""
 
-    def through(self, step: Callable[[Request, Backend], "Plan"], backend: Backend) -> "Plan":
+    def through(self, step: "Step", backend: Backend) -> "Plan":
         """This plan, with each of its requests planned by a further ``step``."""
         if self.finish is next:
             return step(self.requests[0], backend)
@@ -45,6 +45,9 @@ class Plan(NamedTuple):
             return forward(answer), lambda cotangent: pullback(backward(answer, cotangent))
 
         return Plan(self.requests, finish)
+
+
+Step = Callable[[Request, Backend], Plan]
 
 
 def derived(request: Request, chain: Callable[[Gradient], Gradient]) -> Plan:

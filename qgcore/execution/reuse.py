@@ -12,6 +12,7 @@ from qgcore.backends import Backend, Gradient, Pullback, Request
 from qgcore.execution.checks import answer_shape
 from qgcore.execution.plan import Evaluation, Plan
 from qgcore.ir import GATES, Circuit, Counts, Parameter, State
+from qgcore.simulation import NoisySimulator
 
 # Rough costs, to weigh against a backend's `seconds_per_row`.
 SECONDS_TO_REUSE = 1e-4
@@ -20,6 +21,7 @@ SECONDS_PER_GRID_WEIGHT = 2e-9
 SECONDS_PER_MULTIPLICATION = 5e-11
 
 CHUNK_WEIGHTS = 2**17
+ALL = slice(None)
 _GRID_ANGLES = np.array([0, 2 * pi / 3, 4 * pi / 3])
 
 
@@ -30,7 +32,8 @@ class Reuse(ABC):
     request: Request
 
     @abstractmethod
-    def expand(self, answer: np.ndarray) -> np.ndarray: ...
+    def expand(self, answer: np.ndarray, rows: slice = ALL) -> np.ndarray:
+        """The answer for these of the caller's rows, from that to ``request``."""
 
     @abstractmethod
     def pull_back(self, cotangent: np.ndarray, answer: np.ndarray, inner: Pullback) -> Gradient: ...
@@ -51,8 +54,8 @@ class DistinctRows(Reuse):
         _, first, self._source = np.unique(keys, return_index=True, return_inverse=True)
         self.request = request.take(first)
 
-    def expand(self, answer: np.ndarray) -> np.ndarray:
-        return answer[self._source]
+    def expand(self, answer: np.ndarray, rows: slice = ALL) -> np.ndarray:
+        return answer[self._source[rows]]
 
     def pull_back(self, cotangent: np.ndarray, answer: np.ndarray, inner: Pullback) -> Gradient:
         summed = np.zeros_like(answer)
@@ -84,13 +87,17 @@ class Grid(Reuse):
         self.request = replace(request, inputs=points, wrt=request.wrt - {"inputs"})
         self._needs_inputs = "inputs" in request.wrt
 
-    def expand(self, answer: np.ndarray) -> np.ndarray:
-        return np.concatenate([products[-1].T @ answer for *_, products in self._chunks()])
+    def expand(self, answer: np.ndarray, rows: slice = ALL) -> np.ndarray:
+        angles = self._angles[:, rows]
+        values = np.empty((angles.shape[1], *answer.shape[1:]), answer.dtype)
+        for own, *_, products in self._chunks(angles):
+            np.matmul(products[-1].T, answer, out=values[own])
+        return values
 
     def pull_back(self, cotangent: np.ndarray, answer: np.ndarray, inner: Pullback) -> Gradient:
         at_grid = np.zeros_like(answer)
         by_angle = np.zeros(self._angles.shape)
-        for rows, offsets, factors, products in self._chunks():
+        for rows, offsets, factors, products in self._chunks(self._angles):
             at_grid += products[-1] @ cotangent[rows]
             if self._needs_inputs:
                 remaining = answer @ cotangent[rows].T
@@ -101,14 +108,16 @@ class Grid(Reuse):
                     remaining = np.einsum("gkr,kr->gr", remaining, factors[axis])
         return Gradient(by_angle.T * self._scales, inner(at_grid).weights)
 
-    def _chunks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray, list[np.ndarray]]]:
+    def _chunks(
+        self, every_angle: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, list[np.ndarray]]]:
         """For some rows: θ − g, each angle's three weights, and their running outer products."""
         size = max(64, CHUNK_WEIGHTS // self.request.rows)
         dtype = self.request.inputs.dtype
-        for start in range(0, self._angles.shape[1], size):
+        for start in range(0, every_angle.shape[1], size):
             rows = slice(start, start + size)
             # Large angles are wrapped before they lose digits to single precision.
-            angles = self._angles[:, None, rows]
+            angles = every_angle[:, None, rows]
             wrapped = angles - 2 * pi * np.rint(angles / (2 * pi))
             offsets = (wrapped - _GRID_ANGLES[:, None]).astype(dtype)
             factors = (1 + 2 * np.cos(offsets)) / 3
@@ -122,44 +131,52 @@ def plan_reuse(
     request: Request, backend: Backend, reuse: bool | None, *, for_gradient: bool
 ) -> Plan:
     """The quickest way to answer the rows or, where reuse is asked for, the fewest circuits."""
-    circuit = request.circuit
     reuse = backend.reuse if reuse is None else reuse
-    is_allowed = not backend.shots if reuse is None else reuse
-    if (
-        not is_allowed
-        or request.rows < 2
-        or request.states
-        or type(circuit.measurement) in (Counts, State)
-    ):
+    if not (reuse or (reuse is None and not backend.shots)) or not can_share(request):
         return Plan([request])
-
-    per_row = 1e6 if reuse else backend.seconds_per_row(circuit)
-    best = request.rows * per_row
-    if best < SECONDS_TO_REUSE:
-        return Plan([request])
-    outputs = prod(answer_shape(request)[1:])
-    scales = grid_scales(circuit)
-    chosen: Reuse | None = None
-    grid_cost = inf
-    # A noisy answer is not the sum of sines that the grid assumes, so it is not chosen unasked.
-    if (
-        scales is not None
-        and 3 ** len(scales) < request.rows
-        and (reuse or not backend.capabilities.noisy)
-    ):
-        per_point = SECONDS_PER_GRID_WEIGHT + outputs * SECONDS_PER_MULTIPLICATION
-        grid_cost = SECONDS_TO_REUSE + 3 ** len(scales) * (per_row + request.rows * per_point)
-    if min(best, grid_cost) > 5 * request.rows * SECONDS_TO_SORT_A_ROW:
-        distinct = DistinctRows(request)
-        passes = 1 + outputs if for_gradient and "inputs" in request.wrt else 1
-        if (cost := distinct.request.rows * passes * per_row) < best:
-            chosen, best = distinct, cost
-    if scales is not None and grid_cost < best:
-        chosen = Grid(request, scales)
+    chosen = cheapest_reuse(
+        request,
+        1e6 if reuse else backend.seconds_per_row(request.circuit),
+        prod(answer_shape(request)[1:]),
+        allows_grid=reuse or keeps_to_grid(backend),
+        needs_inputs=for_gradient and "inputs" in request.wrt,
+    )
     if chosen is None:
         return Plan([request])
     backend.usage.reuse = chosen.name
     return Plan([chosen.request], chosen.finish)
+
+
+def can_share(request: Request) -> bool:
+    is_estimate = type(request.circuit.measurement) not in (Counts, State)
+    return request.rows > 1 and is_estimate and not request.states
+
+
+def keeps_to_grid(backend: Backend) -> bool:
+    """Whether its answers are the sums of sines that `Grid` assumes. Other noise may not be."""
+    has_plain_noise = isinstance(backend, NoisySimulator) and bool(backend.noise)
+    return has_plain_noise or not backend.capabilities.noisy
+
+
+def cheapest_reuse(
+    request: Request, per_row: float, outputs: int, *, allows_grid: bool, needs_inputs: bool = False
+) -> Reuse | None:
+    """For rows that each take ``per_row`` seconds and give so many values. None runs them all."""
+    best = request.rows * per_row
+    if best < SECONDS_TO_REUSE:
+        return None
+    scales = grid_scales(request.circuit) if allows_grid else None
+    chosen: Reuse | None = None
+    grid_cost = inf
+    if scales is not None and 3 ** len(scales) < request.rows:
+        per_point = SECONDS_PER_GRID_WEIGHT + outputs * SECONDS_PER_MULTIPLICATION
+        grid_cost = SECONDS_TO_REUSE + 3 ** len(scales) * (per_row + request.rows * per_point)
+    if min(best, grid_cost) > 5 * request.rows * SECONDS_TO_SORT_A_ROW:
+        distinct = DistinctRows(request)
+        passes = 1 + outputs if needs_inputs else 1
+        if (cost := distinct.request.rows * passes * per_row) < best:
+            chosen, best = distinct, cost
+    return Grid(request, scales) if scales is not None and grid_cost < best else chosen
 
 
 @lru_cache(maxsize=64)

@@ -76,7 +76,7 @@ def surviving_signal(circuit: Circuit, backend: str | Backend) -> float:
     1.0
     """
     backend = get_backend(backend)
-    if not backend.capabilities.noisy and not backend.capabilities.costs_money:
+    if backend.capabilities.is_ideal:
         return 1.0
     if circuit.measurement is None:
         circuit = circuit.replace(measurement=Counts(range(circuit.n_qubits)))

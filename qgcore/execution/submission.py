@@ -106,7 +106,7 @@ def _erased_signal(cost: Cost, backend: Backend) -> str | None:
 def _admit(requests: Sequence[Request], backend: Backend) -> Cost | None:
     """Refuse the submission, or pay for it. A free, noiseless backend needs no estimate."""
     able = backend.capabilities
-    if not able.costs_money and not able.noisy:
+    if able.is_ideal:
         return None
     cost = _estimate(requests, backend)
     if reason := _erased_signal(cost, backend):

@@ -5,7 +5,7 @@ import dense
 from plain_backends import CountsOnly, ProbabilitiesOnly
 from qgcore import InputError, differentiate, get_backend
 from qgcore.execution import gradients
-from qgcore.ir import Circuit, Expectation, Gate, Parameter, Repeat
+from qgcore.ir import Circuit, Expectation, Gate, Parameter, Repeat, parameters
 
 x, w = Parameter("x"), Parameter("w")
 # ⟨Z⟩ = cos(x + 20·w)
@@ -87,3 +87,13 @@ def test_a_pullback_is_blind_to_later_changes_in_the_callers_arrays(kind, method
         array += 1
     for _ in range(2):
         dense.assert_matches(rng, problem, kept, pullback, atol=1e-12)
+
+
+def test_spsa_fits_in_memory_where_differences_would_not(monkeypatch):
+    monkeypatch.setattr("qgcore.backends.memory.memory_limit", lambda: 2**20)
+    weights = parameters("w", 200)
+    deep = Circuit(1, [Gate("rx", 0, each) for each in weights], Expectation("Z"), weights=weights)
+    with pytest.raises(InputError, match="Use gradient='spsa'"):
+        differentiate(deep, weights=np.ones(200), gradient="difference")
+    _, pullback = differentiate(deep, weights=np.ones(200), gradient="spsa")
+    assert pullback([[1.0]]).weights.shape == (200,)
