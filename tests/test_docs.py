@@ -3,11 +3,13 @@
 import re
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 from typer.main import get_command
 
 import manual
+import qgcore
 from qgcore.cli.app import app
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +20,12 @@ PAGES = {
 # The changelog also names the options that were removed.
 CURRENT_PAGES = [page for page in PAGES if page != "CHANGELOG.md"]
 QG = get_command(app)
+PUBLIC_MODULES = [
+    ".".join(path.parent.relative_to(ROOT).parts).removeprefix("plugins.")
+    for pattern in ("qgcore", "qgcore/*", "plugins/*")
+    for path in sorted(ROOT.glob(f"{pattern}/__init__.py"))
+    if "__all__" in path.read_text("utf-8")
+]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if manual.examples(PAGES[page])])
@@ -114,3 +122,42 @@ def test_relative_links_lead_somewhere_on_a_git_host(page):
             headings = re.findall(r"^#+ (.*)", manual.prose(target.read_text("utf-8")), re.M)
             anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
             assert anchor in anchors, f"{path}#{anchor}"
+
+
+def test_every_page_is_in_the_menu_and_is_linked_from_an_index():
+    pages = {page.removeprefix("docs/") for page in PAGES if page.startswith("docs/")}
+    assert set(re.findall(r"\S+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))) == pages
+    linked = {
+        folder + path
+        for folder, index in [("", "index.md"), ("", "api.md"), ("benchmarks/", "index.md")]
+        for path in re.findall(r"\]\(([^)#]+)", PAGES[f"docs/{folder}{index}"])
+    }
+    assert pages - linked == {"index.md"}
+
+
+def test_no_page_loads_anything_from_another_host():
+    remote = re.compile(r"""(!\[[^\]]*\]\(|\bsrc=["']?)(https?:)?//""")
+    assert [page for page, text in PAGES.items() if remote.search(text)] == []
+
+
+def test_the_overview_lists_every_name_of_qgcore():
+    assert set(qgcore.__all__) <= set(re.findall(r"`(\w+)[`(]", PAGES["docs/api.md"]))
+
+
+@pytest.mark.parametrize("name", PUBLIC_MODULES)
+def test_the_reference_has_an_entry_for_every_public_name(name):
+    if name.startswith("qgcore_"):
+        pytest.importorskip(name.removeprefix("qgcore_"))
+    entries = re.findall(r"^::: (\S+)", "".join(PAGES.values()), re.MULTILINE)
+    module = resolve_name(name)
+    # A name that several modules offer needs an entry under only one of them.
+    missing = [
+        public
+        for public in module.__all__
+        if not any(
+            resolve_name(":".join(entry.rsplit(".", 1))) is getattr(module, public)
+            for entry in entries
+            if entry.endswith(f".{public}")
+        )
+    ]
+    assert not missing, f"Add a line '::: {name}.{missing[0]}' to a page in docs/reference."
