@@ -76,7 +76,6 @@ nav:
       - data.md
       - molecules.md
       - own-circuits.md
-      - inspect.md
       - qfe.md
       - structure.md
   - Hamiltonians:
