@@ -24,6 +24,7 @@ extra_css: [site.css]
 
 # Pages must also read well on a git host, so nothing here adds syntax of its own to them.
 markdown_extensions:
+  - pymdownx.betterem: {smart_enable: all}  # Or "2**n and 2**k" would turn bold.
   - pymdownx.highlight
   - pymdownx.superfences
   - tables
@@ -50,7 +51,6 @@ plugins:
             extensions: [docs/fence_examples.py]
             filters: ["!^_"]
             heading_level: 3
-            inherited_members: false
             line_length: 80
             members_order: source
             merge_init_into_class: true
@@ -59,6 +59,7 @@ plugins:
             show_signature_annotations: true
             show_source: false
             show_symbol_type_heading: true
+            signature_crossrefs: true
 
 nav:
   - Start:
