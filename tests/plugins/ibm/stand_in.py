@@ -491,7 +491,8 @@ def _probabilities(gates, parameters, values):
     """For each row, the ideal chance of each outcome."""
     columns = dict(zip(parameters, values.T.tolist(), strict=True))
     binds = {parameter: columns[parameter] for parameter in gates.parameters}
-    simulator = AerSimulator(runtime_parameter_bind_enable=True)
+    # Left to choose, Aer takes all rows for Clifford circuits if the first is one.
+    simulator = AerSimulator(method="statevector", runtime_parameter_bind_enable=True)
     result = simulator.run(gates, parameter_binds=[binds], shots=1).result()
     chances = np.array([result.data(row)["probabilities"] for row in range(len(result.results))])
     chances /= chances.sum(axis=1, keepdims=True)

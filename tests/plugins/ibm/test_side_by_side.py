@@ -11,6 +11,7 @@ from plugins.ibm.test_faults import interrupted
 from qgcore import RunError, dry_run, get_backend, list_jobs, run, surviving_signal
 from qgcore.execution import make_request, run_all
 from qgcore.ir import Circuit, Counts, Expectation, Gate, Probabilities
+from qgcore.testing import check_backend
 
 pytest.importorskip("qiskit_ibm_runtime")
 
@@ -180,3 +181,10 @@ def test_other_kinds_of_chip_take_tiles(name):
     values = strong_signals(circuit, 3)
     assert len(tiles_of(circuit, backend)) > 1
     assert run(circuit, *values, backend=backend) == pytest.approx(run(circuit, *values), abs=0.12)
+
+
+def test_the_client_conforms_side_by_side(ibm):
+    ibm.readout_errors, ibm.gate_errors = 0.2, 0.4
+    report = check_backend("ibm_perth", spend=True, budget=600)
+    assert report.passed, report
+    assert min(job.program.shots for job in ibm.jobs) < 1024
