@@ -18,7 +18,7 @@ from qgcore.backends import Request
 from qgcore.errors import InputError, RunError
 from qgcore.ir import DELAY, Circuit, Counts, Gate, rewrite_gates
 from qgcore_qiskit.ibm.references import References
-from qgcore_qiskit.ibm.targets import largest_group, restrict
+from qgcore_qiskit.ibm.targets import kept_signal, largest_group, restrict
 from qgcore_qiskit.ibm.tiles import Floor, Step
 from qgcore_qiskit.translation import REGISTER, parameter_values, to_qiskit
 
@@ -190,9 +190,7 @@ class Chip:
         for name, qubits in reversed(steps):
             bits = reaches[qubits[0]] | reaches[qubits[-1]]
             reaches.update(dict.fromkeys(qubits, bits))
-            error = getattr(self.target[name][qubits], "error", None) or 0
-            # An average gate error of e shrinks a Pauli expectation by e·d/(d − 1).
-            survival[bits] *= max(0, 1 - error / (1 - 0.5 ** len(qubits)))
+            survival[bits] *= kept_signal(self.target, name, qubits)
         kept = [[s for bits, s in survival.items() if bits >> bit & 1] for bit in range(len(read))]
         return np.array([prod(shares) for shares in kept])
 

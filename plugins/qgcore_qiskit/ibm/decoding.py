@@ -66,7 +66,7 @@ def _answer(
     if rates is None:
         return pooled
     flips = np.array([rates[qubit] for qubit in part.read]).reshape(part.tiles, -1, 2)
-    if part.waits:
+    if part.waits:  # Its qubits are named, so a dead one is a finding, and not a fault.
         return CalibratedCounts(pooled, flips[0])
     usable = _usable_tiles(flips, part.read)
     if part.tiles == 1:

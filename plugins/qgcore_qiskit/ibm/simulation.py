@@ -29,6 +29,8 @@ MAX_DENSITY_QUBITS = 8
 MAX_STATE_QUBITS = 16
 """Wider parts still are matrix product states."""
 ROWS_AT_ONCE = 2048
+WIDE_SHOTS_AT_ONCE = 4096
+"""Aer takes seconds over so many, and neither shows progress nor heeds Ctrl-C meanwhile."""
 
 Steps = Sequence[tuple[Any, tuple[int, ...]]]
 """Each instruction or `Wait`, with its physical qubits."""
@@ -65,8 +67,10 @@ class NoisyChip:
         for step, on in schedule:
             for index in {part_of[qubit] for qubit in on}:
                 parts[index].append((step, tuple(q for q in on if part_of[q] == index)))
-        for start in range(0, len(values), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+        is_wide = max(map(len, groups)) > MAX_DENSITY_QUBITS and "delay" not in circuit.count_ops()
+        block = max(1, WIDE_SHOTS_AT_ONCE // shots) if is_wide else ROWS_AT_ONCE
+        for start in range(0, len(values), block):
+            rows = slice(start, start + block)
             bound = dict(zip(circuit.parameters, values[rows].T, strict=True))
             angle_of = cache(lambda angle, bound=bound: _evaluated(angle, bound))
             for qubits, steps in zip(groups, parts, strict=True):

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import exp, inf
+from math import prod
 
 from qiskit.transpiler import InstructionProperties, Target
+
+from qgcore_qiskit.ibm.noise import coherence, relaxation
 
 BROKEN_GATE_ERROR = 0.5
 
@@ -42,11 +44,14 @@ def restrict(target: Target, qubits: Sequence[int], *, ecr_as: str = "ecr") -> T
 
 def _decay(target: Target, pair: Sequence[int], seconds: float) -> float:
     """The error that T1 and T2 alone cause a two-qubit gate. The reported one can be lower."""
-    fidelity = 1.0
-    for qubit in pair:
-        t1, t2 = target.qubit_properties[qubit].t1 or inf, target.qubit_properties[qubit].t2 or inf
-        fidelity *= (1 + exp(-seconds / t1) + 2 * exp(-seconds / min(t2, 2 * t1))) / 4
+    fidelity = prod(relaxation(*coherence(target, qubit), seconds).trace() / 4 for qubit in pair)
     return 4 / 5 * (1 - fidelity)
+
+
+def kept_signal(target: Target, name: str, qubits: tuple[int, ...]) -> float:
+    """An average gate error of e shrinks a Pauli expectation by e·d/(d − 1), in dimension d."""
+    error = getattr(target[name][qubits], "error", None) or 0
+    return max(0, 1 - error / (1 - 0.5 ** len(qubits)))
 
 
 def largest_group(target: Target) -> int:

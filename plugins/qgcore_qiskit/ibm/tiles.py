@@ -1,7 +1,7 @@
 """Finds room on a chip for many copies of one small circuit, with an idle qubit between any two."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 from math import log
@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import rustworkx
 from qiskit.transpiler import Target
+
+from qgcore_qiskit.ibm.targets import kept_signal
 
 Step = tuple[str, tuple[int, ...]]
 Link = tuple[int, int]
@@ -41,9 +43,9 @@ class Floor:
         self._losses: dict[str, np.ndarray] = {}
         for name, places in target.items():
             table = np.full([n_qubits] * len(next(iter(places))), np.inf)
-            for on, properties in places.items():
-                error = (getattr(properties, "error", None) or 0) / (1 - 0.5 ** len(on))
-                table[on] = -log(1 - error) if error < 1 else np.inf
+            for on in places:
+                if kept := kept_signal(target, name, on):
+                    table[on] = -log(kept)
             self._losses[name] = np.minimum(table, table.T)
         working = sum(np.isfinite(t) for t in self._losses.values() if t.ndim == 2) + 0 * self._near
         self._graph = _graph(n_qubits, np.argwhere(np.triu(working)).tolist())
@@ -99,10 +101,10 @@ def linked_groups(links: Sequence[Sequence[int]]) -> list[list[int]]:
     return sorted(sorted(group) for group in rustworkx.connected_components(graph) if group <= used)
 
 
-def _graph(n_qubits: int, links: object) -> rustworkx.PyGraph:
+def _graph(n_qubits: int, links: Iterable[Sequence[int]]) -> rustworkx.PyGraph:
     graph: rustworkx.PyGraph = rustworkx.PyGraph(multigraph=False)
     graph.add_nodes_from(range(n_qubits))
-    graph.add_edges_from_no_data([tuple(link) for link in links])  # type: ignore[attr-defined]
+    graph.add_edges_from_no_data([(first, second) for first, second in links])
     return graph
 
 
