@@ -57,6 +57,14 @@ def show_costs(
         for title, field, spec in _ROWS
     ]
     print_table(["", *(backend.name for backend in costs)], rows)
+    for backend, cost in costs.items():
+        if backend.shots and cost.shots < cost.circuits * backend.shots:
+            say(
+                f"Each circuit gets {backend.shots:,} shots. Copies of it run side by side on "
+                f"{backend.name}, so the whole chip takes fewer."
+            )
+        if cost.qpu_seconds and not backend.capabilities.costs_money:
+            say(f"{backend.name} is free. Its QPU seconds are what its device would charge.")
     say(opening + reason if reason else "Nothing was submitted.")
 
 

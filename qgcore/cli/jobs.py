@@ -1,7 +1,7 @@
 """``qg jobs``"""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -34,6 +34,7 @@ def jobs(
     from qgcore.execution import cancel_jobs, forget_jobs, list_jobs, reopen_jobs
 
     with progress_bars():
+        found: list[Job]
         if cancel or forget or reopen:
             changed = [*cancel_jobs(*cancel or ()), *forget_jobs(*forget or ())]
             changed += reopen_jobs(*reopen or ())
@@ -45,22 +46,11 @@ def jobs(
                 found = list_jobs(refresh=False)
                 say(f"Showing the last known statuses. {error}", stderr=True)
     if as_json:
-        print_json({"jobs": [_describe(job) for job in found]})
+        print_json({"jobs": [job.summary() for job in found]})
     elif found:
         _print_table(found)
     else:
         say("No jobs.")
-
-
-def _describe(job: "Job") -> dict[str, Any]:
-    shown = ("device", "status", "created", "circuits", "shots", "qpu_seconds")
-    return {
-        "id": job.name,
-        **{key: getattr(job, key) for key in shown},
-        "charge_is_final": job.max_seconds is None and not job.is_pending,
-        "reattaches": job.is_open,
-        "result": job.result_path,
-    }
 
 
 def _print_table(found: list["Job"]) -> None:

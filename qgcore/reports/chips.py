@@ -17,25 +17,20 @@ from qgcore.data import write_table
 from qgcore.qgrnn import Characterization
 from qgcore.reports.style import COLORS, INK, MUTED, literal, styled_figure
 from qgcore.storage import PathLike, staged, stamp
+from qgcore.summaries import plain
 
 
 def save_characterization(result: Characterization, out: PathLike, *, force: bool = False) -> None:
     """A .json file, or a folder with that, ``couplers.csv``, ``qubits.csv`` and ``chip.png``."""
-    summary = result.summary()
-    text = json.dumps(stamp("qgcore characterization") | summary, indent=1) + "\n"
+    text = json.dumps(stamp("qgcore characterization") | result.summary(), indent=1) + "\n"
     with staged(out, force=force) as draft:
         if Path(out).suffix.lower() == ".json":
             draft.write_text(text)
             return
         draft.mkdir(parents=True, exist_ok=True)
         (draft / "chip.json").write_text(text)
-        couplers = [
-            dict(zip(("source", "target"), row.pop("qubits"), strict=True)) | row
-            for row in summary["couplers"]
-        ]
-        for name, rows in {"couplers": couplers, "qubits": summary["qubits"]}.items():
-            if rows:
-                write_table(draft / f"{name}.csv", {k: [row[k] for row in rows] for k in rows[0]})
+        for name in ("couplers", "qubits"):
+            write_table(draft / f"{name}.csv", plain(result.to_frame(name).to_dict("list")))
         plot_chip(result).savefig(draft / "chip.png", dpi=120)
 
 

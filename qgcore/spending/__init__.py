@@ -2,7 +2,7 @@
 
 from qgcore.spending.budget import Budget
 from qgcore.spending.cost import Cost
-from qgcore.spending.job import Job, JobStatus, read_jobs
+from qgcore.spending.job import Job, Jobs, JobStatus, read_jobs
 from qgcore.spending.journal import Call
 
-__all__ = ["Budget", "Call", "Cost", "Job", "JobStatus", "read_jobs"]
+__all__ = ["Budget", "Call", "Cost", "Job", "JobStatus", "Jobs", "read_jobs"]

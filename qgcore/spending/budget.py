@@ -46,10 +46,12 @@ class Budget:
 
     @property
     def shots_spent(self) -> int:
+        """Shots on paid backends, whether or not there is a limit on them."""
         return self._total().shots
 
     @property
     def left(self) -> float:
+        """QPU seconds."""
         return max(0.0, self.seconds - self.spent)
 
     def unsettled(self) -> list[Job]:

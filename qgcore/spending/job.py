@@ -4,22 +4,30 @@ import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import uuid4
 
 from qgcore.spending.cost import Cost
 from qgcore.spending.state import folder, living_process, lock
 from qgcore.storage import check_format, reading, staged, stamp
+from qgcore.summaries import Displayed, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT, VERSION = "qgcore job", 2
 RESULT_FORMAT = "qgcore job result"
 
 JobStatus = Literal["unconfirmed", "queued", "running", "done", "failed", "cancelled"]
+"""Where a job stands. It is unconfirmed until the service has replied with its id."""
+
+_RECORDED = ("device", "status", "created", "circuits", "shots", "qpu_seconds")
+_COLUMNS = ("id", *_RECORDED, "charge_is_final", "reattaches", "result")
 
 
 @dataclass
-class Job:
-    """One entry of the journal. It holds no credentials."""
+class Job(Displayed):
+    """A job that was sent to a paid backend, as the journal records it. It holds no credentials."""
 
     key: str
     """A digest of the call's circuits, rows and settings."""
@@ -28,7 +36,9 @@ class Job:
     device: str
     """The name by which `get_backend` finds the very device."""
     circuits: int
+    """How many it runs, counting each row."""
     shots: int
+    """Executions of the whole device."""
     qpu_seconds: float
     """The estimate, until the service says what it charged."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -38,10 +48,13 @@ class Job:
     tag: str = field(default_factory=lambda: f"qg-{uuid4().hex}")
     """Sent with the job, so that it can be found if the reply that gives its id is lost."""
     id: str | None = None
+    """The service's own name for it, once that is known."""
     may_have_copies: bool = False
     """Whether it was sent again after a try whose outcome stayed unknown."""
     status: JobStatus = "unconfirmed"
+    """The last that was heard of it."""
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    """In ISO 8601, in UTC."""
     is_open: bool = True
     """Whether its run is unfinished, so that the same call will reattach to it."""
     owner: str | None = None
@@ -55,6 +68,7 @@ class Job:
 
     @property
     def name(self) -> str:
+        """What ``qg jobs`` calls it: its id, or its tag until it has one."""
         return self.id or self.tag
 
     @property
@@ -63,6 +77,7 @@ class Job:
 
     @property
     def is_pending(self) -> bool:
+        """Whether it has yet to end."""
         return self.status in ("unconfirmed", "queued", "running")
 
     @property
@@ -78,6 +93,17 @@ class Job:
     def result_path(self) -> Path | None:
         """The file of its answers, once they are kept."""
         return self._result_path if self._result_path.exists() else None
+
+    def summary(self) -> dict[str, Any]:
+        """What ``qg jobs --json`` says of it."""
+        is_final = self.max_seconds is None and not self.is_pending
+        recorded = (getattr(self, name) for name in _RECORDED)
+        values = self.name, *recorded, is_final, self.is_open, self.result_path
+        return plain(dict(zip(_COLUMNS, values, strict=True)))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row, with the keys of `summary` as its columns."""
+        return Jobs([self]).to_frame()
 
     def save(self, **changes: Any) -> None:
         """Record the changes, keeping what another process may have recorded meanwhile."""
@@ -108,13 +134,26 @@ class Job:
         return folder("results") / f"{self.tag}.json"
 
 
-def read_jobs(*keys: str) -> list[Job]:
+class Jobs(list[Job], Displayed):
+    """A list of jobs, which a notebook shows as a table."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each job, with the keys of `Job.summary` as its columns."""
+        import pandas as pd
+
+        return pd.DataFrame([job.summary() for job in self], columns=_COLUMNS)
+
+    def _notes(self) -> list[str]:
+        return [] if self else ["No jobs."]
+
+
+def read_jobs(*keys: str) -> Jobs:
     """The journal's entries, or those with one of these keys, oldest first."""
     if not folder("jobs").exists():
-        return []
+        return Jobs()
     with lock():
         paths = [path for key in keys or ["*"] for path in folder("jobs").glob(f"{key}.*.json")]
-        return jobs_in([path.name for path in paths])
+        return Jobs(jobs_in([path.name for path in paths]))
 
 
 def jobs_in(files: list[str]) -> list[Job]:

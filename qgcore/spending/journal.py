@@ -34,10 +34,13 @@ class Call:
     """The jobs of one call to `Backend.run`."""
 
     keys: Sequence[str]
+    """Digests of its circuits, rows and settings, any of which marks a job as its own."""
     device: str | None
     """Only jobs on this device can answer it. None takes any."""
     family: str
+    """Shared by the calls of one backend and of its copies in the same program."""
     jobs: list[Job] = field(default_factory=list)
+    """Those that it has claimed from an interrupted run, and those added since."""
 
     def add(self, jobs: Sequence[Job], budget: Budget, *, on_free_plan: bool) -> bool:
         """Record jobs that are about to be sent, if `Budget.reserve` can make room for them."""

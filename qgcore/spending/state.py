@@ -12,6 +12,8 @@ from typing import Any
 import psutil
 from platformdirs import user_state_path
 
+from qgcore.storage import reading
+
 
 def folder(name: str) -> Path:
     return user_state_path("qgcore") / name
@@ -33,7 +35,8 @@ def append_lines(path: Path, *entries: object) -> None:
 
 
 def read_lines(path: Path) -> list[Any]:
-    with lock():
+    cure = "Delete it once no run is under way; what it recorded is then forgotten."
+    with lock(), reading(path, "qgcore state", cure):
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 

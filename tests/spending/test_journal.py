@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from qgcore import InputError
-from qgcore.spending import Job, read_jobs
+from qgcore import Budget, InputError, list_jobs
+from qgcore.spending import Cost, Job, read_jobs
 from qgcore.spending.journal import Journal
+from qgcore.spending.state import folder
 
 SAMPLE = Path(__file__).with_name("job-v1.json").read_text()
 
@@ -51,3 +52,25 @@ def test_a_damaged_entry_is_named_and_never_skipped(text, message):
     store(text)
     with pytest.raises(InputError, match=rf"qg-1b2d\.json.*{message}"), Journal().call("0f3c"):
         pass
+
+
+def test_a_damaged_ledger_is_named_and_buys_nothing():
+    (budget := Budget(10)).spend(Cost(qpu_seconds=9), "a device")
+    (ledger,) = folder("budgets").iterdir()
+    ledger.write_text(ledger.read_text()[:-5])
+    with pytest.raises(InputError, match=f"{ledger.name} is cut short"):
+        budget.spend(Cost(qpu_seconds=9), "a device")
+
+
+def test_jobs_and_costs_show_as_tables():
+    nothing = list_jobs(refresh=False)
+    assert (nothing, "No jobs" in nothing._repr_html_()) == ([], True)
+    Job("0f3c", "call", "<b>chip", 3, 768, 4.5, id="job7", status="done").save()
+    jobs = list_jobs(refresh=False)
+    frame = jobs.to_frame()
+    assert frame[["id", "shots", "qpu_seconds"]].to_numpy().tolist() == [["job7", 768, 4.5]]
+    assert list(frame) == list(nothing.to_frame())
+    assert all("&lt;b&gt;chip" in shown._repr_html_() for shown in (jobs, jobs[0]))
+    cost = Cost(circuits=89, qpu_seconds=4.0)
+    assert cost.to_frame().loc[0, ["circuits", "qpu_seconds"]].tolist() == [89, 4]
+    assert "<td>89</td>" in cost._repr_html_()

@@ -19,9 +19,13 @@ MOST_ERROR_MHZ = 0.01
 def characterize(backend: str | Backend) -> Characterization:
     """Measure every coupler's static ZZ, and each qubit's detuning, T2 and T1, with their errors.
 
+    It sends one job of about 110 circuits, within the backend's budget. If it is interrupted, the
+    same call reattaches to that job.
+
     Args:
-        backend: An IBM device or its twin. Given by name, it takes 256 shots for each of about 110
-            circuits. With a ``layout``, only those qubits are measured.
+        backend: An IBM device or its twin. Given by name, it takes 256 shots a circuit. One from
+            `get_backend` keeps its own shots, which must be at least 16. With a ``layout``, only
+            those qubits are measured.
     """
     backend = get_backend(backend, shots=SHOTS if isinstance(backend, str) else None)
     before = backend.usage.qpu_seconds

@@ -24,7 +24,7 @@ from qgcore.qgrnn.counts.settings import LOST, Z
 from qgcore.qgrnn.fitting.descent import minimize
 from qgcore.qgrnn.hamiltonians.terms import Terms
 
-LEAST_CONTRAST = 0.3
+DEAD_CONTRAST = 0.3
 """A qubit is dead if exciting it raises the chance of reading 1 by less."""
 FIRST_FLIPS = 0.02
 SHORT_T2 = 5.0
@@ -58,7 +58,7 @@ def fit_idling(experiment: Experiment, edges: list[tuple[int, int]]) -> Estimate
     """Given its neighbours' states, each qubit evolves alone, so each is one view of the fit."""
     graph = nx.empty_graph(experiment.n_nodes)
     graph.add_edges_from(edges)
-    adjacency, is_alive = nx.to_scipy_sparse_array(graph), readout(experiment)[1] >= LEAST_CONTRAST
+    adjacency, is_alive = nx.to_scipy_sparse_array(graph), readout(experiment)[1] >= DEAD_CONTRAST
     n_nodes, n_edges = len(graph), len(edges)
     found = np.full((2, n_edges + 3 * n_nodes), np.nan)
     if is_alive.any():

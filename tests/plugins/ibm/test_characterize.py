@@ -48,7 +48,7 @@ def test_a_dead_qubit_and_its_couplers_are_unmeasured(perth):
     summary = found.summary()
     assert [c["qubits"] for c in summary["couplers"] if c["zz_khz"] is None] == [[1, 3], [3, 5]]
     assert [q["qubit"] for q in summary["qubits"] if q["detuning_khz"] is None] == [3]
-    assert "Unmeasured qubits: 3.\nUnmeasured couplers: 1–3, 3–5." in str(found)
+    assert "Qubit 3 could not be measured.\nCouplers 1–3, 3–5 could not be measured." in str(found)
     assert found.zz_khz[[0, 1, 4, 5]] == pytest.approx([61, -4, 88, -130], abs=1)
 
 

@@ -126,3 +126,4 @@ def test_a_twins_dry_run_says_that_its_device_is_over_budget(qg, predict):
     assert qg(*command, "--json").json["refusal"] is None
     assert "over budget" in qg(*command, "--budget", 5, "--json").json["refusal"]
     assert "over budget" in qg(*command, "--shots", 16384).out
+    assert "fake_perth is free" in qg(*command).out
