@@ -12,6 +12,8 @@ SECONDS_BETWEEN_LINES = 10
 
 
 class Watcher(Protocol):
+    """A function that `watching` calls with the arguments of each `report`."""
+
     def __call__(self, task: str, done: float, total: float | None, detail: str, /) -> None: ...
 
 

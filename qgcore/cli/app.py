@@ -6,6 +6,7 @@ A command's module imports heavy libraries inside the command, which keeps ``qg 
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from io import TextIOWrapper
@@ -89,6 +90,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     """Exit 2 for a user's mistake and 1 for a failed run, each with one line that says why."""
     if arguments is None:
         _spare_the_collector()
+        # Python would add the path and a line of our source.
+        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         sys.exit(app(arguments, prog_name="qg", standalone_mode=False) or 0)
     except TyperException as error:

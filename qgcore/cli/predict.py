@@ -49,9 +49,9 @@ def predict(
             prediction.save(out, force=force)
     text, used = str(prediction), backend.usage
     if used.circuits:
-        sampling = f"{backend.shots:,} shots each" if backend.shots else "exact"
+        sampling = f"{backend.shots:,} shots each" if backend.shots else "with exact results"
         sharing = f", shared between nodes ({used.reuse})" if used.reuse else ""
-        text += f"\nCircuits  {used.circuits:,} on {backend.name}, {sampling}{sharing}"
+        text += f"\nCircuits  {used.circuits:,} ran on {backend.name}, {sampling}{sharing}"
     if not out and len(graphs) > MOST_ROWS_SHOWN:
         text += "\nFor each graph's prediction, add --out FILE.csv or --json."
     show(text, prediction.summary() | usage(backend), out, as_json=as_json)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 TASKS = ("classification", "binary", "multiclass", "multilabel", "regression")
+"""What ``task=`` takes. With ``classification``, the targets decide among the next three."""
 MOST_REASONS_SHOWN = 5
 DEGREE_FEATURES = (
     "log_degree",
@@ -208,6 +209,16 @@ class GraphSet(Displayed):
     def targets(self) -> NDArray[np.float64] | None:
         """(graphs, T) for every task: the ``values``, or the ``labels`` as one column."""
         return self.values if self.labels is None else self.labels[:, None].astype(np.float64)
+
+    @property
+    def strata(self) -> NDArray[np.int64]:
+        """What a split shares out evenly: each graph's class or, of several, its rarest."""
+        if self.labels is not None:
+            return self.labels
+        if self.values is None or not self.is_multilabel:
+            return np.zeros(len(self), np.int64)
+        has = np.column_stack([self.values == 1, np.ones(len(self), bool)])
+        return has[:, np.argsort(has.sum(axis=0), kind="stable")].argmax(axis=1)
 
     @property
     def smiles(self) -> tuple[str, ...] | None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qgcore.data import GraphSet
-from qgcore.data.graphs import skipped_lines
+from qgcore.data import Encoding, GraphSet
+from qgcore.data.graphs import feature_names, skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.model import GraphModel
 from qgcore.learning.prediction import Prediction, with_empty_rows
@@ -81,6 +81,13 @@ class CrossValidation(Displayed):
         return self.scores[self.task.metric].baseline
 
     @property
+    def beats_guessing(self) -> bool:
+        """Whether all of the `interval` lies on the better side of the `baseline`."""
+        low, high = self.interval
+        is_gain = METRICS[self.task.metric].higher_is_better
+        return low > self.baseline if is_gain else high < self.baseline
+
+    @property
     def accuracy(self) -> float | None:
         return self.scores["accuracy"].score if "accuracy" in self.scores else None
 
@@ -108,13 +115,12 @@ class CrossValidation(Displayed):
         """A sentence for each fold that some metrics cannot score."""
         task, sentences = self.task, []
         titles = ", ".join(METRICS[n].title for n in task.metrics if METRICS[n].needs_variety)
-        kind = "class" if task.gives_probabilities else "value"
         for number, fold in enumerate(self.folds, start=1):
             kinds = [np.unique(c[np.isfinite(c)]).size for c in fold.prediction.truth.T]
             if names := [n for n, k in zip(task.target_names, kinds, strict=True) if k < 2]:
                 sentences.append(
-                    f"Fold {number} tests no more than one {kind} of {abridged(names)}, so that is "
-                    f"not averaged into {titles}."
+                    f"Fold {number} tests no more than one {task.answer_noun} of "
+                    f"{abridged(names)}, so that is not averaged into {titles}."
                 )
         return sentences
 
@@ -193,8 +199,8 @@ class CrossValidation(Displayed):
         facts = {
             "Task": task,
             "Target": abridged(task.target_names),
-            "Features": _by_column(graphs.feature_names),
-            "Edges": model.network.sees_edges and _by_column(graphs.edge_feature_names),
+            "Features": _by_column(graphs.encoding),
+            "Edges": model.network.sees_edges and _by_column(graphs.encoding.get("edges")),
             "Added": added
             and f"{counted(added, 'column')} of {model.recipe.structure} structure on each node "
             "and edge",
@@ -202,13 +208,14 @@ class CrossValidation(Displayed):
             "Unused": "; ".join(self.unused),
             "Copies": copies
             and f"{counted(copies, 'test graph')} with an identical one in training",
-            "Embedder": f"{model.recipe.embedder} on {width}, "
-            f"{model.n_parameters:,} parameters in all",
+            "Embedder": f"{model.recipe.embedder} on {width}; "
+            f"the whole model has {model.n_parameters:,} parameters",
             "Device": "rounds" in model.origin
             and f"{model.origin['backend']}: {counted(model.origin['rounds'], 'round')} on the "
             "circuit's weights, and tests on a fresh measurement",
             title: headline,
             "Folds": "  ".join(map(figure, self.fold_scores)),
+            "Caution": not self.beats_guessing and "the model is not clearly better than guessing",
         }
         return [
             graphs.headline,
@@ -218,6 +225,10 @@ class CrossValidation(Displayed):
         ]
 
 
-def _by_column(features: tuple[str, ...]) -> str:
+def _by_column(encoding: Encoding | None) -> str:
     """The features, with those of one category named once."""
-    return abridged(list(dict.fromkeys(name.partition("=")[0] or name for name in features)))
+    if encoding is None:
+        return ""
+    categories = zip(encoding["categories"], map(len, encoding["values"]), strict=True)
+    grouped = [f"{name} ({counted(size, 'kind')})" for name, size in categories]
+    return abridged([*encoding["attributes"], *grouped] or feature_names(encoding))

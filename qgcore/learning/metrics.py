@@ -5,22 +5,32 @@ each resample. Outputs are probabilities (graphs, classes), or values (graphs,).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 
 import numpy as np
 from numpy import ndarray
+from scipy.special import digamma
+
+Scorer = Callable[[ndarray, ndarray, ndarray], ndarray]
 
 
 @dataclass(frozen=True)
 class Metric:
     title: str
-    function: Callable[[ndarray, ndarray, ndarray], ndarray]
+    function: Scorer
     bounds: tuple[float, float] = (0, 1)
     higher_is_better: bool = True
     needs_variety: bool = True
     """Whether it is undefined for graphs that all have the same class or value."""
+    by_chance: Scorer | None = None
+    """The score of the best blind guess, if a model could beat a constant one by mere noise."""
+
+    @property
+    def blind(self) -> "Metric":
+        """The metric of a guesser, whose outputs are the training mean or the classes' shares."""
+        return replace(self, function=self.by_chance or self.function)
 
     def __call__(self, truth: ndarray, outputs: ndarray, weights: ndarray) -> ndarray:
         """NaN for a resample in which it is undefined."""
@@ -42,7 +52,7 @@ def mean_of_defined(scores: ndarray | list) -> ndarray:
 
 
 def _mean(values: ndarray, weights: ndarray) -> ndarray:
-    return weights @ values / weights.sum(axis=1)
+    return ((weights @ values).T / weights.sum(axis=1)).T
 
 
 def _accuracy(truth: ndarray, probabilities: ndarray, weights: ndarray) -> ndarray:
@@ -65,6 +75,14 @@ def _f1(truth: ndarray, probabilities: ndarray, weights: ndarray) -> ndarray:
     actual, called = truth[:, None] == classes, probabilities.argmax(axis=1)[:, None] == classes
     hits = weights @ (actual & called)
     return mean_of_defined((2 * hits / (weights @ actual + weights @ called)).T)
+
+
+def _f1_by_chance(truth: ndarray, shares: ndarray, weights: ndarray) -> ndarray:
+    """Of two classes it is best always to call the positive one, and of more, each at its share."""
+    classes = _positive_classes(shares)
+    actual = _mean(truth[:, None] == classes, weights)
+    called = shares[0] if len(classes) > 1 else 1
+    return mean_of_defined((2 * actual * called / (actual + called)).T)
 
 
 def _area(
@@ -94,6 +112,18 @@ def _under_precision(positives: ndarray, negatives: ndarray) -> ndarray:
     return np.nansum(precision * positives, axis=1) / positives.sum(axis=1)
 
 
+def _precision_by_chance(truth: ndarray, shares: ndarray, weights: ndarray) -> ndarray:
+    """The mean over all rankings, which in a small sample is well above the positives' share.
+
+    A positive at rank k counts itself, and the k − 1 above it at the share of the other positives.
+    """
+    count = weights.sum(axis=1)
+    positives = (weights @ (truth[:, None] == _positive_classes(shares))).T
+    own = (digamma(count + 1) + np.euler_gamma) / count  # The mean of 1 / k.
+    expected = own + (1 - own) * (positives - 1) / (count - 1)
+    return mean_of_defined(np.where(positives > 0, expected, np.nan))
+
+
 def _rmse(truth: ndarray, values: ndarray, weights: ndarray) -> ndarray:
     return np.sqrt(_mean((values - truth) ** 2, weights))
 
@@ -111,9 +141,9 @@ def _r2(truth: ndarray, values: ndarray, weights: ndarray) -> ndarray:
 CLASS_METRICS = {
     "accuracy": Metric("Accuracy", _accuracy, needs_variety=False),
     "balanced-accuracy": Metric("Balanced accuracy", _balanced_accuracy),
-    "f1": Metric("F1", _f1),
+    "f1": Metric("F1", _f1, by_chance=_f1_by_chance),
     "roc-auc": Metric("ROC-AUC", partial(_area, _under_roc)),
-    "pr-auc": Metric("PR-AUC", partial(_area, _under_precision)),
+    "pr-auc": Metric("PR-AUC", partial(_area, _under_precision), by_chance=_precision_by_chance),
 }
 VALUE_METRICS = {
     "rmse": Metric("RMSE", _rmse, (0, inf), higher_is_better=False, needs_variety=False),

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -91,9 +91,7 @@ class Prediction(Displayed):
     @property
     def baseline(self) -> float | None:
         """The `score` of guessing, which knows the training targets and no graph."""
-        return (
-            replace(self, outputs=self.task.guesses(self.truth)).score if self.has_truth else None
-        )
+        return self.task.baseline(self.truth) if self.has_truth else None
 
     @property
     def accuracy(self) -> float | None:
@@ -161,17 +159,9 @@ class Prediction(Displayed):
 
     def columns(self) -> dict[str, list[Any]]:
         """A table with a row for each graph: the predictions, any truth, and any probabilities."""
-        task, columns = self.task, {"graph": list(self.ids)}
-        decided = task.decide(self.outputs)
-        suffixes = [f"({name})" for name in task.target_names] if decided.shape[1] > 1 else [""]
-        for suffix, predicted, truth in zip(suffixes, decided.T, self.truth.T, strict=True):
-            columns[f"prediction{suffix}"] = predicted.tolist()
-            if self.has_truth:
-                columns[f"label{suffix}"] = self.labels or plain(truth)
-        if task.gives_probabilities:
-            for name, column in zip(task.columns, self.outputs.T, strict=True):
-                columns[f"p({name})"] = column.tolist()
-        return columns
+        columns = {"graph": list(self.ids), **self.task.tabulate(self.outputs, self.truth)}
+        # The graphs may have classes that the task lacks.
+        return columns | {"label": self.labels} if self.labels else columns
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `save` writes, whose rows are those of the source, in its order."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from qgcore.learning.metrics import METRICS, mean_of_defined
+from qgcore.learning.metrics import METRICS, Metric, mean_of_defined
 from qgcore.learning.tasks import Task
 
 RESAMPLES = 500
@@ -57,12 +57,12 @@ def score_all(tests: Sequence[Tested], *, grouped: bool = False) -> dict[str, Me
         grid, spread = _grid(tests, name)[..., 0], np.concatenate(scores)
         score, defined = float(_overall(grid)), spread[np.isfinite(spread)]
         low, high = np.quantile(defined, [0.025, 0.975]) if defined.size else (np.nan, np.nan)
-        if name == "accuracy" and task.class_names and not grouped:
+        if name == "accuracy" and len(grid.T) == 1 and not grouped:
             low, high = _wilson(score, len(units))
         found[name] = MetricScore(
             score,
             (float(np.minimum(low, score)), float(np.maximum(high, score))),
-            float(_overall(_grid(guesses, name))[0]),
+            float(_overall(_grid(guesses, METRICS[name].blind))[0]),
             mean_of_defined(grid.T).tolist(),
             mean_of_defined(grid).tolist(),
         )
@@ -102,11 +102,13 @@ def figure(score: float) -> str:
     return f"{score:.3f}" if 0.01 <= abs(score) < 1e4 or not score else f"{score:.3g}"
 
 
-def _grid(tests: Sequence[Tested], name: str, weights: list[ndarray] | None = None) -> ndarray:
+def _grid(
+    tests: Sequence[Tested], metric: str | Metric, weights: list[ndarray] | None = None
+) -> ndarray:
     """(folds, targets, resamples)"""
     return np.array(
         [
-            task.target_scores(truth, outputs, name, weights[fold] if weights else None)
+            task.target_scores(truth, outputs, metric, weights[fold] if weights else None)
             for fold, (task, truth, outputs, _) in enumerate(tests)
         ]
     )

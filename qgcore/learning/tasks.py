@@ -15,7 +15,7 @@ from numpy import ndarray
 
 from qgcore.data import GraphSet
 from qgcore.errors import InputError, check_choice
-from qgcore.learning.metrics import CLASS_METRICS, METRICS, VALUE_METRICS, mean_of_defined
+from qgcore.learning.metrics import CLASS_METRICS, METRICS, VALUE_METRICS, Metric, mean_of_defined
 from qgcore.summaries import counted, plain
 
 if TYPE_CHECKING:
@@ -28,9 +28,12 @@ LEAST_PROBABILITY = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class Task(ABC):
+    """All that differs between classification and regression. A model holds one as ``task``."""
+
     metrics: ClassVar[tuple[str, ...]] = tuple(CLASS_METRICS)
     gives_probabilities: ClassVar[bool] = True
     loss_title: ClassVar[str] = "Negative log-likelihood"
+    answer_noun: ClassVar[str] = "class"
 
     name: str
     """``binary``, ``multiclass``, ``multilabel`` or ``regression``."""
@@ -82,7 +85,11 @@ class Task(ABC):
         """The trivial baseline's outputs. Unless the task is `fitted`, it is told the truth."""
         return np.tile(self.guess or self.fitted(truth).guess, (len(truth), 1))
 
-    def score(self, truth: ndarray, outputs: ndarray, metric: str | None = None) -> float:
+    def baseline(self, truth: ndarray) -> float:
+        """The `score` to expect of a model that knows the training targets and sees no graph."""
+        return self.score(truth, self.guesses(truth), METRICS[self.metric].blind)
+
+    def score(self, truth: ndarray, outputs: ndarray, metric: str | Metric | None = None) -> float:
         """The mean over the targets for which the metric is defined, or NaN if it is for none."""
         return float(mean_of_defined(self.target_scores(truth, outputs, metric))[0])
 
@@ -90,21 +97,42 @@ class Task(ABC):
         self,
         truth: ndarray,
         outputs: ndarray,
-        metric: str | None = None,
+        metric: str | Metric | None = None,
         weights: ndarray | None = None,
     ) -> ndarray:
         """(targets, resamples). Each row of ``weights`` counts the graphs in one resample."""
         weights = np.ones((1, len(truth))) if weights is None else weights
+        scorer = metric if isinstance(metric, Metric) else METRICS[metric or self.metric]
         scores = []
         for target, column in enumerate(truth.T):
             known = np.isfinite(column)
             own = self.target_outputs(np.asarray(outputs, float)[known], target)
-            scores.append(METRICS[metric or self.metric](column[known], own, weights[:, known]))
+            scores.append(scorer(column[known], own, weights[:, known]))
         return np.array(scores)
+
+    def tabulate(self, outputs: ndarray, truth: ndarray) -> dict[str, list[Any]]:
+        """Columns for a table: the predictions, any truth, and any probabilities."""
+        decided, columns = self.decide(outputs).T, {}
+        labels = plain(self._named(truth).T) if np.isfinite(truth).any() else None
+        for target, predicted in enumerate(decided):
+            suffix = f"({self.target_names[target]})" if len(decided) > 1 else ""
+            columns[f"prediction{suffix}"] = predicted.tolist()
+            if labels:
+                columns[f"label{suffix}"] = labels[target]
+        if self.gives_probabilities:
+            columns |= zip(map("p({})".format, self.columns), outputs.T.tolist(), strict=True)
+        return columns
+
+    def _named(self, truth: ndarray) -> ndarray:
+        return truth
+
+    def ideal(self, truth: ndarray) -> ndarray:
+        """The outputs of a model that is never wrong."""
+        return truth
 
     def wanted(self, truth: ndarray) -> ndarray:
         """What `loss` is given in place of the truth."""
-        return truth
+        return self.ideal(truth)
 
     def last_layer(self, x: Tensor) -> Tensor:
         return x
@@ -152,7 +180,10 @@ class Classification(Task):
     def last_layer(self, x: Tensor) -> Tensor:
         return x.log_softmax(dim=1)
 
-    def wanted(self, truth: ndarray) -> ndarray:
+    def _named(self, truth: ndarray) -> ndarray:
+        return np.array([*self.class_names, None], object)[np.nan_to_num(truth, nan=-1).astype(int)]
+
+    def ideal(self, truth: ndarray) -> ndarray:
         return truth == range(len(self.class_names))
 
     def loss(self, last: Tensor, wanted: Tensor, smoothing: float = 0.0) -> Tensor:
@@ -200,6 +231,7 @@ class Regression(Task):
     metrics = tuple(VALUE_METRICS)
     gives_probabilities = False
     loss_title = "Squared error of the standardised target"
+    answer_noun = "value"
 
     def __str__(self) -> str:
         count = len(self.target_names)

@@ -31,12 +31,10 @@ class ForestFitter(Fitter):
         seen, unseen = (csr_array(fingerprints(part), dtype=np.float32) for part in (graphs, asked))
         task, truth = self.task, self.task.truth(graphs)
         outputs, nodes = [], 0
-        for target in truth.T:
+        for target, ideal in zip(truth.T, np.hsplit(task.ideal(truth), len(truth.T)), strict=True):
             known = np.flatnonzero(np.isfinite(target))
             # Squared error on one-hot classes is the Gini criterion, so a regressor serves all.
-            wanted = (
-                np.eye(len(task.class_names))[target.astype(int)] if task.class_names else target
-            )
+            wanted = ideal.squeeze().astype(float)
             # Trees stop splitting at a variance near 0, which must not depend on the units.
             scale = np.nanstd(wanted) or 1
             forest = RandomForestRegressor(TREES, random_state=self.seed, **self.settings)

@@ -12,7 +12,7 @@ from qgcore.study.statistics import Estimate
 
 @dataclass(frozen=True, eq=False)
 class Finalist:
-    """The model that a utility selected in one fold, on that fold's test graphs."""
+    """The model that was selected in one fold, on that fold's test graphs."""
 
     embedder: str
     """The arm's name."""
@@ -20,7 +20,7 @@ class Finalist:
     """Those that were retrained and averaged."""
     outputs: np.ndarray = field(repr=False)
     """Probabilities or values."""
-    scores: dict[str, float]
+    scores: dict[str, float] = field(default_factory=dict)
     """By metric, with NaN for one that this fold leaves undefined."""
 
     @property
@@ -34,7 +34,11 @@ class Finalist:
 
 @dataclass(frozen=True, eq=False)
 class Performance:
-    """Means over the outer test folds, with 95% intervals."""
+    """How an arm did: means over the outer test folds, with 95% intervals.
+
+    ``score`` and ``interval`` are those of the study's ``metric``, and ``parameters`` is the size
+    of the models that were tested.
+    """
 
     metric: str
     score: float

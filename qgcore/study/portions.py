@@ -21,11 +21,8 @@ class Portion:
     @property
     def training(self) -> np.ndarray:
         """That share of each class, at random. A smaller share is part of any larger one."""
-        order, labels = (
-            np.random.default_rng(self.seed).permutation(self.fold.train),
-            self.graphs.labels,
-        )
-        classes = np.zeros(len(order)) if labels is None else labels[order]
+        order = np.random.default_rng(self.seed).permutation(self.fold.train)
+        classes = self.graphs.strata[order]
         members = (order[classes == label] for label in np.unique(classes))
         return np.sort(np.concatenate([m[: ceil(round(self.share * len(m), 6))] for m in members]))
 

@@ -1,6 +1,6 @@
 """A finished study, and the figures that follow from it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
@@ -18,6 +18,7 @@ from qgcore.study.design import RESUMED_WITH, Design
 from qgcore.study.folder import Folder
 from qgcore.study.performance import Finalist, Performance
 from qgcore.study.records import Retraining, Trial, Tuning
+from qgcore.study.scoring import Examiner
 from qgcore.study.statistics import bootstrap
 from qgcore.study.verdict import Verdict, judge
 from qgcore.summaries import Displayed, counted, plain, table
@@ -70,9 +71,11 @@ class Study(Displayed):
 
     @cached_property
     def guessing(self) -> Performance:
-        """The scores of always giving the training fold's mean, or its shares of the classes."""
-        guesses = enumerate(self.design.examiner.guesses)
-        return self._measure([self._test("guessing", fold, [], own) for fold, own in guesses])
+        """The scores to expect from each fold's training targets alone."""
+        examiners = {name: examiner.blind for name, examiner in self.design.examiners.items()}
+        return self._measure(
+            [Finalist("guessing", [], own) for own in self.design.examiner.guesses], examiners
+        )
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -216,21 +219,21 @@ class Study(Displayed):
 
     def _ensemble(self, search: Tuning, trials: list[Trial]) -> Finalist:
         outputs = np.mean([search.retrainings[t.number].outputs for t in trials], axis=0)
-        return self._test(search.arm.name, search.fold, trials, outputs)
+        return Finalist(search.arm.name, trials, outputs)
 
-    def _test(self, name: str, fold: int, trials: list[Trial], outputs: np.ndarray) -> Finalist:
-        task, truth = self.design.task, self.design.examiner.truth[self.design.folds[fold].test]
-        return Finalist(
-            name, trials, outputs, {m: task.score(truth, outputs, m) for m in task.metrics}
-        )
-
-    def _measure(self, folds: list[Finalist]) -> Performance:
-        metrics = {}
-        for name, examiner in self.design.examiners.items():
-            samples = examiner.samples([fold.outputs for fold in folds])
+    def _measure(
+        self, folds: list[Finalist], examiners: dict[str, Examiner] | None = None
+    ) -> Performance:
+        metrics, scores, outputs = {}, {}, [fold.outputs for fold in folds]
+        for name, examiner in (examiners or self.design.examiners).items():
+            scores[name], samples = examiner.fold_scores(outputs), examiner.samples(outputs)
             is_resampled = self.design.rules.resamples_folds and len(examiner.defined) > 1
             estimate = bootstrap(samples) if is_resampled else examiner.estimate(samples)
             metrics[name] = estimate.clipped(*METRICS[name].bounds)
+        folds = [
+            replace(fold, scores={name: float(own[number]) for name, own in scores.items()})
+            for number, fold in enumerate(folds)
+        ]
         score, size = metrics[self.design.task.metric], bootstrap([f.parameters for f in folds])
         return Performance(
             self.design.task.metric, score.mean, score[1:], size.mean, size[1:], metrics, folds

@@ -1,13 +1,13 @@
 """Scores on the outer test folds, for any task and metric, and how far they can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from qgcore.learning.metrics import METRICS, mean_of_defined
+from qgcore.learning.metrics import METRICS, Metric, mean_of_defined
 from qgcore.learning.splits import Split
 from qgcore.learning.tasks import Task
 from qgcore.study.statistics import ALPHA, Estimate, corrected
@@ -27,6 +27,12 @@ class Examiner:
     metric: str
     truth: np.ndarray
     folds: Sequence[Split]
+    is_blind: bool = False
+    """Whether it scores `guesses`, for which it takes `Metric.blind`."""
+
+    @cached_property
+    def blind(self) -> "Examiner":
+        return replace(self, is_blind=True)
 
     @property
     def sign(self) -> int:
@@ -57,11 +63,11 @@ class Examiner:
         if len(self.defined) != 1:
             return self.fold_scores(outputs)[self.defined]
         truth, own = self.truth[self.folds[self.defined[0]].test], outputs[self.defined[0]]
-        if self.metric == "accuracy" and self.task.class_names:
-            return (own.argmax(axis=1) == truth[:, 0]).astype(float)
+        if self.metric == "accuracy" and truth.shape[1] == 1:
+            return (self.task.target_outputs(own, 0).argmax(axis=1) == truth[:, 0]).astype(float)
         count, score = min(len(truth), JACKKNIFE_BLOCKS), self._score(truth, own)
         is_kept = np.arange(len(truth)) % count != np.arange(count)[:, None]
-        without = mean_of_defined(self.task.target_scores(truth, own, self.metric, 1.0 * is_kept))
+        without = mean_of_defined(self.task.target_scores(truth, own, self._scorer, 1.0 * is_kept))
         values = score + (count - 1) * (without.mean() - without)
         return values if np.isfinite(values).all() else np.array([score])
 
@@ -78,12 +84,9 @@ class Examiner:
         return corrected(samples, self._overlap, least_variance, comparisons)
 
     def beats_guessing(self, outputs: Outputs, comparisons: int) -> bool:
-        """Whether it scores above guessing, and above its own outputs dealt out at random.
-
-        The first alone would pass pure noise, whose F1 and PR-AUC are above those of a constant.
-        """
+        """Whether it scores above guessing, and clearly above its own outputs dealt at random."""
         scores = self.fold_scores(outputs)[self.defined]
-        if self.sign * np.mean(scores - self.fold_scores(self.guesses)[self.defined]) <= 0:
+        if self.sign * np.mean(scores - self.blind.fold_scores(self.guesses)[self.defined]) <= 0:
             return False
         rng, repeats = np.random.default_rng(0), max(20, SHUFFLES // len(self.defined))
         pairs = [(self.truth[self.folds[fold].test], outputs[fold]) for fold in self.defined]
@@ -105,5 +108,9 @@ class Examiner:
         """About what knowing every target would gain: 1, unless the metric has their units."""
         return 1 if self.sign > 0 else float(np.nanmean(self.fold_scores(self.guesses)))
 
+    @cached_property
+    def _scorer(self) -> Metric:
+        return METRICS[self.metric].blind if self.is_blind else METRICS[self.metric]
+
     def _score(self, truth: np.ndarray, outputs: np.ndarray) -> float:
-        return self.task.score(truth, outputs, self.metric)
+        return self.task.score(truth, outputs, self._scorer)

@@ -25,9 +25,11 @@ class Contrast:
     embedder: str
     baseline: str
     difference: float
+    """The mean over the folds, in the metric's own units."""
     interval: tuple[float, float]
     """All the intervals of a study hold together, with 95% confidence."""
     outcome: Outcome
+    """``better`` or ``worse`` if the interval leaves out zero, else ``not distinguishable``."""
     metric: str
 
     def cells(self) -> tuple[str, str]:
@@ -36,28 +38,39 @@ class Contrast:
         >>> Contrast("a", "b", -0.0123, (-0.05, 0.02), "worse", "accuracy").cells()
         ('−1.2', '−5.0 to +2.0')
         """
-        numbers = self.difference, *self.interval
-        scale, spec = 1, "+z.3f" if 0.01 <= max(map(abs, numbers)) < 1e4 else "+.2e"
-        if self.metric == "accuracy":
-            scale, spec = 100, "+z.1f"
-        difference, low, high = (f"{scale * x:{spec}}".replace("-", "−") for x in numbers)
+        numbers = [self.scale * number for number in (self.difference, *self.interval)]
+        is_usual = 0.01 <= max(map(abs, numbers)) < 1e4
+        spec = "+z.1f" if self.scale > 1 else "+z.3f" if is_usual else "+.2e"
+        difference, low, high = (f"{number:{spec}}".replace("-", "−") for number in numbers)
         return difference, f"{low} to {high}"
+
+    @property
+    def scale(self) -> int:
+        """What a difference is multiplied by, to be shown in `unit`."""
+        return 100 if self.metric == "accuracy" else 1
+
+    @property
+    def unit(self) -> str:
+        return "points" if self.scale > 1 else METRICS[self.metric].title
 
     def __str__(self) -> str:
         difference, interval = self.cells()
-        unit = "points" if self.metric == "accuracy" else f"in {METRICS[self.metric].title}"
-        return f"{difference} {unit}, from {interval}"
+        return f"{difference} {'in ' * (self.scale == 1)}{self.unit}; 95% interval {interval}"
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether the quantum embedding helps: a study's ``verdict``. Printing it gives the reasons."""
+
     outcome: Outcome
     """``better`` if some quantum arm beats every classical baseline, and ``worse`` if each arm
     under test loses to one."""
     headline: str
+    """The outcome as one sentence."""
     reasons: list[str]
     """A sentence for each arm under test."""
     comparisons: list[Contrast]
+    """Each pair of arms that was compared."""
     beats_guessing: bool
     """Whether any model did, by more than chance allows. If none did, nothing is ``better``."""
 

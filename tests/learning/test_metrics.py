@@ -1,5 +1,7 @@
 import warnings
+from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -84,6 +86,36 @@ def test_guessing_is_scikit_learns_dummy_fitted_on_the_training_targets():
     )
     values = task_of("regression", 1).fitted(seen).guesses(asked)
     np.testing.assert_allclose(values[:, 0], DummyRegressor().fit(seen, seen[:, 0]).predict(asked))
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 2]])
+def test_the_baseline_of_pr_auc_is_the_mean_of_every_ranking(labels):
+    truth, classes = np.array(labels, float), sorted(set(labels))
+    task = replace(classification(list(map(str, classes))), metric="pr-auc")
+    rankings = [sorted(set(permutations(truth == k))) for k in classes[len(classes) == 2 :]]
+    means = [np.mean([sk.average_precision_score(r, range(6)) for r in own]) for own in rankings]
+    assert task.baseline(truth[:, None]) == pytest.approx(np.mean(means))
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.5, 0.5], [0.2, 0.8], [0.6, 0.3, 0.1]])
+def test_no_blind_guesser_has_a_higher_f1_than_the_baseline(shares):
+    rng, count = np.random.default_rng(0), len(shares)
+    truth = rng.choice(count, (20_000, 1), p=shares).astype(float)
+    task = replace(classification(list("abc")[:count]), metric="f1")
+    rates = [shares, *np.eye(count), *rng.dirichlet(np.ones(count), 20)]
+    scores = [task.score(truth, rng.multinomial(1, rate, len(truth))) for rate in rates]
+    assert max(scores) == pytest.approx(task.baseline(truth), abs=0.01)
+
+
+def test_noise_is_at_the_baseline_of_a_rare_class_on_small_folds():
+    rng, task = np.random.default_rng(0), classification(["common", "rare"])
+    truth = 1.0 * (np.arange(30) < 2)[:, None]
+    noise = rng.dirichlet([1, 1], (40, 30))
+    folds = [Answers(task, truth, own, np.arange(30)) for own in noise]
+    scores = score_all(folds)
+    assert scores["pr-auc"].score == pytest.approx(scores["pr-auc"].baseline, abs=0.05)
+    assert scores["pr-auc"].baseline > 2 * truth.mean()
+    assert scores["f1"].score == pytest.approx(scores["f1"].baseline, abs=0.03)
 
 
 def test_losses_equal_torchs_and_gaps_give_no_gradient():

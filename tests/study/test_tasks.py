@@ -11,6 +11,7 @@ from sklearn import metrics
 from qgcore.data import load_graphs, scaffolds
 from qgcore.errors import InputError
 from qgcore.learning.splits import read_splits
+from qgcore.reports import save_report
 from qgcore.study import load_study, run_study
 
 pytest.importorskip("rdkit")
@@ -72,6 +73,19 @@ def test_several_targets_with_gaps_are_scored_where_they_are_known(table, tmp_pa
         assert score.score == pytest.approx(np.mean(areas)), name
     assert (study.guessing.score, study.scores["fingerprint"].score > 0.95) == (0.5, True)
     json.dumps(study.summary(), allow_nan=False)
+
+
+def test_guessing_gets_the_best_blind_f1_and_the_chosen_predictions_are_kept(
+    graphs, tmp_path, untrained
+):
+    study = run_study(graphs, tmp_path, embedders="none", metric="f1", folds=3, trials=1)
+    assert study.guessing.fold_scores == pytest.approx([metrics.f1_score([0, 1], [1, 1])] * 3)
+    assert not study.verdict.beats_guessing
+    save_report(study)
+    kept = pd.read_csv(tmp_path / "predictions.csv")
+    assert kept.sort_values("row")["label"].tolist() == graphs.labels.tolist()
+    scores = [metrics.f1_score(own["label"], own["prediction"]) for _, own in kept.groupby("fold")]
+    assert scores == pytest.approx(study.chosen.fold_scores)
 
 
 def test_the_papers_search_lowers_an_error(table, tmp_path):

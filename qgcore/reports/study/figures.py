@@ -34,7 +34,7 @@ def differences_height(study: Study) -> float:
 def draw_differences(figure: Figure, study: Study) -> None:
     """A row for each pair of arms."""
     axes, comparisons = figure.subplots(), study.verdict.comparisons
-    unit, scale = (", points", 100) if study.design.task.metric == "accuracy" else ("", 1)
+    unit, scale = comparisons[0].unit, comparisons[0].scale
     for row, contrast in enumerate(comparisons):
         color = _OUTCOME_COLORS[contrast.outcome]
         axes.plot(scale * np.array(contrast.interval), [row, row], color=color, linewidth=2)
@@ -45,7 +45,7 @@ def draw_differences(figure: Figure, study: Study) -> None:
     labels = [literal(f"{contrast.embedder}  −  {contrast.baseline}") for contrast in comparisons]
     axes.set_yticks(range(len(labels)), labels)
     side = "right" if study.design.examiner.sign > 0 else "left"
-    axes.set_xlabel(f"Difference in {study.metric_title}{unit}. To the {side}, the first is better")
+    axes.set_xlabel(f"Difference in {unit}. To the {side}, the first is better")
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.grid(axis="y", visible=False)
 

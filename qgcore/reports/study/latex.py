@@ -1,5 +1,6 @@
 """Tables to put in a paper. They need the package ``booktabs`` and nothing else."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 
 _ESCAPES = str.maketrans(
@@ -32,8 +33,12 @@ def tabular(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Colle
     \end{tabular}
     """
     columns = "".join("r" if column in numeric else "l" for column in range(len(header)))
-    top, *body = (
-        " & ".join(cell.translate(_ESCAPES) for cell in row) + r" \\" for row in (header, *rows)
-    )
+    top, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in (header, *rows))
     lines = [r"\toprule", top, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}", ""])
+
+
+def _escaped(cell: str) -> str:
+    """A hyphen that starts a number is a minus sign, and an endless interval ends in ∞."""
+    text = re.sub(r"(?<![^\s(])-(?=\d|inf\b)", "−", cell).translate(_ESCAPES)
+    return re.sub(r"(?<![^\s($+])inf\b", lambda _: r"\(\infty\)", text)

@@ -121,8 +121,7 @@ class StudyPage(Page):
         height = figures.differences_height(self.study)
         with self.figure(caption, height=height, name="differences") as figure:
             figures.draw_differences(figure, self.study)
-        unit = ", points" if self.design.task.metric == "accuracy" else f" in {self.metric}"
-        header = ["Arm", "Against", f"Difference{unit}", "Interval", "Outcome"]
+        header = ["Arm", "Against", f"Difference in {comparisons[0].unit}", "Interval", "Outcome"]
         rows = [(c.embedder, c.baseline, *c.cells(), c.outcome) for c in comparisons]
         badged = [(*row[:-1], Badge(row[-1], _TONES[row[-1]])) for row in rows]
         self.table(header, badged, numeric=[2, 3])

@@ -12,6 +12,7 @@ def write_tables(study: Study, shares: Mapping[str, Mapping[str, float]], folder
     _write(folder / "scores.csv", _scores(study))
     _write(folder / "comparisons.csv", _comparisons(study))
     _write(folder / "selected.csv", _selected(study))
+    _write(folder / "predictions.csv", _predictions(study))
     _write(folder / "trials.csv", _trials(study))
     _write(folder / "importances.csv", ({"embedder": name, **row} for name, row in shares.items()))
 
@@ -45,6 +46,19 @@ def _selected(study: Study) -> Iterator[dict[str, Any]]:
                     scored = {f"test_{score.metric}": tested.scores[score.metric]}
                     scored["parameters"] = trial.parameters
                     yield where | {"trial": trial.number} | scored | trial.settings
+
+
+def _predictions(study: Study) -> Iterator[dict[str, Any]]:
+    """Each test graph by its row in the source, from the arm that its fold chose."""
+    design, task = study.design, study.design.task
+    folds = zip(study.chosen.folds, design.folds, design.splits_by_row, strict=True)
+    for number, (tested, fold, rows) in enumerate(folds, start=1):
+        truth = design.examiner.truth[fold.test]
+        columns = {"row": rows["test"], **task.tabulate(tested.outputs, truth)}
+        for cells in zip(*columns.values(), strict=True):
+            yield {"fold": number, "embedder": tested.embedder} | dict(
+                zip(columns, cells, strict=True)
+            )
 
 
 def _trials(study: Study) -> Iterator[dict[str, Any]]:
