@@ -37,16 +37,29 @@ def read_parts(source: PathLike | Iterable[Any], positions: np.ndarray) -> list[
 
 def _read_file(path: Path) -> Any:
     if path.is_dir():
-        tables = {
-            f.name.partition(".")[0]: read_table(f, header=False) for f in path.glob("*.csv*")
-        }
-        return {part: table.cells.to_numpy().ravel() for part, table in tables.items()}
+        files = (file for file in path.glob("[!.]*") if ".csv" in file.name.lower())
+        return _unrepeated((file.name.partition(".")[0], _read_list(file)) for file in files)
     try:
-        return json.loads(read_bytes(path, MAX_BYTES))
+        return json.loads(read_bytes(path, MAX_BYTES), object_pairs_hook=_unrepeated)
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}). It should hold {_SHAPE}.") from error
+
+
+def _read_list(file: Path) -> np.ndarray:
+    table = read_table(file, header=False)
+    if len(table) > 1 and len(table.columns) > 1:
+        raise table.error(0, "there are several columns. Give one graph index on each line.")
+    return np.ravel([table.integers(column) for column in table.columns])
+
+
+def _unrepeated(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    parts: dict[str, Any] = {}
+    for name, part in pairs:
+        if parts.setdefault(name, part) is not part:
+            raise InputError(f"A split has two lists named {name!r}. Remove one.")
+    return parts
 
 
 def _checked(entry: Any, positions: np.ndarray, where: str) -> dict[str, Any]:

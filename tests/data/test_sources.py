@@ -108,6 +108,29 @@ def test_an_ogb_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "changes",
+    [
+        {"graph-label": "1;\n;\n0;1\n"},
+        {"graph-label": "1,,\n,,\n0,1,\n\n"},
+        {"graph-label": "1\t\n\n0\t1"},
+        {"node-feat": OGB["node-feat"].replace("\n", "\n\n", 1)},
+        {"node-feat": OGB["node-feat"].replace(",", ".0,")},
+    ],
+)
+def test_an_ogb_folder_that_was_saved_again(tmp_path, changes):
+    clean = load_graphs(write_ogb(tmp_path / "clean", OGB))
+    graphs = load_graphs(write_ogb(tmp_path / "saved", OGB | changes))
+    assert (graphs.encoding, graphs.ids) == (clean.encoding, clean.ids)
+    np.testing.assert_array_equal(graphs.targets, clean.targets)
+
+
+def test_new_ogb_measurements_stay_numbers_even_if_they_are_whole(tmp_path):
+    trained = load_graphs(write_ogb(tmp_path / "old", OGB)).encoding
+    new = write_ogb(tmp_path / "new", OGB | {"edge-feat": "1\n2\n3\n"})
+    assert load_graphs(new, encoding=trained).edge_features.ravel().tolist() == [1, 1, 2, 2, 3, 3]
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"edge": "0,1\n1,2\n2,0\n"}, "edge.csv.gz, line 3: '2' .* not a node of its graph"),

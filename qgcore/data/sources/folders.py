@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from qgcore.data.raw import RawGraphs, ReadOptions, mention
 from qgcore.data.sources.graph_tables import GRAPH, read_graph_tables
 from qgcore.data.sources.graphml import read_graphml
@@ -120,8 +122,8 @@ def _sets_by_prefix(files: list[File], folder_name: str) -> list[FileSet]:
 def _only_set(path: Path, sets: list[FileSet]) -> FileSet:
     if not sets:
         raise InputError(
-            f"Found no graphs in {path}. Give a table of SMILES, an SDF or GraphML file, or a "
-            "folder or zip with nodes.csv, edges.csv and graphs.csv, with TU files (NAME_A.txt, "
+            f"Found no graphs in {path}. Give a CSV table of SMILES, an SDF or GraphML file, or "
+            "a folder or zip with nodes.csv, edges.csv and graphs.csv, with TU files (NAME_A.txt, "
             "...), with OGB's raw files or with GraphML files."
         )
     if len(sets) > 1:
@@ -136,14 +138,14 @@ def _read(found: FileSet, options: ReadOptions) -> RawGraphs:
     if found.format == "tu":
         raw = read_tu(found.files, found.name, options)
     elif found.format == "ogb":
-        raw = read_ogb(found.files, found.name)
+        raw = read_ogb(found.files, found.name, options.encoding)
     elif found.format == "graphml":
         graphs = [item for item in found.files.items() if item[0] != _LABELS]
         raw = read_graphml(graphs, found.name, options)
         if labels := found.files.get(_LABELS):
             table = read_table(labels, expect=[*GRAPH, "id", "label"])
-            key = table.require(*GRAPH, "id")
-            raw = relabelled(raw, table.cells.assign(**{key: table.text(key)}))
+            table.require(*GRAPH, "id")
+            raw = relabelled(raw, pd.DataFrame({n: table.as_written(n) for n in table.columns}))
     else:
         raw = read_graph_tables(found.files, found.name, options)
     return replace(raw, unused=[*raw.unused, *mention("file", found.beside)])

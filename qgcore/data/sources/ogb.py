@@ -1,5 +1,6 @@
 """The raw folder of an Open Graph Benchmark set: tables without headers, all graphs end to end."""
 
+import csv
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from qgcore.data.encoding import Column
 from qgcore.data.files import File, read_text
+from qgcore.data.graphs import Encoding
 from qgcore.data.raw import RawGraphs, check_size, node_level_error
 from qgcore.data.sources.joining import check_rows, read_numbers
 from qgcore.data.tables.reading import MAX_BYTES, parse_table
@@ -15,7 +17,7 @@ from qgcore.data.tables.table import Table
 from qgcore.errors import InputError
 
 
-def read_ogb(files: Mapping[str, File], name: str) -> RawGraphs:
+def read_ogb(files: Mapping[str, File], name: str, trained: Encoding | None) -> RawGraphs:
     """Read ``files``, keyed by their names without the ending: "edge", "node-feat" and so on."""
     if "node-label" in files and "graph-label" not in files:
         raise node_level_error(f"{name} has a label for each node")
@@ -46,29 +48,47 @@ def read_ogb(files: Mapping[str, File], name: str) -> RawGraphs:
         list(map(str, range(len(sizes)))),
         np.repeat(np.arange(len(sizes)), sizes),
         edges,
-        _features(files.get("node-feat"), sizes.sum(), "nodes", node_counts),
+        _features(files.get("node-feat"), sizes.sum(), "nodes", node_counts, trained),
         properties,
         properties.columns,
-        edge_columns=_features(files.get("edge-feat"), counts.sum(), "edges", edge_counts),
+        edge_columns=_features(
+            files.get("edge-feat"),
+            counts.sum(),
+            "edges",
+            edge_counts,
+            trained and trained.get("edges"),
+        ),
     )
 
 
-def _features(file: File | None, n_rows: int, things: str, counts: Table) -> list[Column]:
+def _features(
+    file: File | None, n_rows: int, things: str, counts: Table, trained: Encoding | None
+) -> list[Column]:
     """OGB's whole numbers are codes, such as an atom's element, which its models embed."""
     if file is None:
         return []
     table = read_numbers(file)
     check_rows(table, n_rows, things, counts)
-    are_codes = bool((table.cells.dtypes == np.int64).all())
+    are_whole = not any((table.numbers(name) % 1).any() for name in table.columns)
+    # A few new graphs may happen to have whole measurements.
+    are_codes = are_whole and (trained is None or bool(trained["categories"]))
     return [Column(table, name, are_codes) for name in table.columns]
 
 
 def _labels(file: File, n_graphs: int) -> Table:
     """A row may be all gaps, so each is numbered to save it from being dropped as empty."""
-    lines = read_text(file, MAX_BYTES).removesuffix("\n").split("\n")
-    lines = lines[:n_graphs] + [line for line in lines[n_graphs:] if line.strip()]
-    width = lines[0].count(",") + 1
+    text = read_text(file, MAX_BYTES)
+    separator = next((mark for mark in "\t;" if mark in text), ",")
+    lines = dict(enumerate(text.removesuffix("\n").split("\n"), start=1))
+    filled = {n: line.rstrip(f" {separator}") for n, line in lines.items()}
+    filled = {n: line for n, line in filled.items() if line}
+    # Empty lines are graphs without targets only where the graphs need them.
+    numbers = filled if len(filled) == n_graphs else sorted({*list(lines)[:n_graphs], *filled})
+    width = max(map(len, csv.reader(filled.values(), delimiter=separator)), default=1)
     names = ["label"] if width == 1 else [f"label_{column}" for column in range(width)]
-    rows = (f"{number},{line}" for number, line in enumerate(lines))
-    table = parse_table("\n".join([",".join(["row", *names]), *rows]), str(file), expect=["row"])
-    return replace(table.part(names), locate=lambda row: f"line {row + 1}")
+    rows = [
+        separator.join(["row", *names]),
+        *(f"{n}{separator}{filled.get(n, '')}" for n in numbers),
+    ]
+    table = parse_table("\n".join(rows), str(file), expect=["row"])
+    return replace(table.part(names), locate=lambda row: f"line {list(numbers)[row]}")

@@ -100,7 +100,9 @@ def parse_table(
 
     own = cells[named].set_axis([names[index] for index in named], axis="columns")
     table = Table(name, own, locate, as_written, layout.has_header, layout.decimal_marks)
-    if stray := [index for index in filled if index not in named and index > min(named, default=0)]:
+    # Only a header can show that an unnamed column on the left is an index.
+    margin = min(named, default=0) if layout.has_header else 0
+    if stray := [index for index in filled if index not in named and index >= margin]:
         raise table.error(int(cells[stray].notna().any(axis="columns").argmax()), _STRAY)
     _refuse_totals(table)
     return table
