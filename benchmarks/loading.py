@@ -21,6 +21,7 @@ from qgcore.data import GraphSet, load_graphs
 from timing import duration, median_seconds, print_table, ratio
 
 NODES_PER_GRAPH = 40
+MOST_MOLECULES = 10_000
 
 
 def write_random_tu(raw: Path, name: str, n_nodes: int) -> None:
@@ -79,10 +80,11 @@ def compare_molecules(path: Path, target: str) -> list[object]:
     return [graphs.name, f"{graphs.n_nodes:,}", duration(peer), duration(ours), ratio(peer, ours)]
 
 
-def molecule_rows() -> Iterator[list[object]]:
+def molecule_rows(root: Path) -> Iterator[list[object]]:
     for name, target in [("Lipophilicity.csv", "exp"), ("HIV.csv.gz", "HIV_active")]:
         if (path := Path(os.environ.get("QGCORE_DATA", ""), "molecules", name)).is_file():
-            yield compare_molecules(path, target)
+            pd.read_csv(path, nrows=MOST_MOLECULES).to_csv(root / name, index=False)
+            yield compare_molecules(root / name, target)
 
 
 def rows(root: Path) -> Iterator[list[object]]:
@@ -99,4 +101,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         header = ["Data", "Nodes", "PyG TUDataset", "qgcore", "Speed-up", "qgcore, CSV tables"]
         print_table(header, rows(Path(scratch)))
-    print_table(["Data", "Atoms", "PyG from_smiles", "qgcore", "Speed-up"], molecule_rows())
+        header = ["Data", "Atoms", "PyG from_smiles", "qgcore", "Speed-up"]
+        print_table(header, molecule_rows(Path(scratch)))
