@@ -6,10 +6,10 @@ from .files import read_text as read_text
 from .graphs import TASKS as TASKS
 from .graphs import Encoding as Encoding
 from .graphs import GraphSet as GraphSet
-from .graphs import Skipped as Skipped
 from .loading import load_graphs as load_graphs
 from .molecules import fingerprints as fingerprints
 from .molecules import scaffolds as scaffolds
+from .skipped import Skipped as Skipped
 from .tables.reading import parse_table as parse_table
 from .tables.reading import read_table as read_table
 from .tables.table import Table as Table

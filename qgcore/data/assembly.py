@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qgcore.data.encoding import degree_features
-from qgcore.data.graphs import GraphSet, Skipped
+from qgcore.data.graphs import GraphSet
 from qgcore.data.leaks import per_graph
 from qgcore.data.raw import RawGraphs, ReadOptions, check_size, mention
 from qgcore.data.selection import select_features
+from qgcore.data.skipped import Skipped
 from qgcore.data.targets import Targets, read_targets
 from qgcore.errors import InputError
 from qgcore.summaries import counted

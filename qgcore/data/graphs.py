@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from qgcore.data import export
 from qgcore.data.identity import break_ties, hash_graphs, hash_rows
+from qgcore.data.skipped import Skipped, skipped_lines
 from qgcore.errors import InputError
 from qgcore.summaries import Displayed, abridged, counted
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 TASKS = ("classification", "binary", "multiclass", "multilabel", "regression")
 """What ``task=`` takes. With ``classification``, the targets decide among the next three."""
-MOST_REASONS_SHOWN = 5
 DEGREE_FEATURES = (
     "log_degree",
     "min_neighbour_log_degree",
@@ -57,25 +57,6 @@ def feature_names(encoding: Encoding) -> tuple[str, ...]:
 
 def edge_feature_names(encoding: Encoding) -> tuple[str, ...]:
     return feature_names(encoding["edges"]) if "edges" in encoding else ()
-
-
-class Skipped(NamedTuple):
-    """A row of the source that gave no graph."""
-
-    position: int  # among all the rows, from 0
-    id: str
-    place: str  # such as "line 61"
-    reason: str
-
-
-def skipped_lines(skipped: Sequence[Skipped]) -> list[str]:
-    """The rows that were left out: their number, why for the first few, and where for the next."""
-    if not skipped:
-        return []
-    lines = [f"  {row.place}: {row.reason}" for row in skipped[:MOST_REASONS_SHOWN]]
-    if rest := [row.place for row in skipped[MOST_REASONS_SHOWN:]]:
-        lines.append(f"  and {abridged(rest)}")
-    return [f"Left out  {counted(len(skipped), 'row')}", *lines]
 
 
 class GraphIndexError(InputError, IndexError):

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qgcore.data.encoding import Column
-from qgcore.data.graphs import Encoding, Skipped
+from qgcore.data.graphs import Encoding
+from qgcore.data.skipped import Skipped
 from qgcore.data.tables.table import Table, listing
 from qgcore.errors import InputError
 

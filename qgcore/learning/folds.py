@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from qgcore.data import Encoding, GraphSet
-from qgcore.data.graphs import feature_names, skipped_lines
+from qgcore.data.graphs import feature_names
+from qgcore.data.skipped import skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.model import GraphModel
 from qgcore.learning.prediction import Prediction, with_empty_rows

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from qgcore.data import GraphSet, write_table
-from qgcore.data.graphs import Skipped, skipped_lines
+from qgcore.data.skipped import Skipped, skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.scores import MetricScore, Tested, figure, score_all, score_summary
 from qgcore.learning.tasks import Task

@@ -10,7 +10,9 @@ import pandas as pd
 from qgcore.data import GraphSet, scaffolds
 from qgcore.data.tables.table import Table, choose_columns, listing
 from qgcore.errors import InputError, check_count, unknown_name
+from qgcore.learning.metrics import METRICS
 from qgcore.learning.split_files import read_parts
+from qgcore.learning.tasks import Task, make_task
 from qgcore.storage import PathLike
 
 VALIDATION_FRACTION = 0.2
@@ -62,12 +64,39 @@ def check_targets(graphs: GraphSet) -> None:
             "are out of scope: for those, put the layer qgcore.QFE in a PyG network of your own."
         )
     if not (pd.DataFrame(targets).nunique() > 1).any():
-        same = (
-            "have one value of the target"
-            if graphs.task == "regression"
-            else "are all of one class"
+        raise InputError(
+            f"The training graphs of {graphs.name} are all of one {make_task(graphs).answer_noun}. "
+            "Add others."
         )
-        raise InputError(f"The training graphs of {graphs.name} {same}. Add others.")
+
+
+def choose_folds(
+    graphs: GraphSet,
+    task: Task,
+    *,
+    folds: int | None,
+    split: str | None,
+    splits: PathLike | Iterable[Any] | None,
+    usual: int,
+    seed: int,
+    together: bool,
+) -> tuple[GraphSet, list[Split]]:
+    """The graphs in their groups, and the folds that a user of `train` or a study asks for."""
+    for name, given in ("folds", folds), ("split", split):
+        if given is not None and splits is not None:
+            raise InputError(f"Splits decide the folds, so give either {name} or splits, not both.")
+    graphs = grouped(graphs, split or "random")
+    if splits is None:
+        chosen = make_folds(graphs, usual if folds is None else folds, seed, together)
+    else:
+        chosen = read_splits(splits, graphs)
+    guesses = task.guesses(truth := task.truth(graphs))
+    if np.isnan([task.score(truth[fold.test], guesses[fold.test]) for fold in chosen]).all():
+        raise InputError(
+            f"The test graphs of each fold all have the same target, so there is no "
+            f"{METRICS[task.metric].title}. Choose other splits, or another --metric."
+        )
+    return graphs, chosen
 
 
 def make_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -> list[Split]:
@@ -95,7 +124,7 @@ def make_folds(graphs: GraphSet, folds: int, seed: int, together: bool = True) -
             splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
             return [Split(*indices) for indices in splitter.split(labels, labels)]
     if folds <= units.max() + 1:
-        parts = _deal(units, _strata(graphs), np.full(folds, 1 / folds), seed)
+        parts = _deal(units, graphs.strata, np.full(folds, 1 / folds), seed)
         if len(np.unique(parts)) == folds:
             return [_split(parts == fold) for fold in range(folds)]
     raise InputError(
@@ -122,7 +151,7 @@ def hold_out(graphs: GraphSet, seed: int, fraction: float = VALIDATION_FRACTION)
         except ValueError as error:
             raise too_few from error
         return Split(*map(np.sort, parts))
-    split = _split(_deal(units, _strata(graphs), np.array([1 - fraction, fraction]), seed) == 1)
+    split = _split(_deal(units, graphs.strata, np.array([1 - fraction, fraction]), seed) == 1)
     lacks_a_class = labels is not None and set(labels[split.train]) != set(labels)
     if not split.test.size or not split.train.size or lacks_a_class:
         raise too_few
@@ -150,16 +179,6 @@ def _units(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 def _count(graphs: GraphSet, units: np.ndarray) -> str:
     things = "graphs" if graphs.groups is None else "groups or scaffolds"
     return f"{units.max() + 1} different {things}"
-
-
-def _strata(graphs: GraphSet) -> np.ndarray:
-    """What to share out evenly: the class or, of several, the rarest that a graph has."""
-    if graphs.labels is not None:
-        return graphs.labels
-    if graphs.values is None or not graphs.is_multilabel:
-        return np.zeros(len(graphs), np.int64)
-    has = np.column_stack([graphs.values == 1, np.ones(len(graphs), bool)])
-    return has[:, np.argsort(has.sum(axis=0), kind="stable")].argmax(axis=1)
 
 
 def _deal(units: np.ndarray, strata: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:

@@ -14,14 +14,7 @@ from qgcore.data import GraphSet, fingerprints, load_graphs
 from qgcore.errors import InputError, check_choice, check_count
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.recipe import make_recipe
-from qgcore.learning.splits import (
-    Split,
-    check_targets,
-    crossing_copies,
-    grouped,
-    make_folds,
-    read_splits,
-)
+from qgcore.learning.splits import Split, check_targets, choose_folds, crossing_copies
 from qgcore.learning.tasks import make_task
 from qgcore.qfe.own_circuits import suited_embedders
 from qgcore.qfe.structure.kinds import NO_STRUCTURE
@@ -59,16 +52,13 @@ def plan(
     """`run_study` explains the arguments. Only a worker can tell which arms are quantum."""
     check_choice("protocol", protocol, PROTOCOLS)
     problem, settings = _given(problem), _given(settings)
-    for name, given in ("folds", folds), ("split", problem.get("split")):
-        if given is not None and splits is not None:
-            raise InputError(f"Splits decide the folds, so give either {name} or splits, not both.")
     if "embedder" in settings:
         raise InputError("A study compares several embedders. Name them as embedders=[...].")
     if trials is not None:
         check_count("trials", trials, most=MAX_TRIALS)
 
     reading = {name: value for name, value in problem.items() if name not in ("metric", "split")}
-    graphs = grouped(load_graphs(data, **reading), problem.get("split", "random"))
+    graphs = load_graphs(data, **reading)
     check_targets(graphs)
     task = make_task(graphs, problem.get("metric"))
     rules = PROTOCOLS[protocol](METRICS[task.metric].higher_is_better)
@@ -101,11 +91,16 @@ def plan(
         if arm.embedder == FINGERPRINT:
             fingerprints(graphs.subset([0]))
 
-    if splits is None:
-        count = usual.folds if folds is None else folds
-        outer = make_folds(graphs, count, seed, together=base.keeps_copies_together)
-    else:
-        outer = read_splits(splits, graphs)
+    graphs, outer = choose_folds(
+        graphs,
+        task,
+        folds=folds,
+        split=problem.get("split"),
+        splits=splits,
+        usual=usual.folds,
+        seed=seed,
+        together=base.keeps_copies_together,
+    )
     space = rules.space(base)
     design = Design(
         data=_describe(data, graphs, outer),
@@ -235,8 +230,3 @@ def _check_folds(design: Design, graphs: GraphSet) -> None:
                     f"The {len(portion.training)} training graphs of fold {number} are too few to "
                     f"set some aside for tuning. {cure if share == 1 else 'Use a larger share'}."
                 ) from error
-    if not design.examiner.defined:
-        raise InputError(
-            f"The test graphs of each fold all have the same target, so there is no "
-            f"{METRICS[task.metric].title}. Choose other splits, or another --metric."
-        )

@@ -11,9 +11,9 @@ import pandas as pd
 
 from qgcore.data import molecules
 from qgcore.data.encoding import Column
-from qgcore.data.graphs import Skipped
 from qgcore.data.leaks import is_id_name
 from qgcore.data.raw import RawGraphs, ReadOptions, check_size
+from qgcore.data.skipped import Skipped
 from qgcore.data.tables.table import Table, choose_columns, listing, name_key
 from qgcore.errors import InputError
 from qgcore.progress import report
