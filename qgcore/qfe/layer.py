@@ -21,10 +21,7 @@ from qgcore.ir import (
     Probabilities,
     get_ansatz,
 )
-from qgcore.qfe.own_circuits import Measure, with_encoding
-
-MAX_QUBITS = 1_000
-MAX_LAYERS = 1_000
+from qgcore.qfe.own_circuits import MAX_LAYERS, MAX_QUBITS, Measure, with_encoding
 
 
 class QuantumLayer(torch.nn.Module):
@@ -160,10 +157,10 @@ class QFE(QuantumLayer):
 
 
 def _embedding_circuit(ansatz: Circuit, n_qubits: int, measure: Measure) -> Circuit:
-    if ansatz.n_qubits != n_qubits or len(ansatz.inputs) not in (0, n_qubits):
+    if ansatz.n_qubits != n_qubits:
         raise InputError(
-            f"QFE's ansatz needs {n_qubits} qubits and 0 or {n_qubits} inputs, and this one has "
-            f"{ansatz.n_qubits} and {len(ansatz.inputs)}. Declare trainable parameters as weights."
+            f"QFE's ansatz needs {n_qubits} qubits, and this one has {ansatz.n_qubits}. "
+            "Change n_qubits, or the ansatz."
         )
     qubits = range(n_qubits)
     measurement = (

@@ -3,10 +3,12 @@
 import inspect
 import json
 import os
+import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -19,16 +21,16 @@ from qgcore import ir, registry
 from qgcore.data.files import read_text
 from qgcore.errors import InputError, QGError, check_count, unknown_name
 from qgcore.ir.importing import is_input_name
-from qgcore.qfe.own_circuits import with_encoding
+from qgcore.qfe.own_circuits import MAX_LAYERS, MAX_QUBITS, with_encoding
 
 USUAL_QUBITS, USUAL_LAYERS = 4, 2
-MOST_QUBITS = MOST_LAYERS = 1_000
-MOST_BYTES = 2**27
+MAX_BYTES = 2**27
 
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 FILE_SUFFIXES = (*QASM_SUFFIXES, ".json")
 _WIDTH_ARGUMENTS = ("qubits", "n_qubits", "num_qubits", "n_wires")
 _DEPTH_ARGUMENTS = ("layers", "n_layers", "num_layers", "reps")
+_WEIGHT_NAMES = {"w", "weight", "weights", "p", "param", "params", *"θβγ", "theta", "beta", "gamma"}
 _CHOICES = "Give a .qasm or .json file, module:name, file.py:name, or an installed ansatz."
 
 
@@ -57,8 +59,8 @@ class CircuitSource:
             )
         width = self.qubits or usual_qubits if qubits is None else qubits
         depth = self.layers or USUAL_LAYERS if layers is None else layers
-        check_count("qubits", width, most=MOST_QUBITS)
-        check_count("The number of circuit layers", depth, most=MOST_LAYERS)
+        check_count("qubits", width, most=MAX_QUBITS)
+        check_count("The number of circuit layers", depth, most=MAX_LAYERS)
         circuit = self.builder(width, depth)
         if qubits not in (None, circuit.n_qubits):
             raise InputError(
@@ -79,6 +81,7 @@ def load_circuit(source: Any, qubits: int | None = None, layers: int | None = No
         layers: For an ansatz, or a function with an argument ``layers`` or ``reps``: 2.
 
     In an SDK's circuit, parameters named like ``x``, ``x0``, ``x[0]`` or ``inputs`` are the inputs.
+    If it has none, and its parameters' names leave open which are the data, that is an error.
 
     >>> len(load_circuit("brickwork", qubits=5, layers=3).weights)
     15
@@ -95,11 +98,15 @@ def open_circuit(source: Any) -> CircuitSource:
     if name in registry.installed("ansatz"):
         return _from_object(ir.get_ansatz(name), name)
     if path.suffix.lower() in FILE_SUFFIXES and (path.exists() or ".py:" not in name):
-        return _fixed(_read(path), name)
+        circuit = _read(path)
+        if path.suffix.lower() in QASM_SUFFIXES:
+            _check_inputs_are_named(circuit, name)
+        return _fixed(circuit, name)
     if "OPENQASM" in name or "\n" in name:
         raise InputError("This is a program's text, not a path. Pass qgcore.ir.from_qasm(text).")
     if path.suffix.lower() == ".py" and ".py:" not in name:
-        raise InputError(f"Say which object in {name} is the circuit, as in {name}:circuit.")
+        examples = " or ".join(f"{name}:{each}" for each in _circuits_in(path) or ["circuit"])
+        raise InputError(f"Say which object in {name} is the circuit, as in {examples}.")
     module, _, attribute = name.rpartition(":")
     if path.exists():
         raise InputError(f"{name} is no kind of circuit file that qgcore reads. {_CHOICES}")
@@ -110,7 +117,7 @@ def open_circuit(source: Any) -> CircuitSource:
 
 
 def _read(path: Path) -> ir.Circuit:
-    text = read_text(path, MOST_BYTES)
+    text = read_text(path, MAX_BYTES)
     try:
         if path.suffix.lower() in QASM_SUFFIXES:
             return ir.from_qasm(text)
@@ -140,6 +147,16 @@ def _look_up(module: str, attribute: str, name: str) -> Any:
             raise InputError(f"{module} has no {part!r}.{''.join(hints) or ' Check the name.'}")
         found = getattr(found, part)
     return found
+
+
+def _circuits_in(file: Path) -> list[str]:
+    """The names of the first few finished circuits that the file defines, as a hint."""
+    names = []
+    with suppress(InputError), _users_code(f"{file}:"):
+        for name, found in vars(_run_file(file)).items():
+            with suppress(InputError):
+                names += [name] if isinstance(_converted(found), ir.Circuit) else []
+    return names[:3]
 
 
 def _run_file(file: Path) -> ModuleType:
@@ -228,10 +245,7 @@ def _finished(found: Any, name: str) -> ir.Circuit:
         return found
     if isinstance(found, Mapping):
         return ir.from_dict(found)
-    packages = (kind.__module__.partition(".")[0] for kind in type(found).__mro__)
-    sdk = next((each for each in packages if each in registry.installed("converter")), None)
-    circuit = sdk and registry.load("converter", sdk)(found)
-    if not isinstance(circuit, ir.Circuit):
+    if not isinstance(circuit := _converted(found), ir.Circuit):
         raise InputError(
             f"What was given as {name} is of type {type(found).__name__}. Give a qgcore.Circuit, "
             f"an Ansatz, a circuit of {' or '.join(registry.installed('converter'))}, or a "
@@ -240,4 +254,25 @@ def _finished(found: Any, name: str) -> ir.Circuit:
     if circuit.inputs:
         return circuit
     inputs, weights = ir.split_parameters(circuit.weights, filter(is_input_name, circuit.weights))
-    return circuit.replace(inputs=inputs, weights=weights)
+    circuit = circuit.replace(inputs=inputs, weights=weights)
+    _check_inputs_are_named(circuit, name)
+    return circuit
+
+
+def _converted(found: Any) -> Any:
+    """An SDK's object in qgcore's terms, and anything else as it is."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(found).__mro__)
+    sdk = next((each for each in packages if each in registry.installed("converter")), None)
+    return registry.load("converter", sdk)(found) if sdk else found
+
+
+def _check_inputs_are_named(circuit: ir.Circuit, name: str) -> None:
+    """An encoding under another name would be trained as weights, behind an encoding of QFE's."""
+    families = sorted({re.sub(r"^_|[_\d]*(\[.*\])?$", "", weight) for weight in circuit.weights})
+    if circuit.inputs or _WEIGHT_NAMES.issuperset(map(str.lower, families)):
+        return
+    doubt = f"No parameter of {name} is named as an input"
+    cure = "Call the data x, as in x0 or x[0], or call all the weights w."
+    if len(families) > 1:
+        raise InputError(f"{doubt}, and any of {', '.join(families[:5])} could be the data. {cure}")
+    warnings.warn(f"{doubt}, so {families[0]} is taken for weights. {cure}", stacklevel=2)

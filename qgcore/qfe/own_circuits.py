@@ -1,6 +1,6 @@
 """How a user's circuit becomes an embedding: what it brings itself, and what QFE supplies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,12 +13,16 @@ from qgcore.ir import (
     Expression,
     Gate,
     Parameter,
+    PauliString,
     Probabilities,
     parameter_names,
     parameters,
 )
 
 Measure = Literal["exp", "probs"]
+
+MAX_QUBITS = MAX_LAYERS = 1_000
+"""Of a circuit that is built from an ansatz or a function."""
 
 MOST_USUAL_OUTCOME_QUBITS = 10
 """Past this, nothing with 2**n values a node is chosen unless the user asks for it."""
@@ -75,8 +79,12 @@ def measured(circuit: Circuit, measure: Measure | None = None) -> Circuit:
     qubits = _measured_qubits(circuit)
     if measure == "probs":
         return circuit.replace(measurement=Probabilities(qubits))
-    strings = (("I" * qubit + "Z").ljust(circuit.n_qubits, "I") for qubit in qubits)
-    return circuit.replace(measurement=Expectation(strings))
+    return circuit.replace(measurement=z_products(([qubit] for qubit in qubits), circuit.n_qubits))
+
+
+def z_products(groups: Iterable[Sequence[int]], n_qubits: int) -> Expectation:
+    """For each group of qubits, the product of their Z."""
+    return Expectation(PauliString.on("Z" * len(own), own).dense(n_qubits) for own in groups)
 
 
 def usual_measure(circuit: Circuit) -> Measure:

@@ -75,6 +75,27 @@ def test_every_form_is_the_same_circuit(folder, source, capsys):
     assert (capsys.readouterr().out, sys.path) == ("", path)
 
 
+def test_data_under_another_name_is_never_trained_in_silence(folder):
+    from qiskit import QuantumCircuit
+    from qiskit.circuit import ParameterVector
+
+    def rotations(*names):
+        circuit = QuantumCircuit(2)
+        for name in names:
+            for qubit, angle in enumerate(ParameterVector(name, 2)):
+                circuit.ry(angle, qubit)
+        return circuit
+
+    (folder / "phi.qasm").write_text(QASM.replace("x0", "phi0"))
+    for source in rotations("phi", "θ"), "phi.qasm":
+        with pytest.raises(InputError, match=r"any of phi, . could be the data"):
+            load_circuit(source)
+    with pytest.warns(UserWarning, match="phi is taken for weights"):
+        load_circuit(rotations("phi"))
+    assert len(load_circuit(rotations("β", "γ")).weights) == 4
+    assert len(load_circuit(rotations("x", "phi")).inputs) == 2
+
+
 def test_a_function_takes_the_size_and_keeps_its_own_defaults():
     name = "qiskit.circuit.library:real_amplitudes"
     assert len(load_circuit(name, 3, 1).weights) == 3 * 2
@@ -117,7 +138,8 @@ def test_a_file_may_share_its_name_with_an_imported_module(folder):
         ("gone.qasm", {}, "Cannot read gone.qasm"),
         ("gone.py:c", {}, "no file gone.py"),
         ("gone:c", {}, "No module named 'gone'"),
-        ("mine.py", {}, "mine.py:circuit"),
+        ("mine.py", {}, "as in mine.py:own or mine.py:in_qiskit or mine.py:in_cirq"),
+        ("gone.py", {}, "gone.py:circuit"),
         ("neighbour:WIDHT", {}, "no 'WIDHT'"),
         ("neighbour:WIDTH", {}, "neighbour:WIDTH is of type int"),
         ("brickwrok", {}, "Did you mean 'brickwork'"),

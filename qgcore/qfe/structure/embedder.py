@@ -20,9 +20,9 @@ from qgcore.qfe.structure.templates import (
     Pairs,
     by_wiring,
     equal_rows,
-    is_ideal,
     pair_ends,
     possible_pairs,
+    within_reach,
 )
 
 USUAL_QUBITS = 14
@@ -101,7 +101,7 @@ class GraphEmbedder(Embedder):
         return np.hstack([balls.is_cut for balls in self._balls(Adjacency.of(edge_index, n_nodes))])
 
     def _balls(self, graph: Adjacency) -> Iterator[Balls]:
-        most = min(self.max_qubits, self.layer.backend.capabilities.max_qubits or self.max_qubits)
+        most = within_reach(self.max_qubits, self.layer.backend)
         for start in range(0, graph.n_nodes, NODES_AT_ONCE):
             centres = np.arange(start, min(start + NODES_AT_ONCE, graph.n_nodes))
             yield graph.balls(centres[:, None], self.layers, most)
@@ -110,8 +110,8 @@ class GraphEmbedder(Embedder):
         """Each template, with its rows' members and which of its pairs are edges in each."""
         backend = self.layer.backend
         for members, sizes, _ in self._balls(graph):
-            keys = SHARED_WIDTHS.searchsorted(sizes[:, -1:]) if is_ideal(backend) else sizes
-            for _, rows in equal_rows(keys):
+            widths = SHARED_WIDTHS.searchsorted(sizes[:, -1:])
+            for _, rows in equal_rows(widths if backend.capabilities.is_ideal else sizes):
                 shape, own = tuple(sizes[rows].max(axis=0).tolist()), members[rows]
                 pairs = possible_pairs(*shape[-2:])
                 first, second = pair_ends(pairs)

@@ -13,15 +13,9 @@ import numpy as np
 from qgcore.compiling import compiled
 from qgcore.execution import make_request
 from qgcore.ir import Circuit, Gate, parameters
+from qgcore.qfe.own_circuits import z_products
 from qgcore.qfe.structure.adjacency import ABSENT, Adjacency, find_edge
-from qgcore.qfe.structure.ising import (
-    COUPLING,
-    TILT,
-    Measuring,
-    ising_steps,
-    log_dephasing,
-    z_products,
-)
+from qgcore.qfe.structure.ising import COUPLING, TILT, Measuring, ising_steps, log_dephasing
 
 EDGES_AT_ONCE = 2**16
 

@@ -4,14 +4,14 @@ Every qubit starts at RY(`TILT`). A step is RZZ(`COUPLING` × weight) on each ed
 RX(`MIXING`) on each node.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import cos
 from typing import NamedTuple
 
 import numpy as np
 
 from qgcore.backends import Request
-from qgcore.ir import Angle, Expectation, Gate, PauliString
+from qgcore.ir import Angle, Gate
 
 TILT, COUPLING, MIXING = 1.1, 0.6, 0.8
 
@@ -30,10 +30,6 @@ def ising_steps(couplings: Mapping[tuple[int, int], Angle], reaches: Sequence[in
         gates += [Gate("rzz", pair, angle) for pair, angle in couplings.items() if pair[0] < reach]
         gates += [Gate("rx", qubit, MIXING) for qubit in range(reach)]
     return gates
-
-
-def z_products(groups: Iterable[Sequence[int]], n_qubits: int) -> Expectation:
-    return Expectation(PauliString.on("Z" * len(own), own).dense(n_qubits) for own in groups)
 
 
 def log_dephasing(angles: np.ndarray) -> np.ndarray:

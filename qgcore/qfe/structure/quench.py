@@ -12,7 +12,7 @@ from qgcore.errors import InputError
 from qgcore.progress import report
 from qgcore.qfe.structure.adjacency import ABSENT, Adjacency
 from qgcore.qfe.structure.columns import Columns
-from qgcore.qfe.structure.templates import equal_rows, is_ideal
+from qgcore.qfe.structure.templates import equal_rows, within_reach
 from qgcore.qgrnn.hamiltonians.dynamics import correlations
 from qgcore.qgrnn.hamiltonians.rydberg import C6, blockade_hamiltonian
 
@@ -47,8 +47,7 @@ def quench_features(
     backend: Backend,
 ) -> Columns:
     """Without ``positions``, atoms interact along the edges. ``owners`` is each node's graph."""
-    widest = backend.capabilities.max_qubits or np.inf
-    whole, usual = (int(min(max_qubits or own, widest)) for own in (WHOLE_ATOMS, USUAL_ATOMS))
+    whole, usual = (within_reach(max_qubits or n, backend) for n in (WHOLE_ATOMS, USUAL_ATOMS))
     owners = np.zeros(graph.n_nodes, int) if owners is None else owners
     if positions is None:
         clusters = _along_edges(graph, owners, whole, usual)
@@ -62,7 +61,7 @@ def quench_features(
     def evolve(couplings: bytes, n_atoms: int) -> np.ndarray:
         matrix = STRONGEST * np.frombuffer(couplings).reshape(n_atoms, n_atoms)
         # With zero terms kept, all Hamiltonians of one size share their compiled circuits.
-        h = blockade_hamiltonian(matrix, OMEGA, keeps_zeros=is_ideal(backend))
+        h = blockade_hamiltonian(matrix, OMEGA, keeps_zeros=backend.capabilities.is_ideal)
         return correlations(h, INTERVAL * np.arange(1, steps + 1), backend=backend).T
 
     columns, done = Columns.blank(graph, steps), 0

@@ -1,4 +1,8 @@
-"""⟨Z_i⟩ on each node and ⟨Z_i Z_j⟩ on each edge, after each of a few Ising steps."""
+"""⟨Z_i⟩ on each node and ⟨Z_i Z_j⟩ on each edge, after each of a few Ising steps.
+
+The light cones are read off the graph, since its whole circuit is never built. `execution` would
+trace that circuit gate by gate, and could not let a hub's neighbours share a qubit.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -9,25 +13,19 @@ from qgcore.backends import Backend
 from qgcore.execution import make_request, run_all
 from qgcore.ir import Circuit, Gate, parameters
 from qgcore.progress import report
+from qgcore.qfe.own_circuits import z_products
 from qgcore.qfe.structure.adjacency import Adjacency
 from qgcore.qfe.structure.columns import Columns
 from qgcore.qfe.structure.first_step import plan_first_step
-from qgcore.qfe.structure.ising import (
-    COUPLING,
-    TILT,
-    Measuring,
-    ising_steps,
-    log_dephasing,
-    z_products,
-)
+from qgcore.qfe.structure.ising import COUPLING, TILT, Measuring, ising_steps, log_dephasing
 from qgcore.qfe.structure.shells import Neighbourhoods, neighbourhoods, write_angles
 from qgcore.qfe.structure.templates import (
     Pairs,
     by_wiring,
     equal_rows,
-    is_ideal,
     pair_ends,
     possible_pairs,
+    within_reach,
 )
 
 EXACT_NODES = 25
@@ -66,7 +64,8 @@ def step_features(
             waiting.append(measuring)
             rows += request.rows
             amplitudes += request.rows << request.circuit.n_qubits
-            if rows > ROWS_AT_ONCE or (amplitudes > AMPLITUDES_AT_ONCE and is_ideal(backend)):
+            is_heavy = amplitudes > AMPLITUDES_AT_ONCE and backend.capabilities.is_ideal
+            if rows > ROWS_AT_ONCE or is_heavy:
                 report(PROGRESS, done, total)
                 submit()
                 rows, amplitudes, done = 0, 0, min(planner.n_planned, total - 1)
@@ -89,8 +88,7 @@ class _Planner:
         self.totals = np.zeros(graph.n_nodes, complex)
         np.add.at(self.totals, graph.sources, self.logs)
 
-        widest = backend.capabilities.max_qubits or np.inf
-        exact, usual = (min(max_qubits or own, widest) for own in (EXACT_NODES, USUAL_QUBITS))
+        exact, usual = (within_reach(max_qubits or n, backend) for n in (EXACT_NODES, USUAL_QUBITS))
         self.least_qubits = min(LEAST_QUBITS, usual)
         self.sizes = np.bincount(graph.components)
         self.is_small = self.sizes <= exact
@@ -134,7 +132,7 @@ class _Planner:
         amplitudes = np.zeros(len(self.sizes))
         for _, components, around in self._neighbourhoods(self.is_small, step):
             np.add.at(amplitudes, components, 2.0**around.widths)
-        overhead = AMPLITUDES_PER_NEW_CIRCUIT * is_ideal(self.backend)
+        overhead = AMPLITUDES_PER_NEW_CIRCUIT * self.backend.capabilities.is_ideal
         # A whole circuit has more gates, and many more values to read.
         return amplitudes > 4 * 2.0 ** self.sizes.clip(max=64) + overhead
 
@@ -161,7 +159,8 @@ class _Planner:
     ) -> Iterator[Measuring]:
         graph, out = self.graph, self.columns.values[:, step - 1]
         shapes = np.column_stack([around.sizes, around.widths])
-        if is_ideal(self.backend):  # Further gates are harmless, and fewer templates quicker.
+        if self.backend.capabilities.is_ideal:
+            # Further gates are harmless, and fewer templates quicker.
             shapes[:, -1] = shapes[:, -1].clip(min=self.least_qubits)
             shapes[:, 1:-1] = np.minimum((shapes[:, 1:-1] + 1).clip(min=4) // 2 * 2, shapes[:, -1:])
         for shape, rows in equal_rows(shapes):

@@ -30,9 +30,9 @@ def pair_ends(pairs: Pairs) -> np.ndarray:
     return np.array(pairs, int).reshape(-1, 2).T
 
 
-def is_ideal(backend: Backend) -> bool:
-    """Whether a gate of angle 0 does no harm there, and a further circuit costs only time."""
-    return not backend.capabilities.noisy and not backend.capabilities.costs_money
+def within_reach(n_qubits: int, backend: Backend) -> int:
+    """So many qubits, or fewer if the backend has fewer."""
+    return min(n_qubits, backend.capabilities.max_qubits or n_qubits)
 
 
 def by_wiring(
@@ -43,7 +43,7 @@ def by_wiring(
     On an ideal backend all rows share one, in which an absent edge has the angle 0. A device would
     pay for such gates in errors, so there each wiring has its own circuit.
     """
-    if is_ideal(backend):
+    if backend.capabilities.is_ideal:
         yield slice(None), slice(None), pairs
         return
     for wiring, rows in equal_rows(is_coupled):

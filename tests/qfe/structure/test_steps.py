@@ -7,7 +7,8 @@ import torch
 from numpy.testing import assert_allclose
 
 from graph_circuits import as_data, ising_features, renumbered
-from qgcore import AddQuantumPE, Budget, InputError, dry_run, get_backend
+from qgcore import AddQuantumPE, Budget, InputError, dry_run, get_backend, run
+from qgcore.ir import Circuit, Expectation, Gate
 from qgcore.qfe.structure import steps as planning
 
 
@@ -88,6 +89,14 @@ def test_a_long_ring_is_exact_from_a_few_circuits():
     assert_allclose(result.x, np.tile(nodes[0], (5_000, 1)), atol=1e-6)
     assert_allclose(result.edge_attr, np.tile(edges[0], (10_000, 1)), atol=1e-6)
     assert backend.usage.circuits < 50
+
+
+def test_neighbourhoods_agree_with_the_light_cones_of_the_whole_circuit():
+    graph = nx.random_regular_graph(3, 60, seed=0)
+    step = [*(Gate("rzz", edge, 0.6) for edge in graph.edges), *(Gate("rx", q, 0.8) for q in graph)]
+    gates = [*(Gate("ry", node, 1.1) for node in graph), *step, *step]
+    (expected,) = run(Circuit(60, gates, Expectation.each_qubit("Z", 60)), narrow=True)
+    assert_allclose(AddQuantumPE(2)(as_data(graph)).x[:, 1], expected, atol=1e-6)
 
 
 def test_two_steps_tell_apart_strongly_regular_graphs_that_walks_cannot():
