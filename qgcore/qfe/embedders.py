@@ -1,5 +1,6 @@
 """The Embedder interface, and the paper's five kinds."""
 
+import logging
 from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol, Self
 
@@ -9,10 +10,15 @@ from qgcore.backends import Backend, check_memory
 from qgcore.errors import InputError
 from qgcore.ir import Ansatz, Circuit, Expectation, Probabilities
 from qgcore.qfe.layer import QFE, QuantumLayer
-from qgcore.qfe.own_circuits import Measure, centres_and_scales, measured
+from qgcore.qfe.own_circuits import MOST_USUAL_OUTCOME_QUBITS, Measure, centres_and_scales, measured
+from qgcore.summaries import counted
 
 BYTES_PER_FEATURE = 2**16
 """About what one feature of an embedding takes in training, over a batch and its gradients."""
+SECONDS_PER_VALUE = 3e-8
+"""About what one core takes to train through one value of one node."""
+LONGEST_UNANNOUNCED = 600
+_ONE_VALUE_A_QUBIT = "For one value a qubit, use --embedder qfe-exp --ansatz brickwork."
 
 
 class CircuitSettings(Protocol):
@@ -163,9 +169,22 @@ class NoEmbedder(Embedder):
         return x
 
 
+def announce_if_slow(embedder: Embedder, n_nodes: int, epochs: int) -> None:
+    """Say beforehand if an embedder's 2**n values for each node will make a fit take long."""
+    is_mlp = isinstance(embedder, WideMLP)
+    n_values = 2**embedder.in_features if is_mlp else embedder.out_features
+    seconds = n_values * n_nodes * epochs * SECONDS_PER_VALUE
+    if n_values > 2**MOST_USUAL_OUTCOME_QUBITS and seconds > LONGEST_UNANNOUNCED:
+        logging.getLogger("qgcore").warning(
+            f"With {n_values:,} values for each node, this fit will take roughly "
+            f"{counted(round(seconds / 60), 'minute')} on one core, and a run fits a model for "
+            f"each fold. Each qubit fewer halves that. {_ONE_VALUE_A_QUBIT}"
+        )
+
+
 def check_outcomes_fit(n_qubits: int) -> None:
     check_memory(
         BYTES_PER_FEATURE * 2**n_qubits,
         f"Training with 2^{n_qubits} values a node",
-        "Use fewer qubits, or one value a qubit: --embedder qfe-exp --ansatz brickwork.",
+        f"Use fewer qubits. {_ONE_VALUE_A_QUBIT}",
     )
