@@ -1,5 +1,6 @@
 """Whatever is stored comes back the same."""
 
+import json
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import qgcore
-from qgcore import Experiment, InputError, IsingGraph, Snapshots
-from qgcore.qgrnn import read_ising_graph, write_ising_graph
+from qgcore import Experiment, InputError, IsingGraph, PauliSum, Snapshots
+from qgcore.ir import GATES, Circuit, Gate, Parameter, Repeat, to_dict
+from qgcore.qgrnn import read_ising_graph, read_terms, write_ising_graph, write_terms
 from qgcore.spending import Job, read_jobs
 
 TESTS = Path(__file__).parents[1]
@@ -121,3 +123,43 @@ def test_a_job_record(fresh, device, shots, seconds, contents, job_id):
     with patch.dict(os.environ, XDG_STATE_HOME=str(fresh())):
         job.save(id=job_id)
         assert list(map(asdict, read_jobs())) == [expected]
+
+
+@quick
+@given(st.lists(st.lists(st.dictionaries(st.text("01"), st.integers(0)) | st.lists(finite))))
+def test_a_job_result(fresh, answers):
+    job = Job("0f3c", "call", "device", 3, 0, 0)
+    with patch.dict(os.environ, XDG_STATE_HOME=str(fresh())):
+        job.keep_answers(answers)
+        assert job.answers() == answers
+
+
+@quick
+@given(
+    st.dictionaries(
+        st.text("IXYZ", min_size=3, max_size=3), st.floats(-1e6, 1e6).filter(bool), max_size=8
+    )
+)
+def test_a_file_of_terms(fresh, values):
+    strings = {f"{string}Z": value for string, value in values.items()} | {"XIIX": 1.0}
+    write_terms(hamiltonian := PauliSum.from_strings(strings), path := fresh() / "terms.csv")
+    assert read_terms(path) == hamiltonian
+
+
+x, w = Parameter("x"), Parameter("w")
+angles = st.floats(-10, 10).flatmap(lambda k: st.sampled_from([k, 2 * w + k, x * w + k]))
+gates = st.builds(
+    lambda name, qubits, angle: Gate(name, qubits[: GATES[name].n_qubits], angle),
+    st.sampled_from(["rx", "p", "rzz", "crx"]),
+    st.permutations(range(3)),
+    angles,
+)
+repeats = st.builds(Repeat, st.lists(gates, min_size=1, max_size=3), st.integers(1, 4))
+
+
+@quick
+@given(st.lists(gates | repeats, max_size=5))
+def test_a_circuit_as_json(fresh, operations):
+    circuit = Circuit(3, operations, inputs=[x], weights=[w])
+    (path := fresh() / "circuit.json").write_text(json.dumps(to_dict(circuit)))
+    assert qgcore.load_circuit(path) == circuit
