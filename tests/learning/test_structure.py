@@ -122,23 +122,13 @@ def test_a_study_computes_each_structure_once_and_adds_the_walks(measured, tmp_p
 
 
 def test_the_commands_take_a_structure(qg, tmp_path):
-    for name, table in make_tables().items():
+    for name, table in make_tables(16).items():
         table.to_csv(tmp_path / f"{name}.csv", index=False)
-    common = [
-        "--structure",
-        "quantum",
-        "--structure-steps",
-        3,
-        "--epochs",
-        1,
-        "--folds",
-        2,
-        "--json",
-    ]
+    common = ["--structure=quantum", "--structure-steps=3", "--epochs=1", "--folds=2", "--json"]
     trained = qg("train", tmp_path, *common, "--out", tmp_path / "run").json
     assert (trained["structure"], trained["approximate_nodes"]) == ("quantum", 0)
     assert qg("predict", tmp_path / "run", tmp_path, "--shots", 50, "--json").json["circuits"] > 30
-    options = ["--embedders", "qfe-graph", "--trials", 1, "--workers", 1]
+    options = ["--embedders", "qfe-graph", "--trials", 1, "--ensemble", 1, "--workers", 1]
     studied = qg("study", tmp_path, *common, *options, "--out", tmp_path / "study").json
     assert [*studied["embedders"]] == [
         "qfe-graph:structure=quantum",
