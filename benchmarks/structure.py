@@ -1,7 +1,8 @@
-"""Circuits built from the graph: structure.py [pairs] [sets] [scale] [epoch]
+"""Circuits built from the graph: structure.py [pairs] [sets] [inexact] [scale] [epoch]
 
 pairs   Which graphs of BREC and sr25 two steps tell apart. They are in QGCORE_DATA/structure.
-sets    Two steps on NCI1 and PROTEINS, and what the smaller neighbourhoods cost in accuracy.
+sets    Two steps on NCI1 and PROTEINS.
+inexact What the smaller neighbourhoods cost in accuracy.
 scale   Two steps on one random graph of up to a million nodes.
 epoch   An epoch of qfe-graph on ESOL, beside a PennyLane circuit for each molecule.
 
@@ -86,6 +87,9 @@ def sets():
 
     qgcore.AddQuantumPE(2)(from_networkx(nx.cycle_graph(30)))
     print_table(["Set", "As a batch", "One by one", "Inexact nodes", "Inexact edges"], rows())
+
+
+def inexact():
     some = Batch.from_data_list(qgcore.load_graphs("PROTEINS").to_pyg()[::100])
     usual, wide = qgcore.AddQuantumPE(2), qgcore.AddQuantumPE(2, max_qubits=22)
     values, better = (transform(some).edge_attr[:, 1] for transform in (usual, wide))
@@ -157,7 +161,7 @@ def epoch():
         weights = [model.embedder.layer.weights, model.projection.weight]
         slopes = torch.autograd.grad(values.square().mean(), weights)
         found.append(torch.cat([each.flatten() for each in (values, *slopes)]).detach())
-    print(f"Values and gradients differ by at most {(found[0] - found[1]).abs().max():.0e}.\n")
+    torch.testing.assert_close(*found, atol=1e-5, rtol=0)
 
     def median_epoch(model):
         loop = EpochLoop(model, graphs)
@@ -179,5 +183,6 @@ def epoch():
 if __name__ == "__main__":
     torch.manual_seed(0)
     logging.getLogger("qgcore").setLevel(logging.ERROR)
-    for part in sys.argv[1:] or ["pairs", "sets", "scale", "epoch"]:
-        {"pairs": pairs, "sets": sets, "scale": scale, "epoch": epoch}[part]()
+    parts = {part.__name__: part for part in (pairs, sets, inexact, scale, epoch)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
