@@ -11,8 +11,8 @@ from qgcore.simulation import default_threads, parallel_map, z_signs
 CountsAnswer = Sequence[Mapping[str, int]] | CalibratedCounts | CorrectedCounts
 
 DRAWS_PER_PART = 2**17
-LEAST_COMPILED_ROWS = 256
-"""The compiled sampler gains by taking rows side by side, so it needs this many."""
+MOST_COMPILED_OUTCOMES = 2**10
+"""The compiled sampler gains by taking rows side by side, so a part must hold many."""
 
 
 def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
@@ -22,10 +22,10 @@ def raw(answer: CountsAnswer) -> Sequence[Mapping[str, int]]:
 def draw(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
     """Tallies of ``shots`` samples from each row. Threads share a large table, in fixed parts."""
     parts = min(len(probabilities), probabilities.size // DRAWS_PER_PART)
-    if parts < 2:
+    if not parts:
         return _draw_by_numpy(probabilities, shots, rng)
     # The compiled sampler tabulates a factorial for each shot.
-    is_compiled = len(probabilities) >= LEAST_COMPILED_ROWS and shots <= DRAWS_PER_PART
+    is_compiled = probabilities.shape[1] <= MOST_COMPILED_OUTCOMES and shots <= DRAWS_PER_PART
     sampler = _draw_compiled if is_compiled else _draw_by_numpy
     shares = list(zip(np.array_split(probabilities, parts), rng.spawn(parts), strict=True))
     return np.vstack(

@@ -17,6 +17,8 @@ from qgcore.ir import Counts
 
 MOST_SHARED_VALUES = 2**23
 CHUNK_VALUES = 2**20
+SECONDS_PER_PROBABILITY = 1e-8
+"""To pass one through the steps of a direct run, however quick the backend."""
 
 
 def choose_sharing(
@@ -36,7 +38,7 @@ def choose_sharing(
     doubled = replace(
         request, inputs=request.inputs.astype(float), weights=request.weights.astype(float)
     )
-    per_row = runs * backend.seconds_per_row(request.circuit)
+    per_row = runs * backend.seconds_per_row(request.circuit) + outputs * SECONDS_PER_PROBABILITY
     sharing = cheapest_reuse(doubled, per_row, outputs, allows_grid=keeps_to_grid(backend))
     return sharing if sharing and sharing.request.rows * outputs <= MOST_SHARED_VALUES else None
 
