@@ -17,8 +17,8 @@ from qgcore.ir import (
     from_sympy,
     split_parameters,
 )
-from qgcore_cirq.export import AmplitudeEmbedding
 from qgcore_cirq.gates import decomposition, to_unitary
+from qgcore_cirq.translation import AmplitudeEmbedding
 
 Observable: TypeAlias = cirq.PauliSum | cirq.PauliString
 Qubits = Sequence[cirq.Qid]

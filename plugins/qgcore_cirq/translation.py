@@ -1,14 +1,15 @@
 """From the IR to Cirq."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from dataclasses import dataclass
 from functools import cache
 from math import pi
 from typing import Any
 
 import cirq
-import sympy
+import numpy as np
 
-from qgcore.ir import Angle, Circuit, Counts, Gate, Parameter, Probabilities
+from qgcore.ir import DELAY, GATES, Circuit, Counts, Gate, Prepare, Probabilities, to_sympy
 from qgcore.simulation import Channel, Noise
 
 KEY = "c"
@@ -51,6 +52,27 @@ ROTATIONS: dict[str, Callable[[Any], cirq.Gate]] = {
 _CHANNELS = {"depolarizing": cirq.depolarize, "readout": cirq.bit_flip}
 
 
+@dataclass(frozen=True)
+class AmplitudeEmbedding(cirq.Gate):
+    """Prepares its amplitudes, padded and normalised, once their symbols are resolved."""
+
+    n_qubits: int
+    amplitudes: tuple[Any, ...]
+
+    def _num_qubits_(self) -> int:
+        return self.n_qubits
+
+    def _parameter_names_(self) -> Set[str]:
+        return cirq.parameter_names(self.amplitudes)
+
+    def _resolve_parameters_(self, resolver: cirq.ParamResolver, recursive: bool) -> cirq.Gate:
+        values = tuple(resolver.value_of(amplitude, recursive) for amplitude in self.amplitudes)
+        if cirq.parameter_names(values):
+            return AmplitudeEmbedding(self.n_qubits, values)
+        padding = (0, 2**self.n_qubits - len(values))
+        return cirq.StatePreparationChannel(np.pad(np.array(values, dtype=complex), padding))
+
+
 def to_cirq(circuit: Circuit, noise: Noise | None = None) -> cirq.Circuit:
     """The circuit on Cirq's line qubits, with parameters as SymPy symbols of the same names.
 
@@ -61,12 +83,11 @@ def to_cirq(circuit: Circuit, noise: Noise | None = None) -> cirq.Circuit:
 
     @cache
     def translate(step: Gate | Channel) -> cirq.Operation:
-        angle = _symbolic(step.angle) if isinstance(step, Gate) else None
+        angle = None if isinstance(step, Channel) or step.angle is None else to_sympy(step.angle)
         return to_gate(step, angle).on(*(qubits[qubit] for qubit in step.qubits))
 
     operations = [
-        cirq.StatePreparationChannel(step.amplitudes()).on(*(qubits[q] for q in step.qubits))
-        for step in circuit.preparations
+        _preparation(step).on(*(qubits[q] for q in step.qubits)) for step in circuit.preparations
     ]
     operations += map(translate, (noise or Noise()).steps(circuit))
     busy = {qubit for operation in operations for qubit in operation.qubits}
@@ -81,11 +102,15 @@ def to_gate(step: Gate | Channel, angle: Any = None) -> cirq.Gate:
     """Cirq's gate, on no qubits yet. A rotation turns by ``angle``: a number or an expression."""
     if isinstance(step, Channel):
         return _CHANNELS[step.name](step.rate)
+    if step.name == DELAY:
+        return cirq.WaitGate(cirq.Duration(nanos=1e9 * angle), len(step.qubits))
+    if step.name not in GATES:
+        pauli, turns = cirq.DensePauliString(step.name[1:].upper()), angle / (2 * pi)
+        return cirq.PauliStringPhasorGate(pauli, exponent_neg=turns, exponent_pos=-turns)
     return FIXED_GATES[step.name] if angle is None else ROTATIONS[step.name](angle)
 
 
-def _symbolic(angle: Angle | None) -> Any:
-    if not isinstance(angle, Parameter):
-        return angle
-    symbol = sympy.Symbol(angle.name)
-    return (symbol if angle.scale == 1 else angle.scale * symbol) + angle.offset
+def _preparation(step: Prepare) -> cirq.Gate:
+    if step.is_embedding:
+        return AmplitudeEmbedding(len(step.qubits), tuple(map(to_sympy, step.state)))  # type: ignore[arg-type]
+    return cirq.StatePreparationChannel(step.amplitudes())

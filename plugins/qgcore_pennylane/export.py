@@ -1,16 +1,13 @@
 """The IR's circuits and observables, for people who work in PennyLane."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, overload
 
 import pennylane as qml
 
 from qgcore.errors import InputError
-from qgcore.ir import FUNCTIONS, Circuit, Expectation, PauliSum, fold
-from qgcore_pennylane.translation import OPERATIONS, measurements, to_operation
-
-_FUNCTIONS = {name: getattr(qml.math, name) for name in FUNCTIONS}
+from qgcore.ir import Circuit, Expectation, PauliSum, fold
+from qgcore_pennylane.translation import FUNCTIONS_OF_TENSORS, measurements, to_operation
 
 
 @overload
@@ -37,19 +34,14 @@ def to_pennylane(circuit: Circuit | PauliSum) -> Any:
     wires = range(circuit.n_qubits)
 
     def quantum_function(inputs: Any = (), weights: Any = ()) -> Any:
-        value = partial(_value, _bind(circuit, inputs, weights))
+        values = _bind(circuit, inputs, weights)
         for step in circuit.preparations:
             if step.is_embedding:
-                _embed([value(amplitude) for amplitude in step.state], step.qubits)
+                _embed([_value(values, amplitude) for amplitude in step.state], step.qubits)
             else:
                 qml.StatePrep(states[step], wires=step.qubits)
         for gate in circuit.gates():
-            if gate.angle is None:
-                to_operation(gate, {}, wires)
-            elif gate.name in OPERATIONS:
-                OPERATIONS[gate.name](value(gate.angle), wires=gate.qubits)
-            else:
-                qml.PauliRot(value(gate.angle), gate.name[1:].upper(), wires=gate.qubits)
+            to_operation(gate, values, wires)
         if isinstance(circuit.measurement, Expectation):
             return [qml.expval(to_pennylane(each)) for each in circuit.measurement.sums]
         return next(iter(measurements(circuit, wires)), None)
@@ -69,7 +61,7 @@ def _bind(circuit: Circuit, inputs: Any, weights: Any) -> dict[str, Any]:
 
 
 def _value(values: dict[str, Any], angle: Any) -> Any:
-    return fold(angle, values.__getitem__, _FUNCTIONS)
+    return fold(angle, values.__getitem__, FUNCTIONS_OF_TENSORS)
 
 
 def _embed(amplitudes: list[Any], wires: tuple[int, ...]) -> None:

@@ -40,16 +40,15 @@ def trace(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
 def adjoint(runner: Runner, request: Request) -> tuple[np.ndarray, Pullback]:
     """For expectations. The device gives a slope for each rotation, one row at a time."""
     circuit = request.circuit
-    column_of = {name: column for column, name in enumerate(circuit.inputs + circuit.weights)}
     angles = [gate.angle for gate in circuit.gates() if gate.angle is not None]
     first = 1 if circuit.preparations else 0
     free = {first + k: angle for k, angle in enumerate(angles) if isinstance(angle, Parameter)}
-    columns = [column_of[angle.name] for angle in free.values()]
+    columns = [circuit.columns[angle.name] for angle in free.values()]
     scales = [angle.scale for angle in free.values()]
 
     def pullback(cotangent: np.ndarray) -> Gradient:
         config = runner.device.setup_execution_config(ExecutionConfig(gradient_method="adjoint"))
-        by_row = np.zeros((request.rows, len(column_of)))
+        by_row = np.zeros((request.rows, len(circuit.columns)))
         for row in np.flatnonzero(cotangent.any(axis=1)):
             single = request.take(slice(row, row + 1))
             tape = runner.tape(single, numpy_values(single))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pennylane as qml
 
-from qgcore.ir import Angle, Circuit, Counts, Expectation, Gate, Parameter, Probabilities, State
+from qgcore.ir import FUNCTIONS, Circuit, Counts, Expectation, Gate, Probabilities, State, fold
 from qgcore.simulation import Channel
 
 OPERATIONS: dict[str, type[qml.operation.Operation]] = {
@@ -36,6 +36,8 @@ OPERATIONS: dict[str, type[qml.operation.Operation]] = {
 }
 """Each gate but ``sdg``, ``tdg`` and ``sxdg``, which are adjoints of these."""
 
+FUNCTIONS_OF_TENSORS = {name: getattr(qml.math, name) for name in FUNCTIONS}
+
 _CHANNELS = {"depolarizing": qml.DepolarizingChannel, "readout": qml.BitFlip}
 
 
@@ -46,17 +48,14 @@ def to_operation(
     targets = [wires[qubit] for qubit in step.qubits]
     if isinstance(step, Channel):
         return _CHANNELS[step.name](step.rate, targets)
-    if step.name not in OPERATIONS:
-        return qml.adjoint(OPERATIONS[step.inverse().name](wires=targets))
-    angles = [] if step.angle is None else [angle_value(step.angle, value_of)]
-    return OPERATIONS[step.name](*angles, wires=targets)
-
-
-def angle_value(angle: Angle | None, value_of: Mapping[str, Any]) -> Any:
-    if not isinstance(angle, Parameter):
-        return angle
-    value = value_of[angle.name]
-    return value if angle == Parameter(angle.name) else angle.scale * value + angle.offset
+    if step.angle is not None:
+        angle = fold(step.angle, value_of.__getitem__, FUNCTIONS_OF_TENSORS)
+        if step.name in OPERATIONS:
+            return OPERATIONS[step.name](angle, wires=targets)
+        return qml.PauliRot(angle, step.name[1:].upper(), wires=targets)
+    if step.name in OPERATIONS:
+        return OPERATIONS[step.name](wires=targets)
+    return qml.adjoint(OPERATIONS[step.inverse().name](wires=targets))
 
 
 def measurements(circuit: Circuit, wires: Sequence[Hashable]) -> list[Any]:

@@ -18,7 +18,6 @@ from qgcore.ir import (
     expectation_of,
     split_parameters,
 )
-from qgcore_qiskit.export import AmplitudeEmbedding
 from qgcore_qiskit.gates import (
     bodies,
     is_sub_circuit,
@@ -27,6 +26,7 @@ from qgcore_qiskit.gates import (
     to_pauli_sum,
     to_unitary,
 )
+from qgcore_qiskit.translation import AmplitudeEmbedding
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12}
 _RAW_FEATURES = "qiskit_machine_learning.circuit.library.raw_feature_vector.ParameterizedInitialize"

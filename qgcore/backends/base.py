@@ -33,6 +33,7 @@ class Capabilities:
     """At least `Probabilities` (exact) or `Counts` (sampled). Without `Counts`, shots are drawn
     from the probabilities."""
     gates: Set[str] = frozenset(GATES)
+    """The names of the gates that it takes. Any other arrives built from these."""
     repeats: bool = False
     """Whether `Repeat` blocks arrive whole, not unrolled."""
     preparations: bool = False
@@ -42,6 +43,7 @@ class Capabilities:
     delays: bool = False
     """Whether delays arrive. Otherwise they are left out if it is ideal, and refused if not."""
     max_qubits: int | None = None
+    """The widest circuit that it takes, if it has a limit besides memory."""
     dense: bool = True
     """Whether it holds 2**n amplitudes in this machine's memory, which limits the width."""
     splits_rows: bool = False
@@ -67,12 +69,15 @@ class Usage:
     """What has run on a backend so far."""
 
     circuits: int = 0
+    """One for each row that was run or sampled, in each measurement basis."""
     shots: int = 0
+    """Samples drawn, over all the circuits."""
     jobs: int = 0
     """Calls to `Backend.run` or `Backend.differentiate`, or the jobs that a device made of them."""
     reattached: int = 0
     """How many of those jobs an interrupted run had already submitted."""
     qpu_seconds: float = 0.0
+    """The time on a quantum processor, as the backend estimates it."""
     reuse: str | None = None
     """The last way in which rows shared circuits: ``"distinct"``, ``"grid"`` or never."""
 

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from difflib import get_close_matches
 from importlib.util import find_spec
 from numbers import Real
 from pkgutil import resolve_name
@@ -40,6 +41,8 @@ class Provider:
 
 @dataclass(frozen=True)
 class BackendStatus:
+    """A row of `list_backends`. If the backend is not ``available``, ``problem`` says why."""
+
     name: str
     available: bool
     summary: str
@@ -144,7 +147,12 @@ def _split(name: str) -> tuple[str, str]:
             prefix = plugin + _provider(plugin).separator
             if name.startswith(prefix) and name != prefix:
                 return plugin, name.removeprefix(prefix)
-    raise unknown_name("backend", name, known)
+    if get_close_matches(name.lower(), known):
+        raise unknown_name("backend", name, known)
+    raise InputError(
+        f"{unknown_name('backend', name, known)} A device follows one of these, as in "
+        "fake_kingston, ibm_kingston or qiskit:statevector."
+    )
 
 
 def _provider(name: str) -> Provider:

@@ -40,10 +40,8 @@ class Request:
         """A gate's angle in float64: of shape (rows,) if it depends on an input, else a scalar."""
         if not isinstance(angle, Parameter):
             return np.array(angle)
-        if angle.name in self.circuit.weights:
-            value = self.weights[self.circuit.weights.index(angle.name)]
-        else:
-            value = self.inputs[:, self.circuit.inputs.index(angle.name)]
+        column, n_inputs = self.circuit.columns[angle.name], len(self.circuit.inputs)
+        value = self.inputs[:, column] if column < n_inputs else self.weights[column - n_inputs]
         return angle.scale * np.asarray(value, dtype=float) + angle.offset
 
     def amplitudes(self, preparation: Prepare, dtype: DTypeLike = complex) -> np.ndarray:

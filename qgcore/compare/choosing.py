@@ -19,13 +19,13 @@ _CHOICES = "Give qfe, qgrnn, a model that `qg train` saved, or a circuit's file 
 def make_workload(source: Any = "qfe", *, seed: int = 0, **settings: Any) -> Workload:
     """The workload for ``source``. A setting of None keeps its default.
 
-    ====================================  ===================================================
-    ``"qfe"``                             qubits, layers, measure, rows, gradient_rows
-    ``"qfe"`` with ``circuit=``           the same, for what `load_circuit` takes
-    ``"qgrnn"``                           qubits
-    a `GraphClassifier`, or its path      data, rows, gradient_rows
-    a layer, or a circuit to run as is    rows, gradient_rows
-    ====================================  ===================================================
+    | Source | Settings |
+    |---|---|
+    | `"qfe"` | qubits, layers, measure, rows, gradient_rows |
+    | `"qfe"` with `circuit=` | The same, for what `load_circuit` takes |
+    | `"qgrnn"` | qubits |
+    | A `GraphClassifier`, or its path | data, rows, gradient_rows |
+    | A layer, or a circuit to run as it is | rows, gradient_rows |
     """
     settings = {name: value for name, value in settings.items() if value is not None}
 

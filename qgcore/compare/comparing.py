@@ -18,6 +18,7 @@ from qgcore.progress import report
 from qgcore.spending import Budget
 
 SIMULATORS = ("native", "qiskit", "pennylane", "cirq")
+"""The backends that are compared by default."""
 
 REPEAT_WITHIN_SECONDS = 10
 """A simulator that was this quick runs again, to be timed without translation or compilation."""

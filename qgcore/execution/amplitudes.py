@@ -10,14 +10,15 @@ from functools import lru_cache
 import numpy as np
 
 from qgcore.backends import Backend, Request
+from qgcore.execution.chunks import CHUNK_AMPLITUDES
 from qgcore.execution.observables import as_strings
-from qgcore.ir import Circuit, Expectation, Fidelity, Gate, Operation, Prepare, Repeat, State
+from qgcore.ir import Circuit, Expectation, Fidelity, Prepare, State
+from qgcore.ir.operations import inverse
 from qgcore.simulation import slope_by_states
 
 Run = Callable[[Request], np.ndarray]
 
 MAX_UNDONE_QUBITS = 24
-CHUNK_AMPLITUDES = 2**22
 STEP = 0.75
 """Any step is exact. A long one stands clear of shot noise, and one of 1 could cancel the state."""
 
@@ -107,12 +108,5 @@ def _by_displacing(
 def _there_and_back(circuit: Circuit) -> tuple[Circuit, Circuit]:
     forwards = circuit.replace(measurement=State())
     start = Prepare(range(circuit.n_qubits), "slope")
-    return forwards, forwards.replace(operations=[start, *_inverse(circuit.operations)])
-
-
-def _inverse(operations: Sequence[Operation]) -> list[Gate | Repeat]:
-    return [
-        step.inverse() if isinstance(step, Gate) else Repeat(_inverse(step.body), step.times)
-        for step in reversed(operations)
-        if not isinstance(step, Prepare)
-    ]
+    steps = [step for step in circuit.operations if not isinstance(step, Prepare)]
+    return forwards, forwards.replace(operations=[start, *inverse(steps)])

@@ -56,7 +56,10 @@ def as_counts(tallies: np.ndarray) -> list[dict[str, int]]:
 
 
 def frequencies(answer: CountsAnswer, width: int) -> np.ndarray:
-    """(rows, 2**width). Corrected values are unbiased, so a small one may be negative."""
+    """The share of each outcome in counts of ``width`` bits, as an array (rows, 2**width).
+
+    Known readout errors are undone without bias, so a small share may come out negative.
+    """
     if isinstance(answer, CorrectedCounts):
         return answer.frequencies
     rows, bits, shares = _flatten(answer, width)

@@ -13,6 +13,7 @@ from qgcore.execution.checks import answer_shape
 from qgcore.ir import GATES, Circuit, Gate, Operation, Parameter, State, decompose
 
 GradientMethod = Literal["auto", "backend", "shift", "difference", "spsa"]
+"""How a gradient is found. `qgcore.differentiate` explains each."""
 GRADIENT_METHODS = get_args(GradientMethod)
 
 # How far a difference turns all of one parameter's gates together, in radians. An exact step
@@ -73,9 +74,7 @@ class GradientEstimator:
         if method == "spsa":
             self.n_probes = min(1, self.n_probes)
 
-        width = (
-            prod(answer_shape(request)[1:]) + self.n_probes + len(circuit.inputs + circuit.weights)
-        )
+        width = prod(answer_shape(request)[1:]) + self.n_probes + len(circuit.columns)
         width += sum(state.shape[1] for state in request.states.values())
         row_values = max(1, 2 * self.n_probes * width)
         # Each call to a paid backend is a job to pay for.
@@ -99,10 +98,9 @@ def _shift_probes(request: Request, moved: frozenset[str]) -> Probes:
     circuit, angles = _one_input_per_gate(original, moved)
     columns = [np.broadcast_to(request.angle(angle), request.rows) for angle in angles]
     inputs = np.column_stack([request.inputs, *columns]).astype(request.inputs.dtype)
-    credit = np.zeros((len(angles), len(original.inputs + original.weights)))
-    column_of = {name: column for column, name in enumerate(original.inputs + original.weights)}
+    credit = np.zeros((len(angles), len(original.columns)))
     for probe, angle in enumerate(angles):
-        credit[probe, column_of[angle.name]] = angle.scale / 2
+        credit[probe, original.columns[angle.name]] = angle.scale / 2
     steps = pi / 2 * np.eye(len(angles), inputs.shape[1], k=len(original.inputs))
     return Probes(Request(circuit, inputs, request.weights, request.states), steps, credit)
 
@@ -125,7 +123,7 @@ def _one_input_per_gate(circuit: Circuit, moved: frozenset[str]) -> tuple[Circui
 def _difference_probes(
     request: Request, moved: frozenset[str], backend: Backend, *, all_at_once: bool
 ) -> Probes:
-    circuit = _weights_as_inputs(request.circuit)
+    circuit = weights_as_inputs(request.circuit)
     inputs = np.hstack([request.inputs, np.tile(request.weights, (request.rows, 1))], dtype=float)
     turn, turns = SAMPLED_STEP if backend.shots else EXACT_STEP, _total_turns(circuit)
     sizes = np.array([turn / turns[name] if name in moved else 0 for name in circuit.inputs])
@@ -138,7 +136,8 @@ def _difference_probes(
 
 
 @lru_cache(maxsize=32)
-def _weights_as_inputs(circuit: Circuit) -> Circuit:
+def weights_as_inputs(circuit: Circuit) -> Circuit:
+    """The circuit with its weights as further inputs, so that each row has weights of its own."""
     return circuit.replace(inputs=circuit.inputs + circuit.weights, weights=())
 
 

@@ -37,7 +37,10 @@ def forget_jobs(*ids: str) -> list[Job]:
 
 
 def reopen_jobs(*ids: str) -> list[Job]:
-    """Reopen the finished runs of these jobs. Repeated, each gets the same answers for free."""
+    """Let the finished runs that made these jobs use them again.
+
+    When you repeat such a run, it takes its answers from these jobs and pays for nothing new.
+    """
     chosen = _select(ids)
     for job in chosen:
         if job.status != "done" or job.id is None:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -19,10 +18,12 @@ from qgcore.ir import (
     Fidelity,
     Gate,
     Measurement,
+    PauliString,
     Prepare,
     Probabilities,
     State,
 )
+from qgcore.ir.paulis import onto_last_qubit, to_z_basis
 from qgcore.simulation import z_signs
 
 MAX_OWN_SAMPLES = 2**20
@@ -30,8 +31,6 @@ MAX_OWN_SAMPLES = 2**20
 
 MAX_TABLED_QUBITS = 12
 """How many qubits' probabilities a backend that holds no dense state is asked for at once."""
-
-_TO_Z_BASIS = {"X": "h", "Y": "sx"}
 
 
 def plan_measurement(request: Request, backend: Backend) -> Plan:
@@ -134,11 +133,10 @@ def _commuting_groups(
 
     measured = []
     for basis, columns in groups:
-        qubits = sorted(basis) or [0]
-        turns = [Gate(_TO_Z_BASIS[basis[q]], q) for q in qubits if basis.get(q) in _TO_Z_BASIS]
+        string = PauliString.on("".join(basis.values()), basis)
+        turns, qubits = to_z_basis(string), string.qubits or (0,)
         if len(qubits) > most_read:  # One long string, whose parity gathers on its last qubit.
-            turns += [Gate("cx", pair) for pair in pairwise(qubits)]
-            qubits = qubits[-1:]
+            turns, qubits = onto_last_qubit(string), qubits[-1:]
         turned = circuit.replace(
             operations=[*circuit.operations, *turns], measurement=Probabilities(qubits)
         )

@@ -16,6 +16,7 @@ from qgcore.spending import Cost
 from qgcore.spending.rehearsal import Rehearsal
 
 Work = Callable[[Backend], object]
+"""A function that runs circuits on the backend that it is given, as `dry_run` takes it."""
 Advice = Callable[[Backend], str]
 """What to add to a refusal of some work: how that work in particular could be made to fit."""
 
@@ -51,7 +52,9 @@ def dry_run(work: Work, backend: str | Backend) -> Cost:
 
 
 def check_worst_case(work: Work, *backends: Backend, advice: Advice | None = None) -> None:
-    """Refuse work whose `dry_run` passes a paid backend's budget, or loses its signal.
+    """Rehearse ``work`` with `dry_run`, and raise `InputError` if a paid backend would refuse it.
+
+    A backend refuses work that passes its budget, or whose answers its errors would erase.
 
     On a free backend it does nothing, and ``work`` is not called.
     """
@@ -68,7 +71,9 @@ def advised(reason: str, backends: Iterable[Backend], advice: Advice | None) -> 
 
 
 def surviving_signal(circuit: Circuit, backend: str | Backend) -> float:
-    """The share of the circuit's signal that the backend's errors would leave: 1 if it knows none.
+    """Estimate how much of an ideal answer, such as ⟨Z⟩, the backend's errors would leave.
+
+    The result is 1 for a backend that knows of no errors, and near 0 if only noise would remain.
 
     It costs nothing, and needs no values. A circuit without a measurement is read on every qubit.
 

@@ -64,7 +64,7 @@ def submit_for_gradient(request: Request, backend: Backend) -> Evaluation:
 
 
 def refusal(costs: Mapping[Backend, Cost]) -> str | None:
-    """Why these backends would refuse work of these costs, if they would."""
+    """The message with which these backends would refuse work of these costs, or else None."""
     reasons = [_erased_signal(cost, backend) for backend, cost in costs.items()]
     paid = [backend for backend in costs if backend.capabilities.costs_money]
     for backend in paid:

@@ -9,6 +9,7 @@ import numpy as np
 from qgcore.backends import get_backend
 from qgcore.errors import InputError
 from qgcore.execution import differentiate, run
+from qgcore.execution.gradients import weights_as_inputs
 from qgcore.ir import Circuit, Expectation, State
 from qgcore.qfe.own_circuits import centres_and_scales
 from qgcore.qfe.sampling import finite_ranges, seconds_per_row
@@ -99,7 +100,7 @@ class Estimator:
             outputs = np.arange(len(outputs))
         rows = self._affordable(circuit, self.samples, runs=1 + 3 * len(outputs))
         draws = self._draw(circuit, rows)
-        values, pullback = differentiate(_all_inputs(circuit), draws, wrt="inputs")
+        values, pullback = differentiate(weights_as_inputs(circuit), draws, wrt="inputs")
         squares = []
         for output in outputs:
             cotangent = np.zeros_like(values)
@@ -138,7 +139,7 @@ class Estimator:
         return _mean((1 - (values**2).sum(axis=1) / n_qubits).round(12).clip(0, 1))
 
     def _run(self, circuit: Circuit, rows: int) -> np.ndarray:
-        return run(_all_inputs(circuit), self._draw(circuit, rows))
+        return run(weights_as_inputs(circuit), self._draw(circuit, rows))
 
     def _draw(self, circuit: Circuit, rows: int) -> np.ndarray:
         """Rows of inputs followed by weights."""
@@ -158,11 +159,6 @@ class Estimator:
             raise InputError(f"It needs about {ceil(needed):,} s. Raise --seconds (seconds=).")
         room = 4 * VALUES_AT_ONCE // (circuit.n_qubits + len(circuit.inputs + circuit.weights))
         return max(fewest, min(most, room, int(self.seconds / max(runs * each, 1e-9))))
-
-
-def _all_inputs(circuit: Circuit) -> Circuit:
-    """With its weights as further inputs, one call runs every draw and gives each one's slopes."""
-    return circuit.replace(inputs=circuit.inputs + circuit.weights, weights=())
 
 
 def _shot_variances(

@@ -163,6 +163,7 @@ class Expression(_Arithmetic):
 
 
 Angle = float | Parameter | Expression
+"""What a rotation turns by, in radians: a number, or a formula in the circuit's parameters."""
 
 
 def parameters(prefix: str, count: int) -> tuple[Parameter, ...]:
@@ -199,7 +200,10 @@ def parameter_names(angle: object) -> list[str]:
 def fold(
     angle: Angle, value_of: Callable[[str], Any], functions: Mapping[str, Callable[..., Any]]
 ) -> Any:
-    """The angle in another algebra, which has Python's operators and these other ``functions``.
+    """Evaluate an angle with values of any type, such as tensors or an SDK's symbols.
+
+    ``value_of`` gives each parameter's value by name. Sums, products and powers use Python's
+    operators. Any other function is looked up in ``functions``, and a missing one is an error.
 
     >>> fold(np.cos(Parameter("x")) * Parameter("w"), {"x": 0, "w": 3}.get, {"cos": math.cos})
     3.0

@@ -13,6 +13,8 @@ from qgcore.ir.gates import DELAY, Gate
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
 from qgcore.ir.operations import MAX_GATES, Operation, Prepare, Repeat, unroll
 
+Names = Iterable[str | Parameter] | str | Parameter
+
 
 @dataclass(frozen=True, init=False)
 class Circuit:
@@ -41,8 +43,8 @@ class Circuit:
         operations: Iterable[Operation] = (),
         measurement: Measurement | None = None,
         *,
-        inputs: Iterable[str | Parameter] = (),
-        weights: Iterable[str | Parameter] = (),
+        inputs: Names = (),
+        weights: Names = (),
     ) -> None:
         check_count("The number of qubits", n_qubits)
         object.__setattr__(self, "n_qubits", int(n_qubits))
@@ -57,6 +59,11 @@ class Circuit:
     def replace(self, **changes: Any) -> "Circuit":
         """A copy with some fields changed: ``circuit.replace(measurement=State())``."""
         return Circuit(**(self.__getstate__() | changes))
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """Each parameter's place, counting through the inputs and then the weights."""
+        return {name: column for column, name in enumerate(self.inputs + self.weights)}
 
     @cached_property
     def gate_counts(self) -> Counter[Gate]:
@@ -188,5 +195,12 @@ def _count_gates(operations: Iterable[Operation]) -> Counter[Gate]:
     return counts
 
 
-def _names(parameters: Iterable[str | Parameter]) -> tuple[str, ...]:
-    return tuple(p.name if isinstance(p, Parameter) else p for p in parameters)
+def _names(parameters: Names) -> tuple[str, ...]:
+    several = [parameters] if isinstance(parameters, str | Parameter) else parameters
+    names = tuple(each.name if isinstance(each, Parameter) else each for each in several)
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise InputError(
+            f"A circuit lists its parameters, or their names, not {others[0]!r}. Give the values "
+            "when you run it."
+        )
+    return names

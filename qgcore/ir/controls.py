@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from qgcore.ir.angles import Angle
 from qgcore.ir.gates import GATES, Gate
-
-_ONTO_Z = {"X": "h", "Y": "sx"}
+from qgcore.ir.operations import conjugated
+from qgcore.ir.paulis import PauliString, onto_last_qubit
 
 
 def control(gate: Gate, controls: Sequence[int]) -> list[Gate]:
@@ -20,7 +20,7 @@ def control(gate: Gate, controls: Sequence[int]) -> list[Gate]:
     if (whole := "c" * len(controls) + name) in GATES:
         return [Gate(whole, controls + targets, gate.angle)]
     if name == "swap":
-        return _between([Gate("cx", targets[::-1])], control(Gate("cx", targets), controls))
+        return conjugated([Gate("cx", targets[::-1])], *control(Gate("cx", targets), controls))
     gates = []
     for pauli, fixed, slope in GATES[name].factors:
         angle = fixed if gate.angle is None else slope * gate.angle + fixed
@@ -32,12 +32,10 @@ def _controlled_rotation(
     pauli: str, qubits: Sequence[int], angle: Angle, controls: Sequence[int]
 ) -> list[Gate]:
     """exp(−i·angle·P/2) where all of ``controls`` are 1."""
-    letters = {qubit: letter for qubit, letter in zip(qubits, pauli, strict=True) if letter != "I"}
-    if not letters:
+    string = PauliString.on(pauli, qubits)
+    if not string.letters:
         return controlled_phase(-angle / 2, controls)
-    onto_last = [Gate(_ONTO_Z[letter], q) for q, letter in letters.items() if letter != "Z"]
-    onto_last += [Gate("cx", pair) for pair in pairwise(letters)]
-    return _between(onto_last, _controlled_rz(angle, controls, list(letters)[-1]))
+    return conjugated(onto_last_qubit(string), *_controlled_rz(angle, controls, string.qubits[-1]))
 
 
 def controlled_phase(angle: Angle, qubits: Sequence[int]) -> list[Gate]:
@@ -67,10 +65,6 @@ def _flip(target: int, controls: Sequence[int], borrowed: Sequence[int]) -> list
     if len(controls) <= 2:
         return [Gate("c" * len(controls) + "x", (*controls, target))]
     chain = [*borrowed[: len(controls) - 2], target]
-    foot = [Gate("ccx", (*controls[:2], chain[0]))]
+    foot = Gate("ccx", (*controls[:2], chain[0]))
     links = [Gate("ccx", (c, *pair)) for c, pair in zip(controls[2:], pairwise(chain), strict=True)]
-    return _between(links[::-1], foot) + _between(links[-2::-1], foot)
-
-
-def _between(change: list[Gate], inner: list[Gate]) -> list[Gate]:
-    return [*change, *inner, *(gate.inverse() for gate in reversed(change))]
+    return conjugated(links[::-1], foot) + conjugated(links[-2::-1], foot)

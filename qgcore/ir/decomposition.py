@@ -1,20 +1,20 @@
 """Rewrites circuits into a smaller gate set, up to a global phase."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain
 from math import inf, pi
 
 from qgcore.errors import InputError
 from qgcore.ir.angles import Parameter
 from qgcore.ir.circuit import Circuit
 from qgcore.ir.gates import DELAY, GATES, Gate
-from qgcore.ir.operations import Operation, Repeat
+from qgcore.ir.operations import Operation, Repeat, conjugated
+from qgcore.ir.paulis import PauliString, onto_last_qubit
 
 # A rule is a list of gates on qubits 0, 1, 2, which stand for the replaced gate's qubits.
-Rule = tuple[Gate, ...]
+Rule = Sequence[Gate]
 _THETA = Parameter("θ")
-_TO_Z_BASIS = {"x": "h", "y": "sx"}
 _COST_BY_WIDTH = {1: 1, 2: 10, 3: 60}
 
 
@@ -94,38 +94,32 @@ def _rules() -> Iterator[tuple[str, Rule]]:
     yield "h", (Gate("s", 0), Gate("sx", 0), Gate("s", 0))
     yield "h", (Gate("ry", 0, pi / 2), Gate("x", 0))
     yield "sxdg", (Gate("z", 0), Gate("sx", 0), Gate("z", 0))
-    yield "rx", _conjugate([Gate("h", 0)], Gate("rz", 0, _THETA))
-    yield "rz", _conjugate([Gate("h", 0)], Gate("rx", 0, _THETA))
-    yield "ry", _conjugate([Gate("sx", 0)], Gate("rz", 0, _THETA))
-    yield "rzz", _conjugate([cx], Gate("rz", 1, _THETA))
-    yield "rxx", _conjugate(both("h"), Gate("rzz", pair, _THETA))
-    yield "ryy", _conjugate(both("sx"), Gate("rzz", pair, _THETA))
-    yield "rzz", _conjugate(both("h"), Gate("rxx", pair, _THETA))
-    yield "cx", _conjugate([Gate("h", 1)], Gate("cz", pair))
-    yield "cz", _conjugate([Gate("h", 1)], cx)
-    yield "cy", _conjugate([Gate("sdg", 1)], cx)
-    yield "crx", _conjugate([Gate("h", 1)], Gate("crz", pair, _THETA))
-    yield "cry", _conjugate([Gate("sx", 1)], Gate("crz", pair, _THETA))
-    yield "swap", _conjugate([cx], Gate("cx", (1, 0)))
-    yield "cswap", _conjugate([Gate("cx", (2, 1))], Gate("ccx", (0, 1, 2)))
+    yield "rx", conjugated([Gate("h", 0)], Gate("rz", 0, _THETA))
+    yield "rz", conjugated([Gate("h", 0)], Gate("rx", 0, _THETA))
+    yield "ry", conjugated([Gate("sx", 0)], Gate("rz", 0, _THETA))
+    yield "rzz", conjugated([cx], Gate("rz", 1, _THETA))
+    yield "rxx", conjugated(both("h"), Gate("rzz", pair, _THETA))
+    yield "ryy", conjugated(both("sx"), Gate("rzz", pair, _THETA))
+    yield "rzz", conjugated(both("h"), Gate("rxx", pair, _THETA))
+    yield "cx", conjugated([Gate("h", 1)], Gate("cz", pair))
+    yield "cz", conjugated([Gate("h", 1)], cx)
+    yield "cy", conjugated([Gate("sdg", 1)], cx)
+    yield "crx", conjugated([Gate("h", 1)], Gate("crz", pair, _THETA))
+    yield "cry", conjugated([Gate("sx", 1)], Gate("crz", pair, _THETA))
+    yield "swap", conjugated([cx], Gate("cx", (1, 0)))
+    yield "cswap", conjugated([Gate("cx", (2, 1))], Gate("ccx", (0, 1, 2)))
     ccz = [
         step
         for control, phase in ((1, "tdg"), (0, "t"), (1, "tdg"), (0, "t"))
         for step in (Gate("cx", (control, 2)), Gate(phase, 2))
     ]
-    yield "ccx", (*_conjugate([Gate("h", 2)], *ccz), Gate("cp", pair, pi / 2))
+    yield "ccx", (*conjugated([Gate("h", 2)], *ccz), Gate("cp", pair, pi / 2))
 
 
 def _rotation_by_ladder(gate: Gate) -> Rule:
     """A rotation about any Pauli string: RZ on the parity of its qubits, each in its own basis."""
-    letters = zip(gate.name[1:], gate.qubits, strict=True)
-    bases = [Gate(_TO_Z_BASIS[letter], qubit) for letter, qubit in letters if letter != "z"]
-    ladder = [Gate("cx", pair) for pair in pairwise(gate.qubits)]
-    return _conjugate(bases + ladder, Gate("rz", gate.qubits[-1], gate.angle))
-
-
-def _conjugate(change: list[Gate], *inner: Gate) -> Rule:
-    return (*change, *inner, *(gate.inverse() for gate in reversed(change)))
+    string = PauliString(gate.name[1:].upper(), gate.qubits)
+    return conjugated(onto_last_qubit(string), Gate("rz", gate.qubits[-1], gate.angle))
 
 
 def _rule_from_definition(name: str) -> Rule | None:

@@ -47,3 +47,4 @@ FUNCTIONS: Mapping[str, Function] = MappingProxyType(
         "sign": _unary(np.sign, np.zeros_like),
     }
 )
+"""The functions that an angle may use, under NumPy's names, each with its derivatives."""

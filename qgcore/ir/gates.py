@@ -15,6 +15,7 @@ from qgcore.errors import InputError, unknown_name
 from qgcore.ir.angles import Angle, as_angle
 
 DELAY = "delay"
+"""The name of the gate that lets qubits wait. Its angle is a time in seconds."""
 MAX_DELAY = 1.0
 """Seconds: far past any qubit's coherence, so that a time given in µs or ns is caught."""
 

@@ -116,7 +116,7 @@ class CircuitBuilder:
 
 
 def expectation_of(observables: Iterable[PauliSum]) -> Expectation:
-    """The measurement of these sums. One that is a bare Pauli string is written as one."""
+    """The `Expectation` of these observables. A lone term of coefficient 1 becomes a string."""
     return Expectation(
         each.terms[0].string.dense(each.n_qubits)
         if [term.coefficient for term in each] == [1]
@@ -126,7 +126,7 @@ def expectation_of(observables: Iterable[PauliSum]) -> Expectation:
 
 
 def element_names(name: str, shape: Sequence[int]) -> list[str]:
-    """The parameters in an array, row by row.
+    """The names of the parameters that make up an array of this shape, row by row.
 
     >>> element_names("w", (2, 1)), element_names("w", ())
     (['w[0,0]', 'w[1,0]'], ['w'])

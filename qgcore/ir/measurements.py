@@ -97,3 +97,4 @@ class Fidelity:
 
 
 Measurement = Expectation | Probabilities | Counts | State | Fidelity
+"""What a circuit can return."""

@@ -1,6 +1,6 @@
 """What a circuit holds besides gates: state preparations and repeated blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,9 +89,11 @@ class Repeat:
 
 
 Operation = Gate | Prepare | Repeat
+"""Any step of a circuit."""
 
 
 def unroll(operations: Iterable[Operation]) -> Iterator[Gate]:
+    """Every gate in order, with repeated blocks written out and preparations left out."""
     for operation in operations:
         if isinstance(operation, Gate):
             yield operation
@@ -99,6 +101,18 @@ def unroll(operations: Iterable[Operation]) -> Iterator[Gate]:
             body = tuple(unroll(operation.body))
             for _ in range(operation.times):
                 yield from body
+
+
+def inverse(steps: Sequence[Gate | Repeat]) -> list[Gate | Repeat]:
+    return [
+        step.inverse() if isinstance(step, Gate) else Repeat(inverse(step.body), step.times)
+        for step in reversed(steps)
+    ]
+
+
+def conjugated(change: Sequence[Gate], *inner: Gate) -> list[Gate]:
+    """The change, the inner gates, and then the change undone."""
+    return [*change, *inner, *(gate.inverse() for gate in reversed(change))]
 
 
 def _holds_parameters(state: Iterable[object]) -> bool:

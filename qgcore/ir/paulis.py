@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Complex, Real
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from qgcore.ir.angles import Angle
 from qgcore.ir.gates import Gate, as_qubits
 from qgcore.ir.operations import Repeat
 
-MAX_MATRIX_QUBITS = 13
+MAX_DENSE_QUBITS = 13
 
 
 class PauliString(NamedTuple):
@@ -54,6 +55,8 @@ class PauliString(NamedTuple):
 
 
 class PauliTerm(NamedTuple):
+    """One term of a `PauliSum`: a coefficient times these letters on these qubits."""
+
     letters: str
     qubits: tuple[int, ...]
     coefficient: float
@@ -106,7 +109,7 @@ class PauliSum:
 
     def matrix(self) -> np.ndarray:
         """The dense matrix, with qubit 0 most significant."""
-        check_count("A dense matrix's number of qubits", self.n_qubits, most=MAX_MATRIX_QUBITS)
+        check_count("A dense matrix's number of qubits", self.n_qubits, most=MAX_DENSE_QUBITS)
         states = np.arange(2**self.n_qubits)
         total = np.zeros((len(states), len(states)), complex)
         for letters, qubits, coefficient in self:
@@ -163,6 +166,17 @@ def pauli_rotation(letters: str, qubits: int | Iterable[int], angle: Angle) -> G
     if not string.letters:
         raise InputError("A rotation about the identity is only a global phase. Leave it out.")
     return Gate(f"r{string.letters.lower()}", string.qubits, angle)
+
+
+def to_z_basis(string: PauliString) -> list[Gate]:
+    """Gates after which Z on the string's qubits stands for the string."""
+    pairs = zip(*string, strict=True)
+    return [Gate({"X": "h", "Y": "sx"}[letter], q) for letter, q in pairs if letter != "Z"]
+
+
+def onto_last_qubit(string: PauliString) -> list[Gate]:
+    """Gates after which Z on the string's last qubit alone stands for the string."""
+    return to_z_basis(string) + [Gate("cx", pair) for pair in pairwise(string.qubits)]
 
 
 def trotter_steps(phases: Mapping[PauliString, Angle], steps: int = 1, order: int = 2) -> Repeat:

@@ -48,7 +48,7 @@ def to_sympy(angle: Angle) -> Any:
 def fold_elementary(
     angle: Angle, value_of: Callable[[str], Any], functions: Mapping[str, Callable[..., Any]]
 ) -> Any:
-    """`fold` for an algebra with few functions. Others are written in those that it has."""
+    """`fold`, with sqrt, abs, sinh, cosh and tanh built from exp and powers where missing."""
     exp = functions["exp"]
     derived = {
         "sqrt": lambda x: x**0.5,

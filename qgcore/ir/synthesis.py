@@ -11,7 +11,7 @@ from qgcore.ir.angles import Angle, Expression, Parameter, apply_function
 from qgcore.ir.controls import control, controlled_phase
 from qgcore.ir.decomposition import rewrite_gates
 from qgcore.ir.gates import Gate, gate_matrix
-from qgcore.ir.operations import MAX_GATES, Repeat, unroll
+from qgcore.ir.operations import MAX_GATES, Repeat, inverse, unroll
 from qgcore.ir.paulis import PauliSum, pauli_rotation
 from qgcore.ir.preparation import along_gray_code
 
@@ -26,7 +26,9 @@ Term = tuple[str, Sequence[int], Angle]
 
 @dataclass(frozen=True)
 class Unitary:
-    """Gates, and the angles that add up to their global phase, which shows under a control.
+    """A piece of a circuit, as a converter builds it: its gates and its global phase.
+
+    The phase is the sum of ``phases``. It is kept because it matters once the piece is controlled.
 
     >>> minus_one = Unitary(phases=(np.pi,))
     >>> minus_one.controlled([0]).gates
@@ -70,7 +72,7 @@ class Unitary:
     @classmethod
     def from_matrix(cls, matrix: np.ndarray, qubits: Sequence[int]) -> "Unitary":
         """A unitary matrix, in which the first of ``qubits`` is the most significant."""
-        check_width(len(qubits))
+        _check_matrix_width(len(qubits))
         matrix, identity = np.asarray(matrix, dtype=complex), np.eye(2 ** len(qubits))
         if matrix.shape != identity.shape or not np.allclose(
             matrix @ matrix.conj().T, identity, atol=1e-6
@@ -129,13 +131,7 @@ class Unitary:
         return sorted({qubit for gate in self.gates for qubit in gate.qubits})
 
     def inverse(self) -> "Unitary":
-        undone = (
-            Repeat(Unitary(step.body).inverse().gates, step.times)
-            if isinstance(step, Repeat)
-            else step.inverse()
-            for step in reversed(self.gates)
-        )
-        return Unitary(tuple(undone), tuple(-phase for phase in self.phases))
+        return Unitary(tuple(inverse(self.gates)), tuple(-phase for phase in self.phases))
 
     def controlled(self, controls: Sequence[int], values: Iterable[int] | None = None) -> "Unitary":
         """Acts only where the ``controls`` hold ``values``, which are all 1 by default."""
@@ -175,7 +171,7 @@ class Unitary:
                 "A fractional power of several gates with parameters has no form in gates. "
                 "Multiply their angles by the exponent instead."
             )
-        check_width(len(qubits))
+        _check_matrix_width(len(qubits))
         size = 2 ** len(qubits)
         matrix = np.eye(size).reshape(*[2] * len(qubits), size) * np.exp(
             1j * float(sum(self.phases))
@@ -196,7 +192,7 @@ def check_size(n_gates: int) -> None:
         )
 
 
-def check_width(n_qubits: int) -> None:
+def _check_matrix_width(n_qubits: int) -> None:
     if n_qubits > MAX_MATRIX_QUBITS:
         raise InputError(
             f"A gate on {n_qubits} qubits is known only by its matrix, and the limit for that is "

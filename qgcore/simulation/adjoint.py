@@ -71,14 +71,13 @@ def _generators(
     rotations: Sequence[Gate], circuit: Circuit
 ) -> tuple[Paulis, list[int], np.ndarray]:
     """The slope of exp(−iθP/2) is Im⟨the loss's slope by the state|P|the state⟩ / 2."""
-    column_of = {name: column for column, name in enumerate(circuit.inputs + circuit.weights)}
     terms = []
     for gate in rotations:
         assert isinstance(gate.angle, Parameter)
         for pauli, _, slope in GATES[gate.name].factors:
             letters = dict(zip(gate.qubits, pauli, strict=True))
             string = "".join(letters.get(qubit, "I") for qubit in range(circuit.n_qubits))
-            terms.append((string, column_of[gate.angle.name], gate.angle.scale * slope / 2))
+            terms.append((string, circuit.columns[gate.angle.name], gate.angle.scale * slope / 2))
     strings, owners, shares = zip(*terms, strict=True)
     columns = sorted(set(owners))
     return Paulis(strings), columns, np.equal.outer(columns, owners) * shares

@@ -58,10 +58,13 @@ CHECKS: Mapping[str, Check] = {
     "shot noise": Check("Draw `self.shots` fresh, independent samples for every row."),
     "seeds": Check("Take all randomness from `self.rng`, anew for each job."),
 }
+"""Every check by name, each with the rule that a backend must keep to pass it."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
+    """One check's outcome. For a failure, ``detail`` gives a wrong value and the rule."""
+
     name: str
     status: Literal["passed", "failed", "skipped"]
     detail: str = ""

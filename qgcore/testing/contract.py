@@ -11,12 +11,14 @@ _found: dict[object, Conformance] = {}
 
 
 class BackendContract:
-    """One test for each check. Subclass it, and supply the fixture ``backend``::
+    """One test for each check. Subclass it, and supply the fixture ``backend``.
 
+    ```python
     class TestMyBackend(BackendContract):
         @pytest.fixture
         def backend(self):
             return "mine"  # or anything else that `check_backend` takes
+    ```
     """
 
     @pytest.mark.parametrize("check", CHECKS)
