@@ -13,6 +13,7 @@ from qgcore.ir import (
     PauliSum,
     Prepare,
     Unitary,
+    check_no_options,
     expectation_of,
     from_sympy,
     split_parameters,
@@ -46,6 +47,7 @@ def from_cirq(
         observables: What to measure: a `cirq.PauliSum` or `cirq.PauliString`, or a list of them.
     """
     if isinstance(circuit, Observable):
+        check_no_options(inputs=inputs, weights=weights, observables=observables)
         return _pauli_sum(circuit, _indices(circuit.qubits, qubits or _line(circuit.qubits)))
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise InputError(
@@ -70,7 +72,9 @@ def from_cirq(
         elif isinstance(gate, cirq.StatePreparationChannel):
             builder.prepare(Prepare(targets, gate.state), str(gate))
         elif isinstance(gate, cirq.WaitGate):
-            builder.wait(targets, from_sympy(gate.duration.total_picos() / 1e12))
+            builder.wait(targets, from_sympy(gate.duration.total_picos()), "ps")
+        elif isinstance(gate, cirq.ResetChannel):
+            builder.reset(targets)
         elif isinstance(gate, AmplitudeEmbedding):
             builder.prepare(
                 Prepare(targets, map(from_sympy, gate.amplitudes)), "AmplitudeEmbedding"

@@ -49,7 +49,7 @@ def to_unitary(step: cirq.Operation, index_of: Mapping[cirq.Qid, int]) -> Unitar
     if len(qubits) <= MAX_MATRIX_QUBITS and cirq.has_unitary(step):
         return Unitary.from_matrix(cirq.unitary(step), qubits)
     raise InputError(
-        f"{step} cannot be built from qgcore's gates. Remove channels, resets, classical control "
+        f"{step} cannot be built from qgcore's gates. Remove channels, classical control "
         f"and matrices on over {MAX_MATRIX_QUBITS} qubits; for noise, set the backend's "
         "depolarizing and readout."
     )
@@ -67,8 +67,13 @@ def decomposition(step: cirq.Operation) -> list[cirq.Operation] | None:
 
 
 def _known(gate: Any, qubits: Sequence[int]) -> Unitary | None:
-    if isinstance(gate, cirq.IdentityGate | cirq.WaitGate):
+    if isinstance(gate, cirq.IdentityGate):
         return Unitary()
+    if isinstance(gate, cirq.WaitGate):
+        raise InputError(
+            "A wait lies inside another gate or under a control, where it cannot be kept. Make it "
+            "a step of the circuit itself, or remove it."
+        )
     if isinstance(gate, cirq.GlobalPhaseGate):
         return Unitary(phases=tuple(_phases(gate.coefficient)))
     if not isinstance(gate, cirq.Rx | cirq.Ry | cirq.Rz) and not cirq.is_parameterized(gate):

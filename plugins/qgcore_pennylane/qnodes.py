@@ -47,7 +47,13 @@ def transformed(tape: QuantumScript, node: qml.QNode) -> QuantumScript:
 
 def check_settings(source: Any) -> None:
     """Speak up about a QNode's or tape's settings that belong to a backend in qgcore."""
-    if getattr(getattr(source, "device", None), "readout_err", None):
+    device = getattr(source, "device", None)
+    if hasattr(device, "original_device"):
+        raise InputError(
+            "The QNode's device is transformed, as by qml.add_noise, and a circuit cannot hold "
+            "that. Transform the QNode, or convert its func and pass the device to get_backend."
+        )
+    if getattr(device, "readout_err", None):
         raise InputError(
             "The QNode's device has readout errors, and a circuit holds no noise. Convert the "
             "node's func, and set the backend's readout."

@@ -6,15 +6,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Measure, Reset
+from qiskit.circuit.classical import expr
 from qiskit.circuit.library import Initialize
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, Statevector
 
 from qgcore.errors import InputError
 from qgcore.ir import (
+    Angle,
     CircuitBuilder,
     Expectation,
     PauliSum,
     Prepare,
+    check_no_options,
     expectation_of,
     split_parameters,
 )
@@ -28,7 +31,6 @@ from qgcore_qiskit.gates import (
 )
 from qgcore_qiskit.translation import AmplitudeEmbedding
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12}
 _RAW_FEATURES = "qiskit_machine_learning.circuit.library.raw_feature_vector.ParameterizedInitialize"
 
 Observable: TypeAlias = SparsePauliOp | SparseObservable | Pauli
@@ -40,6 +42,7 @@ def from_qiskit(
     *,
     weights: Any = None,
     observables: Any = None,
+    dt: float | None = None,
 ) -> Any:
     """A circuit as a `Circuit`, up to a global phase, or an observable as a `PauliSum`.
 
@@ -51,8 +54,11 @@ def from_qiskit(
         weights: The others, in order. By default that is the order of ``circuit.parameters``.
         observables: What to measure, as for Qiskit's estimators: one or a list, each an operator
             or a label with qubit 0 last.
+        dt: The seconds in a device's time step, ``backend.dt``, for delays that are counted in
+            those. With 0, such delays are left out.
     """
     if isinstance(circuit, Observable):
+        check_no_options(inputs=inputs, weights=weights, observables=observables, dt=dt)
         return to_pauli_sum(circuit)
     if not isinstance(circuit, QuantumCircuit):
         raise InputError(
@@ -61,7 +67,7 @@ def from_qiskit(
     names = [parameter.name for parameter in circuit.parameters]
     inputs, weights = split_parameters(names, inputs, weights)
     measurement = None if observables is None else _expectation(observables, circuit.num_qubits)
-    builder = CircuitBuilder()
+    builder = CircuitBuilder(dt)
     _add(builder, circuit, range(circuit.num_qubits), range(circuit.num_clbits))
     return builder.build(circuit.num_qubits, inputs, weights, measurement)
 
@@ -87,8 +93,8 @@ def _add(
             builder.measure(targets[0], index_of[step.clbits[0]])
         elif isinstance(operation, Reset):
             builder.reset(targets)
-        elif isinstance(operation, Delay) and operation.unit in _PER_SECOND:
-            builder.wait(targets, to_angle(operation.duration) / _PER_SECOND[operation.unit])
+        elif isinstance(operation, Delay):
+            builder.wait(targets, *_duration(operation))
         elif isinstance(operation, Initialize):
             for preparation in _preparations(operation.params, targets):
                 builder.prepare(preparation, operation.name)
@@ -99,6 +105,15 @@ def _add(
                 _add(builder, body, targets, [index_of[bit] for bit in step.clbits])
         else:
             builder.apply(to_unitary(operation, targets), operation.name)
+
+
+def _duration(delay: Delay) -> tuple[Angle | None, str]:
+    """Its length and unit. Of Qiskit's expressions, only a plain duration has a fixed length."""
+    if delay.unit != "expr":
+        return to_angle(delay.duration), delay.unit
+    if isinstance(delay.duration, expr.Value):
+        return delay.duration.value.value(), delay.duration.value.unit()
+    return None, "s"
 
 
 def _is_embedding(operation: Any) -> bool:

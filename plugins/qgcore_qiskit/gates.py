@@ -36,12 +36,13 @@ _MANY_CONTROLS = (library.MCXGate, library.C3XGate, library.C4XGate, library.MCP
 def to_unitary(operation: Any, qubits: Sequence[int]) -> Unitary:
     """The operation on these qubits, with the phase that Qiskit's `Operator` gives it."""
     kind = getattr(operation, "base_class", type(operation))
-    if (
-        isinstance(operation, Barrier | Delay)
-        or kind is library.IGate
-        or _is_from(kind, _SNAPSHOTS)
-    ):
+    if isinstance(operation, Barrier) or kind is library.IGate or _is_from(kind, _SNAPSHOTS):
         return Unitary()
+    if isinstance(operation, Delay):
+        raise InputError(
+            "A delay lies inside another operation, where it cannot be kept. Move it out with "
+            "circuit.decompose(), or remove it."
+        )
     if kind in _NAMES and not _has_open_controls(operation):
         return Unitary.gate(_NAMES[kind], qubits, *map(to_angle, operation.params))
     if kind is library.UGate:
@@ -100,6 +101,11 @@ def bodies(operation: Any) -> Iterator[QuantumCircuit]:
         for value in values:
             yield body.assign_parameters({counter: value}) if counter in body.parameters else body
     elif isinstance(operation, BoxOp):
+        if operation.duration is not None or operation.annotations:
+            raise InputError(
+                "A box has a duration or annotations, which qgcore cannot keep. Remove them; to "
+                "wait, use a delay."
+            )
         yield operation.body
     elif isinstance(operation, ControlFlowOp | BreakLoopOp | ContinueLoopOp):
         raise InputError(

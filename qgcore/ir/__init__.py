@@ -15,7 +15,13 @@ from qgcore.ir.decomposition import decompose, rewrite_gates
 from qgcore.ir.drawing import draw
 from qgcore.ir.functions import FUNCTIONS
 from qgcore.ir.gates import DELAY, GATES, Gate, gate_matrix
-from qgcore.ir.importing import CircuitBuilder, element_names, expectation_of, split_parameters
+from qgcore.ir.importing import (
+    CircuitBuilder,
+    check_no_options,
+    element_names,
+    expectation_of,
+    split_parameters,
+)
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
 from qgcore.ir.operations import NORM_TOLERANCE, Operation, Prepare, Repeat, unroll
 from qgcore.ir.paulis import PauliString, PauliSum, PauliTerm, pauli_rotation, trotter_steps
@@ -51,6 +57,7 @@ __all__ = [
     "State",
     "Unitary",
     "apply_function",
+    "check_no_options",
     "decompose",
     "draw",
     "element_names",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import product
+from numbers import Real
 from typing import Any
 
 from qgcore.errors import InputError, unknown_name
@@ -13,14 +14,22 @@ from qgcore.ir.measurements import Expectation, Measurement, Probabilities
 from qgcore.ir.paulis import PauliSum
 from qgcore.ir.synthesis import Unitary, check_size
 
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12}
+
 
 class CircuitBuilder:
     """Collects a program's steps in order, and refuses any that is not gates, then a measurement.
 
-    The global phase is dropped, unless `keep_phase` is called.
+    The global phase is dropped, unless `keep_phase` is called. ``dt`` is the length in seconds of
+    a device's time step, for a program that counts its delays in those.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dt: float | None = None) -> None:
+        if dt is not None and not (isinstance(dt, Real) and 0 <= dt < 1e-3):
+            raise InputError(
+                f"dt is a device's time step in seconds, such as 4e-9, or else 0. It is not {dt!r}."
+            )
+        self._dt = dt
         self._operations: list[Operation] = []
         self._phases: list[Angle] = []
         self._touched: set[int] = set()
@@ -38,13 +47,14 @@ class CircuitBuilder:
         self._phases += unitary.phases
         check_size(len(self._operations))
 
-    def wait(self, qubits: Iterable[int], seconds: Angle) -> None:
+    def wait(self, qubits: Iterable[int], length: Angle | None, unit: str = "s") -> None:
         """A delay, which joins an equal one just before it on other qubits.
 
-        It means nothing to a qubit that is still in |0⟩, or has been measured.
+        It means nothing to a qubit that is still in |0⟩, or has been measured. The unit is ``s``,
+        ``ms``, ``us``, ``ns``, ``ps`` or ``dt``. A length of None is left to a scheduler.
         """
         waiting = tuple(q for q in qubits if q in self._touched and q not in self._measured)
-        if not waiting:
+        if not waiting or length == 0 or (seconds := self._seconds(length, unit)) == 0:
             return
         match self._operations[-1]:
             case Gate(name, others, angle) if (name, angle) == (DELAY, seconds) and not (
@@ -105,6 +115,22 @@ class CircuitBuilder:
             measurement = Probabilities(self._qubit_in_bit[bit] for bit in bits)
         return Circuit(n_qubits, self._operations, measurement, inputs=inputs, weights=weights)
 
+    def _seconds(self, length: Angle | None, unit: str) -> Angle:
+        if length is None:
+            raise InputError(
+                "A delay has no fixed length: it depends on a stretch or on a schedule. Give it a "
+                "time such as 20us, or remove it."
+            )
+        if unit != "dt":
+            return length / _PER_SECOND[unit]
+        if self._dt is None:
+            raise InputError(
+                "A delay is counted in dt, a device's time step, whose length is not known. Give "
+                "it a time such as 20us, or convert with dt=backend.dt, or with dt=0 to leave "
+                "such delays out."
+            )
+        return length * self._dt if self._dt else 0.0
+
     def _touch(self, qubits: Sequence[int], name: str) -> None:
         if not self._measured.isdisjoint(qubits):
             raise InputError(
@@ -113,6 +139,13 @@ class CircuitBuilder:
                 "remove it."
             )
         self._touched.update(qubits)
+
+
+def check_no_options(**options: object) -> None:
+    """Refuse a converter's options for circuits where it was given an observable."""
+    for name, value in options.items():
+        if value is not None and not (isinstance(value, tuple) and not value):
+            raise InputError(f"{name} applies to a circuit, not to an observable. Leave it out.")
 
 
 def expectation_of(observables: Iterable[PauliSum]) -> Expectation:

@@ -13,6 +13,12 @@ from qgcore.ir.operations import Operation, Prepare, Repeat
 from qgcore.ir.paulis import PauliSum
 
 _MEASUREMENTS = {kind.__name__.lower(): kind for kind in get_args(Measurement)}
+_OPERATION_KEYS = (
+    {"gate", "qubits", "angle"},
+    {"repeat", "body"},
+    {"prepare", "qubits"},
+    {"embed", "qubits"},
+)
 
 
 def to_dict(circuit: Circuit) -> dict[str, Any]:
@@ -54,6 +60,8 @@ def _encode(operation: Operation) -> dict[str, Any]:
 
 
 def _decode(data: Mapping[str, Any]) -> Any:
+    if not any(data.keys() <= keys for keys in _OPERATION_KEYS):
+        raise ValueError(f"no operation has the keys {', '.join(data)}")
     if "repeat" in data:
         return Repeat(map(_decode, data["body"]), data["repeat"])
     if "embed" in data:

@@ -85,3 +85,16 @@ def test_drawing_shows_preparations_controls_and_the_measurement():
 def test_a_malformed_circuit_is_refused_with_its_cause(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_a_lone_name_is_one_parameter_and_a_value_is_none():
+    assert Circuit(1, inputs="mass", weights=Parameter("w")).columns == {"mass": 0, "w": 1}
+    with pytest.raises(InputError, match=r"not 0\.3\. Give the values when you run it"):
+        Circuit(1, weights=[0.3])
+
+
+def test_a_stored_operation_may_hold_nothing_unknown():
+    data = ir.to_dict(Circuit(2, [Gate("x", 1)]))
+    data["operations"][0]["control"] = 0
+    with pytest.raises(InputError, match="no operation has the keys"):
+        ir.from_dict(data)

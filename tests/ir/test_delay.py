@@ -76,10 +76,92 @@ def test_it_is_drawn_stored_and_kept_by_rewriting():
 
 def test_openqasm_keeps_it():
     assert from_qasm(to_qasm(FIXED)) == FIXED
-    text = "qubit[2] q; duration d = 20us; stretch s; x q; delay[d] q; delay[s] q; delay[8dt] q[0];"
-    assert from_qasm(text).operations[2:] == (Gate("delay", (0, 1), 20e-6),)
-    with pytest.raises(InputError, match="arithmetic on durations"):
-        from_qasm("qubit q; x q; delay[2 * 10us] q;")
+    text = "qubit[2] q; duration d = 20us; x q; delay[d] q; delay[8dt] q[0];"
+    timed, counted = Gate("delay", (0, 1), 20e-6), Gate("delay", 0, 32e-9)
+    assert from_qasm(text, dt=4e-9).operations[2:] == (timed, counted)
+    assert from_qasm(text, dt=0).operations[2:] == (timed,)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("delay[8dt] q;", "dt=backend.dt"),
+        ("duration d = 8dt; for int i in [0:1] { delay[d] q; }", "dt=backend.dt"),
+        ("stretch s; delay[s] q;", "no fixed length"),
+        ("input duration d; delay[d] q;", "no fixed length"),
+        ("delay[durationof({ x q; })] q;", "no fixed length"),
+        ("delay[2 * 10us] q;", "arithmetic on durations"),
+        ("delay[20] q;", "needs a unit"),
+        ("delay[d] q;", "'d' is not declared"),
+        ("gate g a { delay[1us] a; } g q;", "only calls of other gates"),
+        ("box[1us] { x q; }", "how long gates take"),
+        ("x[1us] q;", "how long gates take"),
+        ("\n@noise 0.1\nx q;", "annotation"),
+    ],
+)
+def test_openqasm_refuses_timing_that_it_cannot_keep(statement, message):
+    with pytest.raises(InputError, match=message):
+        from_qasm(f"qubit q; x q; {statement}")
+
+
+def test_qiskits_delays_in_time_steps_need_the_steps_length():
+    qiskit = pytest.importorskip("qiskit")
+    from qiskit.circuit.classical import expr
+
+    from qgcore_qiskit import from_qiskit
+
+    original = qiskit.QuantumCircuit(2)
+    original.x(0)
+    original.delay(100, [0, 1])
+    original.delay(200, 0)
+    kept = (Gate("x", 0), Gate("delay", 0, 100 * 4e-9), Gate("delay", 0, 200 * 4e-9))
+    for read, source in [
+        (from_qiskit, original),
+        (from_qasm, qiskit.qasm2.dumps(original)),
+        (from_qasm, qiskit.qasm3.dumps(original)),
+    ]:
+        assert read(source, dt=4e-9).operations == kept
+        assert read(source, dt=0).operations == kept[:1]
+        with pytest.raises(InputError, match=r"dt=backend\.dt"):
+            read(source)
+        with pytest.raises(InputError, match="time step in seconds"):
+            read(source, dt=4)
+    original.delay(expr.lift(qiskit.circuit.Duration.us(3)), 0)
+    assert from_qiskit(original, dt=0).operations[1:] == (Gate("delay", 0, 3e-6),)
+
+
+def test_qiskit_refuses_timing_that_it_cannot_keep():
+    qiskit = pytest.importorskip("qiskit")
+    from qgcore_qiskit import from_qiskit
+
+    class Pause(qiskit.circuit.Instruction):
+        def _define(self):
+            self.definition = qiskit.QuantumCircuit(1)
+            self.definition.delay(1, 0, "us")
+
+    stretched, boxed, hidden = circuits = [qiskit.QuantumCircuit(1) for _ in range(3)]
+    stretched.x(0)
+    stretched.delay(stretched.add_stretch("s"), 0)
+    with boxed.box(duration=1, unit="us"):
+        boxed.x(0)
+    hidden.append(Pause("pause", 1, 0, []), [0])
+    for original, message in zip(
+        circuits, ["stretch", "box has a duration", "inside"], strict=True
+    ):
+        with pytest.raises(InputError, match=message):
+            from_qiskit(original)
+
+
+def test_cirq_refuses_a_wait_that_it_cannot_keep():
+    cirq = pytest.importorskip("cirq")
+    from qgcore_cirq import from_cirq
+
+    class Echo(cirq.testing.SingleQubitGate):
+        def _decompose_(self, qubits):
+            return [cirq.X(*qubits), cirq.wait(*qubits, micros=1), cirq.X(*qubits)]
+
+    with pytest.raises(InputError, match="wait lies inside"):
+        from_cirq(cirq.Circuit(Echo().on(cirq.q(0))))
 
 
 @pytest.mark.parametrize("sdk", ["qiskit", "cirq"])

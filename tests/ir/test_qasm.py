@@ -77,13 +77,6 @@ def test_version_2_has_its_own_arithmetic_and_names(qiskit):
     assert_matches(text, qiskit.qasm2.loads(text))
 
 
-def test_delays_in_a_devices_own_samples_are_dropped(qiskit):
-    original = qiskit.QuantumCircuit(1)
-    original.delay(100, 0)
-    original.delay(200, 0)
-    assert from_qasm(qiskit.qasm2.dumps(original)) == Circuit(1)
-
-
 def test_version_3_has_modifiers_aliases_and_parameters(qiskit):
     text = V3 + (
         "input float[64] a; input angle b; qubit[3] q; qubit r;\n"
@@ -195,6 +188,7 @@ def test_a_file_saved_on_another_system_reads_the_same(ending):
         ("for int i in [0:10000] for int j in [0:10000] rx(i * j) q;", "limit"),
         ("pow(0.5) @ pow(2000000) @ pow(2000000) @ x q;", "limit"),
         ("for int i in [0:10**18] { }", "limit"),
+        ("for int i in [0:1500000] { rx(i) q[0]; ry(i) q[0]; }", "limit"),
         (
             "gate g0 a { x a; }"
             + "".join(f"gate g{n + 1} a {{ g{n} a; g{n} a; }}" for n in range(40))

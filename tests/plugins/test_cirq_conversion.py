@@ -158,7 +158,7 @@ def test_qubits_can_be_ordered_and_measurements_inverted():
     ("step", "message"),
     [
         (cirq.depolarize(0.1)(Q[0]), "cannot be built"),
-        (cirq.reset(Q[0]), "cannot be built"),
+        ([cirq.X(Q[0]), cirq.reset(Q[0])], "resets part-way"),
         (cirq.X(Q[0]).with_probability(0.5), "cannot be built"),
         ([cirq.measure(Q[1], key="m"), cirq.X(Q[0]).with_classical_controls("m")], "cannot be"),
         (cirq.measure(Q[0], confusion_map={(0,): np.full((2, 2), 0.5)}), "cannot be built"),
@@ -205,3 +205,13 @@ def test_observables_convert_both_ways_and_are_measured_as_in_cirq():
     )
     found = qgcore.run(from_cirq(original, observables=[h, cirq.Z(Q[2])]))
     np.testing.assert_allclose(found[0], np.real(expected), atol=1e-10)
+
+
+def test_a_reset_before_any_gate_does_nothing():
+    flip = [cirq.X(Q[0])]
+    assert from_cirq(cirq.Circuit(cirq.reset(Q[0]), flip)) == from_cirq(cirq.Circuit(flip))
+
+
+def test_an_observable_takes_no_options_for_circuits():
+    with pytest.raises(qgcore.InputError, match="inputs applies to a circuit"):
+        from_cirq(cirq.Z(Q[0]), inputs="x")

@@ -279,3 +279,16 @@ def test_embeddings_rotations_and_sums_are_exported_and_come_back(kind):
 def test_what_the_ir_cannot_hold_is_refused(function, message):
     with pytest.raises(qgcore.InputError, match=message):
         from_pennylane(function, {"w": 2})
+
+
+def test_a_device_that_adds_gates_or_noise_is_not_passed_over():
+    device = qml.noise.insert(qml.device("default.mixed", wires=1), qml.BitFlip, 0.2)
+
+    @qml.qnode(device)
+    def flip():
+        qml.X(0)
+        return qml.expval(qml.Z(0))
+
+    assert flip() == pytest.approx(-0.6)
+    with pytest.raises(qgcore.InputError, match="device is transformed"):
+        from_pennylane(flip)

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from openqasm3 import ast
 
@@ -12,16 +12,30 @@ from qgcore.ir.qasm.library import GLOBAL_PHASE, Definition
 from qgcore.ir.qasm.values import Register, Scope
 from qgcore.ir.synthesis import Unitary
 
-IDLE = (ast.QuantumBarrier, ast.DelayInstruction, ast.QuantumNop)
+IDLE = (ast.QuantumBarrier, ast.QuantumNop)
 
 Call: TypeAlias = ast.QuantumGate | ast.QuantumPhase
+
+
+def is_opaque_delay(statement: Any, gates: Mapping[str, Definition]) -> bool:
+    """Qiskit writes a delay in version 2 as an opaque gate, in dt. Parsing has changed its name."""
+    is_named = isinstance(statement, ast.QuantumGate) and statement.name.name == "delay_"
+    return is_named and "delay_" not in gates
+
+
+def check_plain(statement: Any) -> None:
+    """Refuse what a statement may carry besides its meaning as gates."""
+    if getattr(statement, "annotations", None):
+        raise InputError("qgcore cannot follow an annotation. Remove it.")
+    if getattr(statement, "duration", None) and not isinstance(statement, ast.DelayInstruction):
+        raise InputError("qgcore cannot set how long gates take. Remove that; to wait, use delay.")
 
 
 def find(call: Call, gates: Mapping[str, Definition]) -> Definition:
     if isinstance(call, ast.QuantumPhase):
         return GLOBAL_PHASE
     if call.name.name not in gates:
-        raise unknown_name("gate", call.name.name, gates.keys() - {"delay_"})
+        raise unknown_name("gate", call.name.name, gates)
     return gates[call.name.name]
 
 
@@ -33,8 +47,10 @@ def define(
     if len(set(names)) < len(names):
         raise InputError(f"Gate {node.name.name!r} has two arguments of one name. Rename one.")
     calls = [step for step in node.body if not isinstance(step, IDLE)]
-    if not all(isinstance(step, Call) for step in calls):
+    if not all(isinstance(step, Call) and not is_opaque_delay(step, gates) for step in calls):
         raise InputError(f"Gate {node.name.name!r} may hold only calls of other gates.")
+    for call in calls:
+        check_plain(call)
     body = [(call, find(call, gates)) for call in calls]
     constants = {name: v for name, v in scope.names.items() if not isinstance(v, Register)}
 

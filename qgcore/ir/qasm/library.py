@@ -54,8 +54,7 @@ LIBRARY: dict[str, Definition] = {
     **dict.fromkeys(["U", "u", "u3"], _U),
     **dict.fromkeys(["u1", "phase"], _own("p")),
     **dict.fromkeys(["cu1", "cphase"], _own("cp")),
-    # Qiskit writes a delay in version 2 as an opaque gate, whose name parsing has changed.
-    **dict.fromkeys(["u0", "delay_"], Definition(1, 1, lambda *_: Unitary())),
+    "u0": Definition(1, 1, lambda *_: Unitary()),
     "id": Definition(0, 1, lambda *_: Unitary()),
     "u2": Definition(2, 1, lambda angles, qubits: _U.build([pi / 2, *angles], qubits)),
     "CX": _own("cx"),

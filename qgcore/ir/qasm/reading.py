@@ -21,14 +21,13 @@ from qgcore.ir.qasm.parsing import parse, quote
 from qgcore.ir.qasm.values import CONSTANTS, MAX_SIZE, Register, Scope
 from qgcore.ir.synthesis import Unitary, check_size
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _INCLUDES = ("stdgates.inc", "qelib1.inc")
 _DYNAMIC = (ast.BranchingStatement, ast.WhileLoop, ast.SwitchStatement)
 
 
-def read(text: str, inputs: Any, weights: Any) -> Circuit:
+def read(text: str, inputs: Any, weights: Any, dt: float | None) -> Circuit:
     """See `from_qasm`."""
-    reader = _Reader()
+    reader = _Reader(CircuitBuilder(dt))
     try:
         program, version = parse(text)
         scope = Scope(ChainMap(CONSTANTS), version).inner(reader.physical_qubits(program))
@@ -55,12 +54,14 @@ def read(text: str, inputs: Any, weights: Any) -> Circuit:
 
 @dataclass(frozen=True)
 class _Duration:
-    seconds: float | None
+    length: float | None
+    """None if only a device's schedule decides it."""
+    unit: str = "s"
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.builder = CircuitBuilder()
+    def __init__(self, builder: CircuitBuilder) -> None:
+        self.builder = builder
         self.gates = dict(LIBRARY)
         self.declared: Counter[str] = Counter()
         self.parameters: list[str] = []
@@ -81,10 +82,15 @@ class _Reader:
         for statement in statements:
             self.line = statement.span.start_line
             self._spend(1)
+            calls.check_plain(statement)
             self._run(statement, scope)
 
     def _run(self, statement: Any, scope: Scope) -> None:
         match statement:
+            case ast.DelayInstruction(duration=duration):
+                self._wait(statement, _duration(duration, scope), scope)
+            case ast.QuantumGate(arguments=[count]) if calls.is_opaque_delay(statement, self.gates):
+                self._wait(statement, _Duration(scope.angle(count), "dt"), scope)  # type: ignore[arg-type]
             case ast.QuantumGate() | ast.QuantumPhase():
                 self.builder.apply(self._expand(statement, scope), "gate")
             case ast.QuantumMeasurementStatement(measure=measure, target=target) if target:
@@ -118,10 +124,8 @@ class _Reader:
                     "Use a controlled gate."
                 )
             case _ if isinstance(statement, calls.IDLE):
-                named = [scope.register(each, "qubit") for each in getattr(statement, "qubits", ())]
-                qubits = [qubit for register in named for qubit in register.members]
-                if seconds := _seconds(getattr(statement, "duration", None), scope):
-                    self.builder.wait(qubits or range(self.declared["qubit"]), seconds)
+                for operand in getattr(statement, "qubits", ()):
+                    scope.register(operand, "qubit")
             case _:
                 kind = re.sub(r"\B(?=[A-Z])", " ", type(statement).__name__).lower()
                 raise InputError(
@@ -135,12 +139,30 @@ class _Reader:
         self._spend(gate.size * max(widths, default=1) - 1)
         return calls.expand(call, gate, scope)
 
+    def _wait(self, statement: Any, duration: _Duration, scope: Scope) -> None:
+        named = [
+            q for operand in statement.qubits for q in scope.register(operand, "qubit").members
+        ]
+        self.builder.wait(named or range(self.declared["qubit"]), duration.length, duration.unit)
+
+    def _only_gates(self, block: Sequence[Any]) -> bool:
+        return all(
+            self._only_gates(step.block)
+            if isinstance(step, ast.ForInLoop)
+            else isinstance(step, calls.Call) and not calls.is_opaque_delay(step, self.gates)
+            for step in block
+        )
+
+    def _least_work(self, statement: Any) -> int:
+        name = statement.name.name if isinstance(statement, ast.QuantumGate) else ""
+        return self.gates[name].size if name in self.gates else 1
+
     def _loop(self, loop: ast.ForInLoop, scope: Scope) -> None:
         values, counter = scope.sequence(loop.set_declaration), loop.identifier.name
         count = len(values[: MAX_GATES + 1])
-        check_size(self._passes * count)
+        check_size(self._passes * count * max(1, sum(map(self._least_work, loop.block))))
         outside, self._passes = self._passes, self._passes * count
-        if count and _only_gates(loop.block) and counter not in _identifiers(loop.block):
+        if count and self._only_gates(loop.block) and counter not in _identifiers(loop.block):
             # Every pass is the same, so the block is built once and stays one node.
             builder, self.builder = self.builder, CircuitBuilder()
             self.run(loop.block, scope.inner({}))
@@ -149,7 +171,7 @@ class _Reader:
         else:
             is_real = isinstance(loop.type, ast.FloatType | ast.AngleType)
             for value in values:
-                self._spend(1)
+                self._spend(0 if loop.block else 1)
                 self.run(loop.block, scope.inner({counter: 1.0 * value if is_real else value}))
         self._passes = outside
 
@@ -180,7 +202,7 @@ class _Reader:
                 self._measure(first, bits, scope)
             return bits
         if isinstance(kind, ast.DurationType | ast.StretchType):
-            return _Duration(_seconds(first, scope))
+            return _Duration(None) if first is None else _duration(first, scope)
         if first is not None and is_real:
             return _each(scope.angle, first)
         if first is not None and isinstance(base, ast.IntType | ast.UintType):
@@ -202,29 +224,23 @@ class _Reader:
         check_size(max(self._work, steps * self._passes))
 
 
-def _seconds(node: Any, scope: Scope) -> float | None:
-    """A duration, unless it depends on a device's clock or schedule, as dt and stretches do."""
+def _duration(node: Any, scope: Scope) -> _Duration:
     match node:
-        case ast.DurationLiteral(value=value, unit=unit) if unit.name in _PER_SECOND:
-            return value / _PER_SECOND[unit.name]
-        case ast.Identifier(name=name) if isinstance(found := scope.names.get(name), _Duration):
-            return found.seconds
+        case ast.DurationLiteral(value=value, unit=unit):
+            return _Duration(value, unit.name)
+        case ast.Identifier() if isinstance(found := scope.value(node), _Duration):
+            return found
+        case ast.DurationOf():
+            return _Duration(None)
         case ast.BinaryExpression() | ast.UnaryExpression():
             raise InputError("qgcore does no arithmetic on durations. Write the result, as 20us.")
-    return None
+    raise InputError("A duration needs a unit, as in 20us.")
 
 
 def _each(evaluate: Any, node: Any) -> Any:
     if isinstance(node, ast.ArrayLiteral):
         return [_each(evaluate, item) for item in node.values]
     return evaluate(node)
-
-
-def _only_gates(block: Sequence[Any]) -> bool:
-    return all(
-        _only_gates(step.block) if isinstance(step, ast.ForInLoop) else isinstance(step, calls.Call)
-        for step in block
-    )
 
 
 def _identifiers(node: Any) -> Iterator[str]:

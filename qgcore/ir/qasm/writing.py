@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from qgcore.errors import InputError
+from qgcore.errors import InputError, check_choice
 from qgcore.ir.angles import Angle, Parameter, apply_function, format_angle
 from qgcore.ir.circuit import Circuit, Operation, Prepare, Repeat
 from qgcore.ir.decomposition import decompose
@@ -29,6 +29,8 @@ def to_qasm(circuit: Circuit, states: Mapping[str, Iterable[complex]] | None = N
     that its bit strings read as qgcore's do. Other measurements have no OpenQASM form, and the
     program ends at the final state.
     """
+    for name in states or ():
+        check_choice("state", name, circuit.state_widths)
     variables = {
         name: f"{prefix}{column:0{len(str(len(names) - 1))}}_{re.sub(r'[^A-Za-z0-9]+', '_', name)}"
         for prefix, names in (("in", circuit.inputs), ("w", circuit.weights))
