@@ -1,9 +1,13 @@
 """Runs a workload on each backend in turn, so that none can spoil another's row."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
+from math import inf
+from numbers import Real
 from time import perf_counter
 from typing import Any
 
@@ -50,17 +54,22 @@ def compare_backends(
     >>> compare_backends(Circuit(1, [Gate("h", 0)]), ["native", "abacuss"]).verdict
     'native agrees with the exact answer. abacuss is unavailable.'
     """
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < inf:
+        raise InputError(f"The tolerance must be a number of at least 0, not {tolerance!r}.")
     workload = make_workload(workload, seed=seed, circuit=circuit)
     entries = open_backends(backends, seed=seed, **settings)
     opened = [entry for entry in entries if isinstance(entry, Backend)]
     check_worst_case(workload.worst_case, *opened)
-    rows = []
+    rows, seen = [], Counter[str]()
     with ExitStack() as one_run:
         for done, entry in enumerate(entries):
             report("Comparing", done, len(entries), entry.name)
             if isinstance(entry, Backend):
                 entry = _measure(workload, one_run.enter_context(entry), tolerance)
-            rows.append(entry)
+            # Rows are looked up by name, and two backends of one kind may have the same.
+            seen[entry.name] += 1
+            number = f" ({seen[entry.name]})" if seen[entry.name] > 1 else ""
+            rows.append(replace(entry, name=entry.name + number))
     report("Comparing", len(entries), len(entries))
     return Comparison(workload, tuple(rows))
 

@@ -1,14 +1,17 @@
 """What a comparison found, as objects, a table and JSON data."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from qgcore.backends import Usage
 from qgcore.compare.workload import Assessment, Workload
 from qgcore.storage import versions
-from qgcore.summaries import table
+from qgcore.summaries import Displayed, table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT, VERSION = "qgcore comparison", 1
 
@@ -109,12 +112,14 @@ class BackendResult:
         )
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Displayed):
     """What `compare_backends` returns. ``comparison["cirq"]`` is that backend's row."""
 
     workload: Workload
+    """What every backend was given to do."""
     rows: tuple[BackendResult, ...]
+    """One for each backend, in the order in which they ran."""
 
     def __getitem__(self, name: str) -> BackendResult:
         return {row.name: row for row in self.rows}[name]
@@ -127,6 +132,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
+        """Which backends agree with the exact answer, and which do not, in words."""
         sentences = []
         for status, (one, many) in _VERDICTS.items():
             if names := [row.name for row in self.rows if row.status == status]:
@@ -145,10 +151,30 @@ class Comparison:
             "versions": versions("numba"),
         }
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each backend, by name, with the columns that `summary` gives it."""
+        import pandas as pd
+
+        frame = pd.DataFrame([row.summary() for row in self.rows])
+        return frame.drop(columns="versions").set_index("name")
+
+    def _shown(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        cells = [dict(zip(HEADER, row.cells(), strict=False)) for row in self.rows]
+        return pd.DataFrame(cells, columns=list(HEADER))
+
+    def _notes(self) -> list[str]:
+        return [self.workload.title, self.verdict, *self._remarks()]
+
+    def _remarks(self) -> list[str]:
+        return [f"{row.name}: {row.remarks()}" for row in self.rows if row.remarks()]
+
     def __str__(self) -> str:
         grid = table(HEADER, [row.cells() for row in self.rows])
-        remarks = [f"{row.name}: {row.remarks()}" for row in self.rows if row.remarks()]
-        return "\n".join([self.workload.title, "", grid, "", *remarks, self.verdict])
+        return "\n".join([self.workload.title, "", grid, "", *self._remarks(), self.verdict])
+
+    __repr__ = __str__
 
 
 _VERDICTS = {

@@ -91,7 +91,9 @@ def inspect_circuit(
     for width in widths if own.weights else ():
         variances[width] = attempt(f"width {width}", at_width, width)
     if not source.has_width and own.weights:
-        missing["other widths"] = "The circuit has one width. Give a function of n_qubits."
+        missing["other widths"] = (
+            "This circuit has a fixed width. To see the trend, give a function of n_qubits."
+        )
     report("Inspecting", total, total)
     by_width = {width: variances[width] for width in sorted(variances) if variances[width]}
     settings = {"measure": measure, "samples": samples, "seconds": seconds, "seed": seed}

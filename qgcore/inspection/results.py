@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qgcore.inspection.estimates import BINS, Fidelities, SampledValue, Spreads
-from qgcore.ir import Circuit, Gate, draw
+from qgcore.ir import Circuit, Gate
+from qgcore.ir.drawing import describe_size, draw_corner
 from qgcore.spending.cost import two_qubit_depth
 from qgcore.storage import versions
-from qgcore.summaries import counted, plain, table
+from qgcore.summaries import Displayed, counted, plain, table
 
-HEADER = ("Measure", "Value", "Beside")
-MOST_DRAWN_OPERATIONS = 5_000
+if TYPE_CHECKING:
+    import pandas as pd
+
+HEADER = ("Measure", "Value", "For comparison")
 PLATEAU_DECAY = 1.2
 """A variance that shrinks by this factor with each qubit is called exponential."""
 BLIND_SHARE = 0.99
@@ -21,7 +24,7 @@ BLIND_SHARE = 0.99
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inspection:
+class Inspection(Displayed):
     """What `inspect_circuit` returns. A figure is None if ``missing`` says why."""
 
     name: str
@@ -87,9 +90,8 @@ class Inspection:
     @property
     def title(self) -> str:
         size = self.size
-        parts = (counted(size[f"{noun}s"], noun) for noun in ("qubit", "input", "weight", "gate"))
-        depths = f"depth {size['depth']:,} ({size['two_qubit_depth']:,} in entangling gates)"
-        return f"{self.name}: {', '.join(parts)}, {depths}"
+        depths = f"depth {size['depth']:,}, two-qubit depth {size['two_qubit_depth']:,}"
+        return f"{self.name}: {describe_size(self.circuit)}, {depths}"
 
     @property
     def findings(self) -> list[tuple[str, bool]]:
@@ -142,20 +144,39 @@ class Inspection:
             rows.append(("Gradient variance", _with_error(own), beside))
         if self.fidelities:
             value = _with_error(self.fidelities.divergence)
-            rows.append(("Expressibility (KL)", value, "0 for Haar states; lower is better"))
+            rows.append(
+                ("Expressibility (KL)", value, "0 for uniformly random states; lower is better")
+            )
         if self.entanglement:
-            haar = f"{1 - 3 / (2**n_qubits + 1):.3g} for Haar states"
+            haar = f"{1 - 3 / (2**n_qubits + 1):.3g} for uniformly random states"
             rows.append(("Entangling capability", _with_error(self.entanglement), haar))
         return rows
 
-    def drawing(self, most_qubits: int, most_columns: int) -> str:
-        """The circuit without its measurement, cut short at the bottom and on the right."""
-        operations = self.circuit.operations[:MOST_DRAWN_OPERATIONS]
-        lines = draw(self.circuit.replace(operations=operations, measurement=None)).splitlines()
-        is_cut = len(lines[0]) > most_columns or len(operations) < len(self.circuit.operations)
-        shown = [line[:most_columns] + "…" * is_cut for line in lines[:most_qubits]]
-        hidden = len(lines) - len(shown)
-        return "\n".join(shown + [f"… and {counted(hidden, 'more qubit')}"] * bool(hidden))
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each figure that was computed, with any standard error.
+
+        The gradient's variance has a row for each number of qubits.
+        """
+        import pandas as pd
+
+        own = self.circuit.n_qubits
+        sampled = [
+            *(("gradient_variance", width, each) for width, each in self.by_width.items()),
+            ("expressibility", own, self.fidelities and self.fidelities.divergence),
+            ("entangling_capability", own, self.entanglement),
+        ]
+        plain_figures = ("spread", "shot_noise") if self.spreads else ()
+        rows = [(name, own, getattr(self, name), np.nan) for name in plain_figures]
+        rows += [(name, width, each.value, each.error) for name, width, each in sampled if each]
+        return pd.DataFrame(rows, columns=["measure", "qubits", "value", "error"])
+
+    def _shown(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=list(HEADER))
+
+    def _notes(self) -> list[str]:
+        return [self.title, *(text for text, _ in self.findings), *self.notes]
 
     def summary(self) -> dict[str, Any]:
         """What ``qg inspect --json`` prints."""
@@ -181,7 +202,7 @@ class Inspection:
         words = "\n".join([*(text for text, _ in self.findings), *self.notes])
         parts = [
             self.title,
-            self.drawing(12, 99),
+            draw_corner(self.circuit, 12, 99),
             self.rows() and table(HEADER, self.rows()),
             words,
         ]

@@ -1,5 +1,6 @@
 """Circuits: immutable, hashable data."""
 
+import html
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, cast
 
 from qgcore.errors import InputError, check_count
 from qgcore.ir.angles import Angle, Expression, Parameter, parameter_names
-from qgcore.ir.drawing import draw
+from qgcore.ir.drawing import draw, overview
 from qgcore.ir.gates import DELAY, Gate
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
 from qgcore.ir.operations import MAX_GATES, Operation, Prepare, Repeat, unroll
@@ -114,6 +115,14 @@ class Circuit:
 
     def __str__(self) -> str:
         return draw(self)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(overview(self, most_columns=99))
+
+    def _repr_html_(self) -> str:
+        # A drawing must scroll: folded, its wires would no longer line up.
+        style = "white-space: pre; overflow-x: auto; line-height: 1.2"
+        return f'<pre style="{style}">{html.escape(overview(self, most_columns=1_000))}</pre>'
 
     def __hash__(self) -> int:
         return self._hash

@@ -7,11 +7,14 @@ from qgcore.ir.angles import format_angle
 from qgcore.ir.gates import DELAY
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities
 from qgcore.ir.operations import Operation, Prepare, Repeat
+from qgcore.summaries import counted
 
 if TYPE_CHECKING:
     from qgcore.ir.circuit import Circuit
 
 Labels = dict[int, str]
+
+MOST_DRAWN_OPERATIONS = 5_000
 
 
 def draw(circuit: "Circuit") -> str:
@@ -41,6 +44,30 @@ def draw(circuit: "Circuit") -> str:
         for qubit in range(circuit.n_qubits)
     ]
     return "\n".join(lines + ([_describe(circuit.measurement)] if circuit.measurement else []))
+
+
+def draw_corner(circuit: "Circuit", most_qubits: int, most_columns: int) -> str:
+    """`draw` without the measurement, cut short at the bottom and on the right."""
+    operations = circuit.operations[:MOST_DRAWN_OPERATIONS]
+    lines = draw(circuit.replace(operations=operations, measurement=None)).splitlines()
+    is_cut = len(lines[0]) > most_columns or len(operations) < len(circuit.operations)
+    shown = [line[:most_columns] + "…" * is_cut for line in lines[:most_qubits]]
+    hidden = len(lines) - len(shown)
+    return "\n".join(shown + [f"… and {counted(hidden, 'more qubit')}"] * bool(hidden))
+
+
+def describe_size(circuit: "Circuit") -> str:
+    sizes = circuit.n_qubits, len(circuit.inputs), len(circuit.weights), circuit.n_gates
+    return ", ".join(map(counted, sizes, ("qubit", "input", "weight", "gate")))
+
+
+def overview(circuit: "Circuit", most_columns: int) -> str:
+    """What a notebook shows: the circuit's size, its first gates and its measurement."""
+    lines = [describe_size(circuit), draw_corner(circuit, 32, most_columns)]
+    if circuit.measurement:
+        text = _describe(circuit.measurement)
+        lines.append(text[:most_columns] + "…" * (len(text) > most_columns))
+    return "\n".join(lines)
 
 
 def _labels(operations: Iterable[Operation]) -> Iterator[Labels]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Complex, Real
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from qgcore.errors import InputError, check_count
 from qgcore.ir.angles import Angle
 from qgcore.ir.gates import Gate, as_qubits
 from qgcore.ir.operations import Repeat
+from qgcore.summaries import Displayed, counted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_DENSE_QUBITS = 13
 
@@ -67,7 +71,7 @@ class PauliTerm(NamedTuple):
 
 
 @dataclass(frozen=True, init=False)
-class PauliSum:
+class PauliSum(Displayed):
     """Σ coefficient · string, from terms of the form ``(letters, qubits, coefficient)``.
 
     Coefficients are real. Equal strings are merged, and the terms otherwise keep their order.
@@ -122,6 +126,17 @@ class PauliSum:
     def evolution(self, time: Angle, steps: int = 1, order: int = 2) -> Repeat:
         """exp(−i·time·H) in Trotter steps of the first or second order, up to a global phase."""
         return trotter_steps({t.string: t.coefficient * time for t in self}, steps, order)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each term: its ``pauli`` letters, their ``qubits`` and its ``value``."""
+        import pandas as pd
+
+        return pd.DataFrame(self.terms, columns=["pauli", "qubits", "value"])
+
+    def _notes(self) -> list[str]:
+        return [
+            f"A sum of {counted(len(self), 'Pauli term')} on {counted(self.n_qubits, 'qubit')}."
+        ]
 
     def __iter__(self) -> Iterator[PauliTerm]:
         return iter(self.terms)

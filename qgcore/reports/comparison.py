@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from qgcore.compare.results import HEADER, BackendResult, Comparison, Status
 from qgcore.reports.bundles import save_bundle
 from qgcore.reports.html import Badge, Page, Tone
-from qgcore.reports.style import COLORS, MUTED, literal
+from qgcore.reports.style import COLORS, MUTED, literal, styled_figure
 from qgcore.storage import PathLike
 
 PANELS_ACROSS = 3
@@ -44,7 +44,7 @@ def comparison_page(comparison: Comparison) -> Page:
             f"Up to {MOST_POINTS} values, each panel on its own scale. Shot "
             "noise leaves 95% within the band; a slope means that noise has weakened the signal."
         )
-        with page.figure(caption, height=2.4 * ceil(len(ran) / PANELS_ACROSS)) as figure:
+        with page.figure(caption, height=_height(ran)) as figure:
             _plot_residuals(figure, ran)
     page.heading("Workload")
     page.facts({name.replace("_", " "): value for name, value in workload.settings.items()})
@@ -58,6 +58,19 @@ def comparison_page(comparison: Comparison) -> Page:
         }
     )
     return page
+
+
+def plot_comparison(comparison: Comparison) -> Figure | None:
+    """Each backend's errors against the exact values."""
+    if not (ran := [row for row in comparison.rows if row.score]):
+        return None
+    with styled_figure(height=_height(ran)) as figure:
+        _plot_residuals(figure, ran)
+    return figure
+
+
+def _height(rows: Sequence[BackendResult]) -> float:
+    return 2.4 * ceil(len(rows) / PANELS_ACROSS)
 
 
 def _cells(row: BackendResult) -> list[object]:

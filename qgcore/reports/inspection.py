@@ -2,13 +2,15 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from qgcore.inspection.estimates import BINS, Fidelities, SampledValue, Spreads
 from qgcore.inspection.results import HEADER, Inspection
+from qgcore.ir.drawing import draw_corner
 from qgcore.reports.bundles import save_bundle
 from qgcore.reports.html import Page
-from qgcore.reports.style import COLORS, MUTED
+from qgcore.reports.style import COLORS, MUTED, styled_figure
 from qgcore.storage import PathLike
 
 MOST_POINTS = 1_024
@@ -30,7 +32,7 @@ def inspection_page(inspection: Inspection) -> Page:
     for note in inspection.notes:
         page.paragraph(note)
     page.heading("Circuit")
-    page.drawing(inspection.drawing(32, 1_000), "Qubit 0 is at the top.")
+    page.drawing(draw_corner(inspection.circuit, 32, 1_000), "Qubit 0 is at the top.")
     if inspection.spreads:
         page.heading("Signal beside shot noise")
         caption = (
@@ -39,7 +41,7 @@ def inspection_page(inspection: Inspection) -> Page:
         )
         with page.figure(caption, height=2.8, name="spread") as figure:
             _plot_spreads(figure.subplots(), inspection.spreads, inspection.shots)
-    if sum(bool(each.value) for each in inspection.by_width.values()) > 1:
+    if _has_trend(inspection):
         page.heading("Gradient variance against width")
         caption = (
             "The variance of an output's derivative, averaged over the weights that it depends "
@@ -58,6 +60,26 @@ def inspection_page(inspection: Inspection) -> Page:
     page.heading("Settings")
     page.facts(inspection.settings | inspection.summary()["versions"])
     return page
+
+
+def plot_inspection(inspection: Inspection) -> Figure | None:
+    """The page's figures side by side."""
+    count = bool(inspection.spreads) + _has_trend(inspection) + bool(inspection.fidelities)
+    if not count:
+        return None
+    with styled_figure(width=3.8 * count, height=2.8) as figure:
+        panels = iter(figure.subplots(1, count, squeeze=False)[0])
+        if inspection.spreads:
+            _plot_spreads(next(panels), inspection.spreads, inspection.shots)
+        if _has_trend(inspection):
+            _plot_variances(next(panels), inspection.by_width)
+        if inspection.fidelities:
+            _plot_fidelities(next(panels), inspection.fidelities)
+    return figure
+
+
+def _has_trend(inspection: Inspection) -> bool:
+    return sum(bool(each.value) for each in inspection.by_width.values()) > 1
 
 
 def _plot_spreads(axes: Axes, spreads: Spreads, shots: int) -> None:
@@ -79,7 +101,7 @@ def _plot_variances(axes: Axes, by_width: dict[int, SampledValue]) -> None:
     widths, values, errors = np.transpose(points)
     axes.errorbar(widths, values, errors, marker="o", capsize=3)
     is_wide = widths[-1] > WIDEST_LINEAR_AXIS
-    axes.set(xscale="log" if is_wide else "linear", xlabel="Qubits", ylabel="Variance")
+    axes.set(xscale="log" if is_wide else "linear", xlabel="Qubits", ylabel="Gradient variance")
     # A tick just below the circuit's own width would overlap that one's label.
     ticks = [w for w in widths if not is_wide or w == widths[-1] or w < 0.8 * widths[-1]]
     axes.set_xticks(ticks, [f"{width:,.0f}" for width in ticks])

@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from qgcore.summaries import table
+from qgcore.summaries import Displayed, table
 from qgcore.testing import cases
 from qgcore.testing.cases import Cases
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FEW_FAILURES = 3
 
 
 class Check(NamedTuple):
@@ -70,29 +75,35 @@ class CheckResult:
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class Conformance:
+@dataclass(frozen=True, repr=False)
+class Conformance(Displayed):
     """What `check_backend` found."""
 
     backend: str
+    """The name of the backend that was checked."""
     results: tuple[CheckResult, ...]
+    """One for each of `CHECKS`."""
     counterpart: "Conformance | None" = None
     """For a bare SDK name, the same checks on that SDK's own simulator."""
 
     @property
     def routes(self) -> list["Conformance"]:
+        """This report, and then that of any counterpart."""
         return [self, self.counterpart] if self.counterpart else [self]
 
     @property
     def failures(self) -> list[CheckResult]:
+        """The backend's own failed checks, without those of its counterpart."""
         return [result for result in self.results if result.status == "failed"]
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed, on the backend or on its counterpart."""
         return not any(route.failures for route in self.routes)
 
     @property
     def verdict(self) -> str:
+        """How many checks passed, in words."""
         ran = sum(result.status != "skipped" for result in self.results)
         rest = f" {len(self.results) - ran} more did not apply." if ran < len(self.results) else ""
         rest += f" {self.counterpart.verdict}" if self.counterpart else ""
@@ -104,10 +115,37 @@ class Conformance:
         more = {"counterpart": self.counterpart.summary()} if self.counterpart else {}
         return {"backend": self.backend, "passed": self.passed, "checks": checks, **more}
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each check on each route: ``backend``, ``name``, ``status`` and ``detail``."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"backend": route.backend, **asdict(result)}
+            for route in self.routes
+            for result in route.results
+        )
+
+    def _shown(self) -> "pd.DataFrame":
+        groups = self.to_frame().groupby(["backend", "status"], as_index=False)
+        return groups.agg(checks=("name", ", ".join))
+
+    def _notes(self) -> list[str]:
+        return [self.verdict, *self._faults()]
+
+    def _faults(self) -> list[str]:
+        faults = [f"{f.name} on {r.backend}: {f.detail}" for r in self.routes for f in r.failures]
+        if len(faults) > FEW_FAILURES:
+            faults.append(
+                "One fault can fail many checks, whose advice then misleads. Start with the "
+                "simplest circuit that fails."
+            )
+        return faults
+
     def __str__(self) -> str:
         columns = [[result.status for result in route.results] for route in self.routes]
         grid = table(
             ["Check", *(r.backend for r in self.routes)], zip(CHECKS, *columns, strict=True)
         )
-        faults = [f"{f.name} on {r.backend}: {f.detail}" for r in self.routes for f in r.failures]
-        return "\n".join([grid, "", *faults, self.verdict])
+        return "\n".join([grid, "", *self._faults(), self.verdict])
+
+    __repr__ = __str__

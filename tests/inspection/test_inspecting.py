@@ -132,3 +132,13 @@ def test_the_command_writes_what_python_returns(qg, tmp_path):
 def test_mistakes_are_named(circuit, settings, message):
     with pytest.raises(InputError, match=message):
         inspect_circuit(circuit, **settings)
+
+
+def test_it_shows_as_a_table_and_a_figure():
+    found = qgcore.inspect_circuit("brickwork", qubits=2, layers=1, samples=50)
+    frame = found.to_frame().set_index(["measure", "qubits"])["value"]
+    for name in ("spread", "gradient_variance", "expressibility", "entangling_capability"):
+        assert frame[name, 2] == found.summary()[name]
+    assert frame["gradient_variance"].index.tolist() == list(found.by_width)
+    assert len(found.plot().axes) == 3
+    assert all(part in found._repr_html_() for part in (found.title, "Spread of", "<img"))
