@@ -14,8 +14,8 @@ from timing import duration, print_table
 
 TWIN = "fake_kingston"
 TARGETS = {"PROTEINS": 0.74, "ENZYMES": 0.67}
-SEED = 60_221
-"""For the folds and the shots. The method was developed on another."""
+SEED = 91_573
+"""For the folds and the shots. The method was developed on others."""
 
 
 def cpu_seconds_of_children() -> float:
