@@ -1,6 +1,7 @@
 """The `native` backend: cuts a request into chunks of rows, and shares them among threads."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from threading import get_ident
 from typing import Any
 
@@ -15,9 +16,10 @@ from qgcore_native.layout import choose_layout
 from qgcore_native.program import Program, compile_circuit
 from qgcore_native.simulation import SHARED_STATE_BYTES, Simulation
 
-# A chunk stays in one core's cache, and is small enough to leave work for the other cores.
-CHUNK_BYTES = 2**19
-CHUNK_PACK_STEPS = 2**18
+# A chunk is large enough to hide Python's share, and small enough to leave work for other cores.
+CHUNK_BYTES = 2**21
+CHUNK_PACK_VISITS = 2**18
+READOUT_PASSES = 8
 
 # Final states up to this size are kept for the backward pass; larger ones are computed again.
 KEPT_BYTES = 2**26
@@ -132,8 +134,10 @@ def _seconds_per_row(circuit: Circuit) -> float:
 
 def _cut(program: Program, rows: int) -> list[slice]:
     layout = program.layout
-    by_work = CHUNK_PACK_STEPS // ((program.n_steps + 1) << layout.pack_bits)
-    size = layout.rows_per_block * max(1, min(CHUNK_BYTES // layout.block_bytes, by_work))
+    visits = program.pack_visits + (READOUT_PASSES << layout.pack_bits)
+    most = max(1, min(CHUNK_BYTES // layout.block_bytes, CHUNK_PACK_VISITS // visits))
+    blocks = max(1, layout.blocks(rows))
+    size = layout.rows_per_block * ceil(blocks / ceil(blocks / most))
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 

@@ -15,11 +15,11 @@ SMALL_BYTES = 2**13
 _spare: dict[int, list[tuple[bytearray, int]]] = defaultdict(list)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Zeros that start on a cache line. Their memory is reused once no view of them is left."""
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array that starts on a cache line. Its memory is reused once no view of it is left."""
     size = 1 << (prod(shape) * dtype.itemsize - 1).bit_length()
     if size <= SMALL_BYTES:
-        return np.zeros(shape, dtype)
+        return np.empty(shape, dtype)
     try:
         memory, start = _spare[size].pop()
     except IndexError:
@@ -27,7 +27,6 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         start = -np.frombuffer(memory, np.uint8).ctypes.data % ALIGNMENT
     # Over a bytearray, unlike over an array, NumPy makes this very object the base of its views.
     array = np.ndarray(shape, dtype, memory, start)
-    array.view(np.uint8).fill(0)
     weakref.finalize(array, _keep, size, memory, start)
     return array
 

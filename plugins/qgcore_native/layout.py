@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from qgcore_native.buffers import aligned_zeros
+from qgcore_native.buffers import aligned_empty
 from qgcore_native.simd import VECTOR_BYTES
 
 PACK_BYTES = 2 * VECTOR_BYTES
@@ -25,21 +25,26 @@ class Layout:
         self.tile_bits = min(self.pack_bits, TILE_BITS)
         self.is_tiled = self.pack_bits > TILE_BITS
         self.block_bytes = PACK_BYTES << self.pack_bits
-        self._no_tables, self._no_buffers = self.packs(0, 0, 0), self.packs(2, 0)
+        self._no_tables, self._no_buffers = self.empty(0, 0, 0), self.empty(2, 0)
 
     def blocks(self, rows: int) -> int:
         return -(-rows // self.rows_per_block)
 
-    def packs(self, *shape: int) -> np.ndarray:
-        """Zeros of shape (*shape, 2, lanes), aligned so that no vector straddles cache lines."""
-        return aligned_zeros((*shape, 2, self.lanes), self.dtype)
+    def empty(self, *shape: int) -> np.ndarray:
+        """Packs, (*shape, 2, lanes), aligned so that no vector straddles cache lines."""
+        return aligned_empty((*shape, 2, self.lanes), self.dtype)
+
+    def zeros(self, *shape: int) -> np.ndarray:
+        packs = self.empty(*shape)
+        packs.view(np.uint8).fill(0)
+        return packs
 
     def tables(self, count: int, blocks: int) -> np.ndarray:
-        return self.packs(count, blocks, 2**self.pack_bits) if count else self._no_tables
+        return self.zeros(count, blocks, 2**self.pack_bits) if count else self._no_tables
 
     def tile_buffers(self, count: int, packs: int) -> np.ndarray:
-        """Empty ones for a state that is a single tile, which is worked on in place."""
-        return self.packs(count, packs) if self.is_tiled else self._no_buffers
+        """They have no length if the state is a single tile, which is worked on in place."""
+        return self.empty(count, packs) if self.is_tiled else self._no_buffers
 
 
 # Layouts key the cache of programs, by identity.

@@ -18,7 +18,9 @@ Fields = tuple[int, int, int, int]
 
 # Kernels allocate nothing, so they do without reference counts (`_nrt`), which are atomic.
 kernel = compiled(_nrt=False, error_model="numpy")
-inlined = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_INNER = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = njit(forceinline=True, **_INNER)
+called = njit(**_INNER)
 
 
 @inlined
@@ -44,6 +46,12 @@ def times(a: Pack, b: Pack) -> Pack:
 
 
 @inlined
+def plus_times(total: Pack, a: Pack, b: Pack) -> Pack:
+    """total + a·b, in the order that makes four fused multiply-adds."""
+    return total[0] + a[0] * b[0] - a[1] * b[1], total[1] + a[0] * b[1] + a[1] * b[0]
+
+
+@inlined
 def conjugate(a: Pack) -> Pack:
     return a[0], signed(a[1], 1)
 
@@ -52,6 +60,19 @@ def conjugate(a: Pack) -> Pack:
 def dot(a: Pack, b: Pack) -> Vector:
     """Re(conj(a)·b)."""
     return a[0] * b[0] + a[1] * b[1]
+
+
+@inlined
+def swapped(pack: Pack, lane_flips: int) -> Pack:
+    if lane_flips:
+        return swapped_lanes(pack[0], lane_flips), swapped_lanes(pack[1], lane_flips)
+    return pack
+
+
+@inlined
+def next_subset(subset: int, bits: int) -> int:
+    """Counts through the numbers that have only these bits."""
+    return (subset - bits) & bits
 
 
 # A Pauli string takes ψ to (−i)^turns · (−1)^popcount(k & signs) · ψ[k ^ flips]. The
@@ -90,8 +111,7 @@ def by_kind(loop: Callable[..., Any]) -> Callable[..., Any]:
 @inlined
 def moved(pack: Pack, lane_flips: int, turns: int) -> Pack:
     """The part of a Pauli string that moves numbers about."""
-    if lane_flips:
-        pack = swapped_lanes(pack[0], lane_flips), swapped_lanes(pack[1], lane_flips)
+    pack = swapped(pack, lane_flips)
     return (pack[1], signed(pack[0], 1)) if turns & 1 else pack
 
 

@@ -1,20 +1,30 @@
 """Compiles a circuit into the arrays that the kernels read."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from qgcore.ir import Angle, Circuit, Expectation, Parameter, Probabilities
+from qgcore_native.growth import order_for_growth
 from qgcore_native.lanes import affine_terms
 from qgcore_native.layout import Layout
-from qgcore_native.readout import STRIPE_BITS, Outcomes
-from qgcore_native.rotations import Frame, Rotation, grow_table, reduce_circuit
+from qgcore_native.readout import OBSERVABLE, STRIPE_BITS, Outcomes
+from qgcore_native.rotations import (
+    Frame,
+    Operation,
+    Pauli,
+    Rotation,
+    grow_table,
+    keeps_callers_order,
+    reduce_circuit,
+)
 from qgcore_native.schedule import schedule
-from qgcore_native.steps import PAULI, encode, split
+from qgcore_native.steps import encode, pack_visits, split
 from qgcore_native.sweeps import Tiles
 
 
@@ -22,6 +32,7 @@ class Segment(NamedTuple):
     """A `Group` as steps. The bases stay folded, since a long circuit has many segments."""
 
     steps: np.ndarray
+    bundles: np.ndarray
     tile_basis: tuple[int, ...]
     start_basis: tuple[int, ...]
 
@@ -43,12 +54,18 @@ class Program:
     observables: np.ndarray
     answer_columns: np.ndarray
     """The terms that take each observable to its own column."""
-    n_steps: int
+
+    @cached_property
+    def pack_visits(self) -> int:
+        """The work of evolving one block."""
+        return sum(pack_visits(s.steps, s.bundles) << len(s.start_basis) for s in self.segments)
 
 
 @lru_cache(maxsize=256)
 def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
-    operations, tables, frame = reduce_circuit(circuit)
+    reduced = reduce_circuit(circuit)
+    is_free = not circuit.preparations and not keeps_callers_order(circuit)
+    operations, tables, frame = order_for_growth(reduced) if is_free else reduced
     growth = [grow_table(table, circuit.n_qubits) for table in tables]
     rotations = [r for r in chain(operations, *growth) if isinstance(r, Rotation)]
     distinct = dict.fromkeys(rotation.angle for rotation in rotations)
@@ -58,9 +75,9 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
     angles = shared + varying
     slots = {angle: slot for slot, angle in enumerate(angles)}
 
-    def segments(run: Sequence[Rotation | int], starts_at_zero: bool = False) -> list[Segment]:
+    def segments(run: Sequence[Operation], starts_at_zero: bool = False) -> list[Segment]:
         return [
-            Segment(encode(g, layout, angles, slots), tuple(g.tile.basis), tuple(g.start_basis))
+            Segment(*encode(g, layout, angles, slots), tuple(g.tile.basis), tuple(g.start_basis))
             for g in schedule(run, layout, starts_at_zero=starts_at_zero)
         ]
 
@@ -76,9 +93,7 @@ def compile_circuit(circuit: Circuit, layout: Layout) -> Program:
         _half_angles(varying, circuit.inputs),
         _outcomes(Frame(circuit).outcome_basis(qubits), layout),
         _outcomes(frame.outcome_basis(read), layout),
-        np.array([split(frame.pauli(letters, qubits), layout) for letters in paulis], PAULI),
-        affine_terms((column, 1, 0) for column in range(len(paulis))),
-        len(operations),
+        *_observables([frame.pauli(letters, qubits) for letters in paulis], layout),
     )
 
 
@@ -105,6 +120,22 @@ def _half_angles(angles: Sequence[Angle], names: Sequence[str]) -> np.ndarray:
         (columns[a.name], a.scale / 2, a.offset / 2) if isinstance(a, Parameter) else (0, 0, a / 2)
         for a in angles
     )
+
+
+def _observables(paulis: Sequence[Pauli], layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The records, family by family, and the terms that take each to its column."""
+    families = defaultdict(list)
+    for column, pauli in enumerate(paulis):
+        families[pauli.flips, pauli.turns % 2].append(column)
+    stripe = 2 ** min(STRIPE_BITS, layout.pack_bits)
+    records = [
+        (*split(paulis[column], layout), column == family[0], width)
+        for family in families.values()
+        for width in [max(1, stripe >> len(family).bit_length() - 1)]
+        for column in family
+    ]
+    columns = chain.from_iterable(families.values())
+    return np.array(records, OBSERVABLE), affine_terms((column, 1, 0) for column in columns)
 
 
 def _outcomes(basis: Sequence[int], layout: Layout) -> Outcomes:

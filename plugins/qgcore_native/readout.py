@@ -5,11 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qgcore_native.packs import dot, fields, fixed_signs, inlined, kernel, mix, moved, read, write
-from qgcore_native.simd import filled, load, signed, store
+from qgcore_native.simd import SCRATCH_VECTORS, filled, load, scratch, signed, store
 
 # Packs that stay in the first-level cache while every observable visits them.
-STRIPE_BITS = 7
-STRIPE = 2**STRIPE_BITS
+STRIPE = SCRATCH_VECTORS
+STRIPE_BITS = STRIPE.bit_length() - 1
+
+# Strings with the same flips are a family, and differ only in their signs. The first one `leads`:
+# it multiplies a stripe's amplitudes for all, and folds the products by a Walsh transform until
+# each member has only `width` of them to add. So m strings cost about log m passes.
+OBSERVABLE = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("flips", "signs", "lane_flips", "lane_signs", "turns", "leads", "width")
+    ]
+)
 
 
 class Outcomes(NamedTuple):
@@ -26,21 +36,26 @@ def add_expectations(
     paulis: np.ndarray, states: np.ndarray, first: int, last: int, sums: np.ndarray
 ) -> None:
     """Add ⟨ψ|Pψ⟩ over the packs from ``first`` to ``last`` to ``sums``, (paulis, blocks, lanes)."""
+    products, size = scratch(states), min(STRIPE, last - first)
     for block in range(len(states)):
         state = states[block]
-        for start in range(first, last, STRIPE):
+        for start in range(first, last, size):
             for column, pauli in enumerate(paulis):
                 flips, signs, lane_flips, turns = fields(pauli)
-                total = filled(state, 0)
-                for k in range(start, min(last, start + STRIPE)):
-                    other = moved(read(state, k ^ flips), lane_flips, turns)
-                    total = total + signed(dot(read(state, k), other), k & signs)
+                if pauli.leads:
+                    for k in range(start, start + size):
+                        other = moved(read(state, k ^ flips), lane_flips, turns)
+                        store(products, k - start, dot(read(state, k), other))
+                    _walsh_transform(products, size, pauli.width)
+                total, row = filled(state, 0), signs & (size - pauli.width)
+                for k in range(pauli.width):
+                    total = total + signed(load(products, row + k), (start + k) & signs)
                 slot = column * len(states) + block
                 store(sums, slot, load(sums, slot) + fixed_signs(total, pauli))
 
 
 @kernel
-def add_pauli_products(
+def set_pauli_products(
     paulis: np.ndarray,
     states: np.ndarray,
     first: int,
@@ -48,17 +63,44 @@ def add_pauli_products(
     factors: np.ndarray,
     adjoints: np.ndarray,
 ) -> None:
-    """Add the sum of 2·factor·Pψ to ``adjoints``."""
-    one, two = filled(states, 1), filled(states, 2)
+    """Write the sum of 2·factor·Pψ into ``adjoints``."""
+    zero, one, two = filled(states, 0), filled(states, 1), filled(states, 2)
+    weights, size = scratch(states), min(STRIPE, last - first)
+    for k in range(size):
+        store(weights, k, zero)
     for block in range(len(states)):
         state, adjoint = states[block], adjoints[block]
-        for start in range(first, last, STRIPE):
-            for column, pauli in enumerate(paulis):
+        for start in range(first, last, size):
+            is_blank = True
+            for column in range(len(paulis) - 1, -1, -1):
+                pauli = paulis[column]
                 flips, signs, lane_flips, turns = fields(pauli)
                 factor = two * fixed_signs(load(factors, column * len(states) + block), pauli)
-                for k in range(start, min(last, start + STRIPE)):
-                    other = moved(read(state, k ^ flips), lane_flips, turns)
-                    write(adjoint, k, mix(one, read(adjoint, k), signed(factor, k & signs), other))
+                row = signs & (size - pauli.width)
+                for k in range(pauli.width):
+                    share = signed(factor, (start + k) & signs)
+                    store(weights, row + k, load(weights, row + k) + share)
+                if pauli.leads:
+                    _walsh_transform(weights, size, pauli.width)
+                    for k in range(start, start + size):
+                        other = moved(read(state, k ^ flips), lane_flips, turns)
+                        so_far = (zero, zero) if is_blank else read(adjoint, k)
+                        write(adjoint, k, mix(one, so_far, load(weights, k - start), other))
+                        store(weights, k - start, zero)
+                    is_blank = False
+
+
+@inlined
+def _walsh_transform(vectors: np.ndarray, size: int, width: int) -> None:
+    """Sums and differences across rows of ``width`` vectors, in place. It is its own transpose."""
+    while width < size:
+        k = 0
+        while k < size:
+            a, b = load(vectors, k), load(vectors, k + width)
+            store(vectors, k, a + b)
+            store(vectors, k + width, a - b)
+            k = (k + width + 1) & ~width
+        width *= 2
 
 
 @kernel

@@ -5,18 +5,19 @@ a `Frame` tracks the relabelling and later gates act through it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from itertools import groupby
 from math import pi, remainder
 from typing import NamedTuple
 
-from qgcore.ir import GATES, Angle, Circuit, Expectation, State
+from qgcore.ir import GATES, Angle, Circuit, Expectation, Probabilities, State
 
 # A table costs as much memory as the state, and pays only in place of several passes.
 MAX_TABLES = 2
 MIN_TABLE_PASSES = 3
 
-MAX_REVERSED_QUBITS = 12
+MAX_SHUFFLED_QUBITS = 12
 
 
 class Pauli(NamedTuple):
@@ -27,23 +28,21 @@ class Pauli(NamedTuple):
     turns: int
 
 
-_IDENTITY = Pauli(0, 0, 0)
-
-
 class Rotation(NamedTuple):
     pauli: Pauli
     angle: Angle
+
+
+Operation = Rotation | int
+"""An integer stands for the table of that index."""
 
 
 class Frame:
     """How X and Z on each qubit act on stored indices. It starts as the circuit does."""
 
     def __init__(self, circuit: Circuit) -> None:
-        # With qubit 0 as the lowest bit, the first gates on |0…0⟩ reach only the first packs.
-        # But that reverses the order of amplitudes, which makes a large state slow to copy.
-        is_copied = circuit.preparations or not isinstance(circuit.measurement, Expectation)
         self.flips = [1 << qubit for qubit in range(circuit.n_qubits)]
-        if is_copied and circuit.n_qubits > MAX_REVERSED_QUBITS:
+        if keeps_callers_order(circuit):
             self.flips.reverse()
         self.signs = list(self.flips)
 
@@ -54,6 +53,12 @@ class Frame:
     def swap(self, a: int, b: int) -> None:
         for masks in (self.flips, self.signs):
             masks[a], masks[b] = masks[b], masks[a]
+
+    def renamed(self, rename: Callable[[int], int]) -> "Frame":
+        """The same frame, for a state whose stored bits have been permuted."""
+        frame = copy(self)
+        frame.flips, frame.signs = list(map(rename, self.flips)), list(map(rename, self.signs))
+        return frame
 
     def pauli(self, letters: str, qubits: Iterable[int]) -> Pauli:
         flips = signs = 0
@@ -71,8 +76,7 @@ class Frame:
 
 
 class Reduced(NamedTuple):
-    operations: list[Rotation | int]
-    """An integer stands for that table."""
+    operations: list[Operation]
     tables: list[tuple[Rotation, ...]]
     """Runs of diagonal rotations that recur, so that their product is worth computing once."""
     frame: Frame
@@ -89,14 +93,19 @@ def reduce_circuit(circuit: Circuit) -> Reduced:
         if uses > 1 and (passes := len({r.pauli for r in run if any(r.pauli)})) >= MIN_TABLE_PASSES
     }
     tables = sorted(savings, key=savings.__getitem__, reverse=True)[:MAX_TABLES]
-    operations: list[Rotation | int] = []
+    operations: list[Operation] = []
     for run in runs:
         operations += [tables.index(run)] if run in tables else run
-    merged = _postpone_half_turns(_merge_constant_phases(operations))
-    # Only a state shows its global phase.
-    shows_phase = isinstance(circuit.measurement, State)
-    kept = [op for op in merged if shows_phase or isinstance(op, int) or op.pauli != _IDENTITY]
-    return Reduced(kept, tables, frame)
+    merged = list(_postpone_half_turns(_merge_constant_phases(operations)))
+    return Reduced(_drop_unseen_phases(merged, circuit, frame), tables, frame)
+
+
+def keeps_callers_order(circuit: Circuit) -> bool:
+    """Whether so many numbers are copied in or out that any other order of bits would be slow."""
+    if circuit.preparations or isinstance(circuit.measurement, State):
+        return circuit.n_qubits > MAX_SHUFFLED_QUBITS
+    read = circuit.measurement.qubits if isinstance(circuit.measurement, Probabilities) else ()
+    return len(read) > MAX_SHUFFLED_QUBITS
 
 
 def grow_table(table: Sequence[Rotation], n_qubits: int) -> list[Rotation]:
@@ -130,7 +139,7 @@ def _turn(angle: Angle | None, fixed: float, slope: float) -> Angle:
     return angle if (fixed, slope) == (0, 1) else slope * angle + fixed
 
 
-def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:
+def _merge_constant_phases(operations: Iterable[Operation]) -> Iterator[Operation]:
     """Hold each constant diagonal rotation back while it commutes, so that equal ones add up."""
     held: dict[Pauli, float] = defaultdict(float)
     for operation in operations:
@@ -146,7 +155,7 @@ def _merge_constant_phases(operations: Iterable[Rotation | int]) -> Iterator[Rot
     yield from (Rotation(pauli, angle) for pauli, angle in held.items())
 
 
-def _postpone_half_turns(operations: Iterable[Rotation | int]) -> Iterator[Rotation | int]:
+def _postpone_half_turns(operations: Iterable[Operation]) -> Iterator[Operation]:
     """A diagonal half turn, as in H or Z, only reverses later rotations. One pass does them all."""
     signs, phase = 0, 0.0
     for operation in operations:
@@ -164,4 +173,24 @@ def _postpone_half_turns(operations: Iterable[Rotation | int]) -> Iterator[Rotat
         yield Rotation(Pauli(0, signs, 0), pi)
         phase -= pi
     if phase := remainder(phase, 4 * pi):
-        yield Rotation(_IDENTITY, phase)
+        yield Rotation(Pauli(0, 0, 0), phase)
+
+
+def _drop_unseen_phases(
+    operations: list[Operation], circuit: Circuit, frame: Frame
+) -> list[Operation]:
+    """Only a state shows a phase on bits that no later gate or observable flips."""
+    if isinstance(circuit.measurement, State):
+        return operations
+    flipped, kept = 0, []
+    for letters in (
+        circuit.measurement.paulis if isinstance(circuit.measurement, Expectation) else ()
+    ):
+        flipped |= frame.pauli(letters, range(circuit.n_qubits)).flips
+    for operation in reversed(operations):
+        if isinstance(operation, Rotation):
+            if not (operation.pauli.flips or operation.pauli.signs & flipped):
+                continue
+            flipped |= operation.pauli.flips
+        kept.append(operation)
+    return kept[::-1]

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import alloca_once, get_or_insert_function
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -16,6 +16,8 @@ if "+avx512f" in _FEATURES:
     VECTOR_BYTES, _PERMUTE = 64, "llvm.x86.avx512.permvar.sf.512"
 else:
     VECTOR_BYTES, _PERMUTE = 32, "llvm.x86.avx2.permps" if "+avx2" in _FEATURES else ""
+
+SCRATCH_VECTORS = 128
 
 _INDEX = ir.IntType(32)
 _PARITY_OF_NIBBLES = 0x6996
@@ -97,6 +99,31 @@ def filled(_: Any, array: Any, value: Any) -> Any:
         return _broadcast(builder, arguments[1], vector.lanes)
 
     return vector(array, array.dtype), emit
+
+
+@intrinsic
+def scratch(_: Any, array: Any) -> Any:
+    """A state of `SCRATCH_VECTORS` vectors with any contents, which lasts as long as its caller."""
+    vector, state = Vector(array.dtype), types.Array(array.dtype, 3, "C")
+    size = VECTOR_BYTES // vector.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        memory = alloca_once(builder, context.get_value_type(vector), size=SCRATCH_VECTORS)
+        result, number = (
+            context.make_array(state)(context, builder),
+            context.get_value_type(types.intp),
+        )
+        context.populate_array(
+            result,
+            data=builder.bitcast(memory, result.data.type),
+            shape=[*map(number, (SCRATCH_VECTORS // 2, 2, vector.lanes))],
+            strides=[*map(number, (2 * VECTOR_BYTES, VECTOR_BYTES, size))],
+            itemsize=number(size),
+            meminfo=None,
+        )
+        return result._getvalue()
+
+    return state(array), emit
 
 
 @intrinsic

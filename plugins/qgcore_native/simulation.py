@@ -36,7 +36,7 @@ class Simulation:
             self._tables[index, :, 0, 0, :: 2**layout.lane_bits] = 1 / shrinkage
             self._forwards(segments, self._tables[index])
 
-        self._states = layout.packs(*self._shape)
+        self._states = layout.zeros(*self._shape)
         if request.circuit.preparations:
             initial = _plain(request.initial_states(np.promote_types(layout.dtype, np.complex64)))
             readout.pack_amplitudes(program.initial, initial, self._states)
@@ -77,13 +77,18 @@ class Simulation:
     def _adjoints(self, cotangent: np.ndarray) -> np.ndarray:
         """λ = ∂loss/∂Re ψ + i·∂loss/∂Im ψ at the end of the circuit."""
         program, states = self._program, self._states
-        adjoints = self._layout.packs(*self._shape)
-        match self._request.circuit.measurement:
+        measurement = self._request.circuit.measurement
+        # Only the kernel for expectations writes the lanes that hold no row.
+        allocate = (
+            self._layout.empty if isinstance(measurement, Expectation) else self._layout.zeros
+        )
+        adjoints = allocate(*self._shape)
+        match measurement:
             case Expectation():
                 factors = self._vectors(len(program.observables))
                 spread(program.answer_columns, _plain(cotangent), self._layout.lane_bits, factors)
                 self._in_parts(
-                    lambda first, last: readout.add_pauli_products(
+                    lambda first, last: readout.set_pauli_products(
                         program.observables, states, first, last, factors, adjoints
                     )
                 )
@@ -117,13 +122,14 @@ class Simulation:
         return np.zeros((shared + per_block * self._shape[0]) * layout.lanes, layout.dtype)
 
     def _forwards(self, segments: list[Segment], states: np.ndarray) -> None:
-        def sweep(steps: np.ndarray, tiles: Tiles) -> None:
+        def sweep(segment: Segment, tiles: Tiles) -> None:
             buffer = self._layout.tile_buffers(1, len(tiles.offsets))[0]
-            sweep_forwards(steps, tiles, self._angles, self._tables, states, buffer)
+            steps, bundles = segment.steps, segment.bundles
+            sweep_forwards(steps, bundles, tiles, self._angles, self._tables, states, buffer)
 
-        for steps, tile_basis, start_basis in segments:
-            shares = share_tiles(tile_basis, start_basis, self._parts)
-            parallel_map(partial(sweep, steps), shares, self._threads)
+        for segment in segments:
+            shares = share_tiles(segment.tile_basis, segment.start_basis, self._parts)
+            parallel_map(partial(sweep, segment), shares, self._threads)
 
     def _backwards(
         self,
@@ -133,9 +139,10 @@ class Simulation:
         slopes: np.ndarray,
         overlaps: np.ndarray,
     ) -> None:
-        def sweep(steps: np.ndarray, shares: list[Tiles], part: int) -> None:
+        def sweep(segment: Segment, shares: list[Tiles], part: int) -> None:
             sweep_backwards(
-                steps,
+                segment.steps,
+                segment.bundles,
                 shares[part],
                 self._angles,
                 self._tables,
@@ -146,9 +153,9 @@ class Simulation:
                 overlaps,
             )
 
-        for steps, tile_basis, start_basis in reversed(segments):
-            shares = share_tiles(tile_basis, start_basis, self._parts)
-            parallel_map(partial(sweep, steps, shares), range(len(shares)), self._threads)
+        for segment in reversed(segments):
+            shares = share_tiles(segment.tile_basis, segment.start_basis, self._parts)
+            parallel_map(partial(sweep, segment, shares), range(len(shares)), self._threads)
 
     def _in_parts(self, function: Callable[[int, int], Any]) -> list[Any]:
         size = self._shape[1] // self._parts

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qgcore_native.matrices import multiply, set_identity, set_overlaps
 from qgcore_native.packs import (
     Fields,
     by_kind,
@@ -18,11 +19,14 @@ from qgcore_native.packs import (
     kernel,
     mix,
     moved,
+    next_subset,
+    plus_times,
     read,
     times,
     write,
 )
-from qgcore_native.simd import Vector, filled, load, popcount, signed, store
+from qgcore_native.simd import Vector, filled, load, popcount, scratch, signed, store
+from qgcore_native.steps import BUNDLE_START, ROTATION, TABLE
 
 
 class Angles(NamedTuple):
@@ -43,6 +47,7 @@ class Tiles(NamedTuple):
 @kernel
 def sweep_forwards(
     steps: np.ndarray,
+    bundles: np.ndarray,
     tiles: Tiles,
     angles: Angles,
     tables: np.ndarray,
@@ -50,26 +55,34 @@ def sweep_forwards(
     buffer: np.ndarray,
 ) -> None:
     """Apply ``steps`` to ``states``, (blocks, packs, 2, lanes). An empty buffer works in place."""
+    matrix = scratch(states)
     for block in range(len(states)):
         state = states[block]
-        tile = buffer if len(buffer) else state
+        tile = turned = buffer if len(buffer) else state
         for start in tiles.starts:
             _gather(state, start, tiles.offsets, buffer)
             for step in steps:
-                if step.table >= 0:
-                    table = tables[step.table, block]
-                    for k in range(step.visited + 1):
-                        write(tile, k, times(read(table, start ^ tiles.offsets[k]), read(tile, k)))
-                else:
+                if step.kind == ROTATION:
                     cosine, sine = _turn(step, angles, _slot(step, angles, block, len(states)))
                     sine = fixed_signs(signed(sine, start & step.tile_signs), step)
-                    _rotate(step, _first_pack(step, start), tile, cosine, sine)
+                    _rotate(step, _first_pack(step, start), turned, cosine, sine)
+                elif step.kind == TABLE:
+                    table = tables[step.slot, block]
+                    for k in range(step.visited + 1):
+                        write(tile, k, times(read(table, start ^ tiles.offsets[k]), read(tile, k)))
+                elif step.kind == BUNDLE_START:
+                    set_identity(bundles[step.slot], matrix)
+                    turned = matrix
+                else:
+                    multiply(bundles[step.slot], matrix, tile)
+                    turned = tile
             _scatter(buffer, start, tiles.offsets, state)
 
 
 @kernel
 def sweep_backwards(
     steps: np.ndarray,
+    bundles: np.ndarray,
     tiles: Tiles,
     angles: Angles,
     tables: np.ndarray,
@@ -82,26 +95,37 @@ def sweep_backwards(
     """Undo ``steps`` on ψ and its adjoint λ, and add ∂loss/∂(half angle) to ``slopes``.
 
     For a table, conj(λ)·ψ is added to ``overlaps``, which holds all that its angles' slopes need.
+    Within a bundle, the matrix |ψ⟩⟨λ| stands in for ψ and the identity for λ. That gives the same
+    slopes, and turns the identity into the bundle's inverse.
     """
+    outer, inverse = scratch(states), scratch(states)
     for block in range(len(states)):
         state, adjoint = states[block], adjoints[block]
-        psi, lam = (buffers[0], buffers[1]) if buffers.size else (state, adjoint)
+        psi, lam = ket, bra = (buffers[0], buffers[1]) if buffers.size else (state, adjoint)
         for start in tiles.starts:
             _gather(state, start, tiles.offsets, buffers[0])
             _gather(adjoint, start, tiles.offsets, buffers[1])
             for index in range(len(steps) - 1, -1, -1):
                 step = steps[index]
-                if step.table >= 0:
-                    table, overlap = tables[step.table, block], overlaps[step.table, block]
-                    for k in range(step.visited + 1):
-                        _undo_phase(psi, lam, k, table, overlap, start ^ tiles.offsets[k])
-                else:
+                if step.kind == ROTATION:
                     slot = _slot(step, angles, block, len(states))
                     signs = signed(fixed_signs(filled(psi, 1), step), start & step.tile_signs)
                     (cosine, sine), first = _turn(step, angles, slot), _first_pack(step, start)
-                    slope = _undo_rotation(step, first, psi, lam, cosine, signed(signs * sine, 1))
+                    slope = _undo_rotation(step, first, ket, bra, cosine, signed(signs * sine, 1))
                     slope = slope + slope if step.control else slope
                     store(slopes, slot, load(slopes, slot) + signs * slope)
+                elif step.kind == TABLE:
+                    table, overlap = tables[step.slot, block], overlaps[step.slot, block]
+                    for k in range(step.visited + 1):
+                        _undo_phase(psi, lam, k, table, overlap, start ^ tiles.offsets[k])
+                elif step.kind == BUNDLE_START:
+                    multiply(bundles[step.slot], inverse, psi)
+                    multiply(bundles[step.slot], inverse, lam)
+                    ket, bra = psi, lam
+                else:
+                    set_overlaps(bundles[step.slot], psi, lam, outer)
+                    set_identity(bundles[step.slot], inverse)
+                    ket, bra = outer, inverse
             _scatter(buffers[0], start, tiles.offsets, state)
             _scatter(buffers[1], start, tiles.offsets, adjoint)
 
@@ -114,7 +138,7 @@ def _rotate(
     flips, signs, lane_flips, turns = string
     visited, k, other_sine = step.visited, 0, signed(sine, flips & signs)
     for _ in range(1 << popcount(visited)):
-        i, k = k | first, _next_subset(k, visited)
+        i, k = k | first, next_subset(k, visited)
         j = i ^ flips
         a, b = read(state, i), read(state, j)
         write(state, i, mix(cosine, a, signed(sine, i & signs), moved(b, lane_flips, turns)))
@@ -138,7 +162,7 @@ def _undo_rotation(
     visited, k, other_sine = step.visited, 0, signed(sine, flips & signs)
     slope = other_slope = filled(psi, 0)
     for _ in range(1 << popcount(visited)):
-        i, k = k | first, _next_subset(k, visited)
+        i, k = k | first, next_subset(k, visited)
         j = i ^ flips
         a, b, p, q = read(psi, i), read(psi, j), read(lam, i), read(lam, j)
         weight, from_b = signed(sine, i & signs), moved(b, lane_flips, turns)
@@ -158,15 +182,9 @@ def _undo_phase(
     psi: np.ndarray, lam: np.ndarray, k: int, table: np.ndarray, overlap: np.ndarray, place: int
 ) -> None:
     a, p, undo = read(psi, k), read(lam, k), conjugate(read(table, place))
-    so_far, term = read(overlap, place), times(conjugate(p), a)
-    write(overlap, place, (so_far[0] + term[0], so_far[1] + term[1]))
+    write(overlap, place, plus_times(read(overlap, place), conjugate(p), a))
     write(psi, k, times(undo, a))
     write(lam, k, times(undo, p))
-
-
-@inlined
-def _next_subset(subset: int, bits: int) -> int:
-    return (subset - bits) & bits
 
 
 @inlined
@@ -184,9 +202,9 @@ def _first_pack(step: Any, start: int) -> int:
 
 @inlined
 def _slot(step: Any, angles: Angles, block: int, n_blocks: int) -> int:
-    if step.angle < angles.n_shared:
-        return step.angle
-    return angles.n_shared + (step.angle - angles.n_shared) * n_blocks + block
+    if step.slot < angles.n_shared:
+        return step.slot
+    return angles.n_shared + (step.slot - angles.n_shared) * n_blocks + block
 
 
 @inlined
