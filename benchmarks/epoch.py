@@ -7,6 +7,7 @@ one thread and the time is the processor's, which other work on the machine hard
 
 import argparse
 import time
+from functools import partial
 from statistics import median
 from timeit import repeat
 
@@ -50,8 +51,11 @@ def peer_epoch(recipe, training, validation):
     network = NETWORKS[recipe.conv](len(wires), recipe.hidden, recipe.layers, 2, recipe.dropout)
     model = torch.nn.ModuleList([embedder, network])
     optimiser = torch.optim.Adam(model.parameters(), recipe.lr, weight_decay=recipe.weight_decay)
-    training_batches = DataLoader(training.to_pyg(), recipe.batch_size, shuffle=True)
-    validation_batches = DataLoader(validation.to_pyg(), recipe.batch_size)
+    # A user's own graphs would not carry these names, so the peer is spared collating them.
+    names = ["graph_id", "qgcore_names", "qgcore_checksums"]
+    loader = partial(DataLoader, batch_size=recipe.batch_size, exclude_keys=names)
+    training_batches = loader(training.to_pyg(), shuffle=True)
+    validation_batches = loader(validation.to_pyg())
 
     def loss(batch):
         nodes = network(embedder(batch.x), batch.edge_index)

@@ -25,11 +25,6 @@ class Batch:
         self.sizes = self._reals(graphs.sizes)
 
     @cached_property
-    def labels(self) -> Tensor:
-        assert self.graphs.labels is not None
-        return self._indices(self.graphs.labels)
-
-    @cached_property
     def structure(self) -> Tensor:
         assert self.graphs.structure is not None
         return self._reals(self.graphs.structure.nodes)

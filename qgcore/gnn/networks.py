@@ -1,5 +1,8 @@
 """The classical networks, from embedded nodes to each graph's raw outputs."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -24,6 +27,29 @@ class Network(nn.Module):
 
     def fit(self, graphs: GraphSet) -> None:
         """Set whatever is fixed by the training graphs, and not learned."""
+
+    def opinions(self, x: Tensor, batch: Batch) -> Tensor:
+        """(members, graphs, outputs). Each is trained alone, and `forward` is their mean."""
+        return self(x, batch)[None]
+
+
+class Ensemble(Network):
+    """Networks that start from different weights. Their errors differ, so the mean has less."""
+
+    def __init__(self, members: Sequence[Network]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+        self.sees_edges = members[0].sees_edges
+
+    def fit(self, graphs: GraphSet) -> None:
+        for member in self.members:
+            cast(Network, member).fit(graphs)
+
+    def opinions(self, x: Tensor, batch: Batch) -> Tensor:
+        return torch.stack([member(x, batch) for member in self.members])
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        return self.opinions(x, batch).mean(dim=0)
 
 
 class PlainNetwork(Network):

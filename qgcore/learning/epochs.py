@@ -61,8 +61,9 @@ class EpochLoop:
         self.epochs = recipe.epochs_for(len(graphs))
         self.batch_ends = recipe.batch_ends(len(graphs))
         nodes = graphs.n_nodes * self.batch_ends[0] // len(graphs)
+        values = recipe.networks * recipe.layers * recipe.hidden
         check_memory(
-            12 * nodes * (recipe.layers * recipe.hidden + model.embedder.out_features),
+            12 * nodes * (values + model.embedder.out_features),
             "One batch",
             "Use a smaller network, batch or qubit count.",
         )
@@ -113,14 +114,15 @@ class EpochLoop:
         self.model.train()
         with self.threading():
             steps = [(self._step(batch, chosen), chosen) for batch, chosen in self._batches()]
-            predicted, order = zip(*steps, strict=True)
-            loss, accuracy, score = self._scores(torch.cat(predicted), self.truth[np.hstack(order)])
+            opinions, order = zip(*steps, strict=True)
+            truth = self.truth[np.hstack(order)]
+            loss, accuracy, score = self._scores(torch.cat(opinions, dim=1), truth)
             if not self.validation:
                 return Epoch(loss, accuracy, score=score)
             self._refresh_norms(BATCHES_FOR_VALIDATION_NORMS)
             batch, truth = self.validation
             with self.model.evaluating():
-                held = self._scores(self._predict(batch), truth)
+                held = self._scores(self._opinions(batch), truth)
         return Epoch(loss, accuracy, held[0], held[1], score, held[2])
 
     @torch.no_grad()
@@ -131,7 +133,7 @@ class EpochLoop:
         for count, (batch, _) in enumerate(batches, start=1):
             for norm in norms:
                 norm.momentum = 1 / count
-            self._predict(batch)
+            self._opinions(batch)
 
     def _finite_epoch(self) -> Epoch | None:
         try:
@@ -151,14 +153,18 @@ class EpochLoop:
         progress = (self.steps_taken + 0.5) / self.steps
         self.optimiser.param_groups[0]["lr"] = self.recipe.lr_at(progress)
         self.optimiser.zero_grad()
-        predicted = self._predict(batch)
-        self.model.task.loss(predicted, self.wanted[chosen], self.recipe.label_smoothing).backward()
+        task, opinions = self.model.task, self._opinions(batch)
+        wanted = self.wanted[chosen].repeat(len(opinions), 1)
+        last = task.last_layer(opinions.flatten(end_dim=1))
+        task.loss(last, wanted, self.recipe.label_smoothing).backward()
         self.optimiser.step()
         self.steps_taken += 1
-        return predicted.detach()
+        return opinions.detach()
 
-    def _predict(self, batch: Batch) -> Tensor:
-        return self.model.read_out(batch.features, batch) if self.embedded else self.model(batch)
+    def _opinions(self, batch: Batch) -> Tensor:
+        x = batch.features
+        embeddings = x if self.embedded else self.model.embed_nodes(x, batch.edge_index)
+        return self.model.opinions(embeddings, batch)
 
     def _batches(self) -> Iterator[tuple[Batch, np.ndarray]]:
         """Each batch of an epoch, with the positions of its graphs."""
@@ -171,9 +177,10 @@ class EpochLoop:
     def _batch(self, graphs: GraphSet) -> Batch:
         return self.model.batch(graphs, prepared=self.is_prepared)
 
-    def _scores(self, predicted: Tensor, truth: np.ndarray) -> tuple[float, float | None, float]:
+    def _scores(self, opinions: Tensor, truth: np.ndarray) -> tuple[float, float | None, float]:
         """The loss, any accuracy, and the headline metric."""
         task = self.model.task
+        predicted = task.last_layer(opinions.mean(dim=0))
         outputs, loss = task.outputs(predicted), task.loss(predicted, self._wanted(truth)).item()
         accuracy = task.score(truth, outputs, "accuracy") if "accuracy" in task.metrics else None
         return loss, accuracy, task.score(truth, outputs)

@@ -14,7 +14,7 @@ from qgcore.data import Encoding, GraphSet, load_graphs
 from qgcore.data.graphs import Structure, edge_feature_names, feature_names
 from qgcore.errors import InputError, RunError
 from qgcore.gnn.batch import Batch
-from qgcore.gnn.networks import add_device_noise
+from qgcore.gnn.networks import Ensemble, add_device_noise
 from qgcore.learning.prediction import Prediction
 from qgcore.learning.recipe import Recipe
 from qgcore.learning.saving import open_model, write_model
@@ -53,7 +53,7 @@ class GraphModel(nn.Module):
         preprocessing: Fixed, and fitted on the training graphs.
         projection: To the embedder's width. The paper's protocol has none.
         embedder: The only part that runs circuits in training.
-        network: The convolutions and the pooling.
+        network: The convolutions and the pooling, or an ensemble of several such networks.
         history: An `Epoch` for each epoch that was trained.
         origin: The data, seed and backend behind the weights. From `train`, ``held_out`` lists
             the positions of the graphs that this model never saw.
@@ -70,8 +70,9 @@ class GraphModel(nn.Module):
         self.origin: dict[str, Any] = {}
         self.trained_on: np.ndarray | None = np.zeros(0, np.uint64)
         self._backend = get_backend(backend)
-        # Two matrices a layer, each with a gradient and Adam's two moments.
-        check_memory(32 * recipe.layers * recipe.hidden**2, "This network", "Use a smaller one.")
+        # Two matrices a layer, each with a gradient and the optimiser's two copies.
+        size = 32 * recipe.networks * recipe.layers * recipe.hidden**2
+        check_memory(size, "This network", "Use a smaller one.")
 
         self.n_features = len(feature_names(encoding))
         self.preprocessing, self.projection = recipe.make_inputs(self.n_features)
@@ -81,7 +82,10 @@ class GraphModel(nn.Module):
         self.edge_preprocessing = scaling(n_edges, n_edges) if n_edges else None
         self.structure_preprocessing = scaling(added, added) if added else None
         width = self.embedder.out_features + added
-        self.network = recipe.make_network(width, n_edges, len(task.columns))
+        networks = [
+            recipe.make_network(width, n_edges, len(task.columns)) for _ in range(recipe.networks)
+        ]
+        self.network = Ensemble(networks) if len(networks) > 1 else networks[0]
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -134,8 +138,14 @@ class GraphModel(nn.Module):
             idle.append(f"the backend {self.backend.name} and its shots (no circuit runs on it)")
         return idle
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The task's last layer for each graph: with classes, their log-probabilities."""
+    def forward(self, batch: Any) -> Tensor:
+        """The task's last layer for each graph: with classes, their log-probabilities.
+
+        It takes a PyG batch, or anything else that `load_graphs` reads. Gradients reach the
+        weights, and not the batch's own features.
+        """
+        if not isinstance(batch, Batch):
+            batch = self.batch(self.read(batch))
         return self.read_out(self.embed_nodes(batch.features, batch.edge_index), batch)
 
     def embed_nodes(self, x: Tensor, edge_index: Tensor | None = None) -> Tensor:
@@ -152,12 +162,16 @@ class GraphModel(nn.Module):
 
     def read_out(self, embeddings: Tensor, batch: Batch) -> Tensor:
         """The classical rest of `forward`."""
+        return self.task.last_layer(self.opinions(embeddings, batch).mean(dim=0))
+
+    def opinions(self, embeddings: Tensor, batch: Batch) -> Tensor:
+        """Each network's raw outputs, as (networks, graphs, outputs)."""
         x = self.embedder.rescale(embeddings) if self.recipe.rescales_embeddings else embeddings
         if self.training and self.recipe.embedding_noise:
             x = add_device_noise(x, batch, self.recipe.embedding_noise)
         if self.structure_preprocessing:
             x = torch.cat([x, batch.structure], dim=1)
-        return self.task.last_layer(self.network(x, batch))
+        return self.network.opinions(x, batch)
 
     def prepare(self, graphs: GraphSet, embeddings: np.ndarray | None = None) -> GraphSet:
         """``graphs`` with preprocessed features or, for the nodes, with their ``embeddings``."""

@@ -12,6 +12,7 @@ _MOST = {
     "qubits": 1_000,
     "circuit_layers": 1_000,
     "structure_steps": MAX_STEPS,
+    "networks": 100,
     "layers": 128,
     "hidden": 4_096,
     "batch_size": None,

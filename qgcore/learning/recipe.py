@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from qgcore.learning.preprocessing import Preprocessing
     from qgcore.qfe.embedders import Embedder
 
-EPOCH_SCALE, EPOCH_RANGE, MOST_STEPS = 400, (10, 200), 6_500
+EPOCH_SCALE, EPOCH_RANGE, MOST_STEPS = 280, (6, 200), 4_000
 """Without ``epochs``, n graphs get `EPOCH_SCALE` / ∜n, within the steps and then the range."""
-TOTAL_DECAY, MOST_DECAY = 200, 0.3
+TOTAL_DECAY, MOST_DECAY = 480, 0.6
 """Without a ``weight_decay``, it is the total over the steps, so long fits are not worn down."""
 BATCHES, BATCH_RANGE = 14, (32, 64)
 """Without a ``batch_size``, an epoch has this many batches, if their size stays in the range."""
@@ -47,7 +47,7 @@ _TRAINING = (
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The default protocol: scaled features, a residual network and a one-cycle schedule.
+    """The default protocol: scaled features, two residual networks, Muon and one cycle of rates.
 
     >>> Recipe(embedder="qfe-exp").qubits_for(n_features=21)
     6
@@ -63,31 +63,46 @@ class Recipe:
     """Large rotations hide much of the input from the measurement, below the shot noise."""
 
     embedder: str | type[Embedder] = "qfe-probs"
+    """The name of an installed embedder, or a subclass of `Embedder`."""
     qubits: int | None = None
     """The width of every embedder's input. By default the features', up to ``usual_qubits``."""
     circuit_layers: int = 2
+    """The depth of the ansatz."""
     ansatz: str | Ansatz | Circuit = "entangler"
+    """The trained part of the circuit, which follows the encoding of the features."""
     circuit: Circuit | None = None
     """The user's own, with its encoding, in place of the three settings above."""
     structure: str = NO_STRUCTURE
     """Features from the edges alone, as `AddQuantumPE` makes them, for the network to read."""
     structure_steps: int = USUAL_STEPS
+    """How many features of ``structure`` each node and edge gets."""
+    networks: int = 2
+    """How many graph networks read the embeddings. Their answers are averaged."""
     conv: Convolution = "edgesum"
-    layers: int = 3
+    """The graph convolution: a built-in name, a PyG class, or a function of two widths."""
+    layers: int = 4
+    """How many convolutions each network has."""
     hidden: int = 64
+    """The width of each convolution."""
     pooling: str = "sum+mean+max"
-    """One of `POOLINGS`, or several joined by ``+``."""
+    """``sum``, ``mean`` or ``max``, or several joined by ``+``."""
     dropout: float = 0.05
+    """The share of each convolution's outputs that training drops."""
     lr: float = 1e-2
+    """The highest learning rate."""
     weight_decay: float | None = None
+    """By default it is smaller for longer fits."""
     batch_size: int | None = None
+    """The graphs in one step. By default it is from 32 to 64, by the size of the data."""
     epochs: int | None = None
+    """The most passes over the graphs. By default a larger set gets fewer."""
     patience: int | None = None
     """Stop after this many epochs without a lower loss on validation graphs."""
     tries: int = 1
     """How often training may start afresh because it stopped before epoch 60."""
     label_smoothing: float = 0.1
-    feature_noise: float = 0.15
+    """How far training moves each label towards the shares of the classes."""
+    feature_noise: float = 0.1
     """The deviation of the noise that training adds to the scaled features."""
     embedding_noise: float = 0.03
     """Likewise for the embeddings: 1/√shots is the noise of sampling them."""
@@ -172,9 +187,9 @@ class Recipe:
         return ResidualNetwork(self.architecture, in_features, edge_features, n_outputs)
 
     def make_optimiser(self, weights: Iterable[nn.Parameter], steps: int) -> optim.Optimizer:
-        from torch.optim import AdamW
+        from qgcore.learning.muon import Muon
 
-        return AdamW(weights, self.lr, weight_decay=self.decay_for(steps), fused=True)
+        return Muon(weights, self.lr, self.decay_for(steps))
 
     def lr_at(self, progress: float) -> float:
         """Over the training, from 0 to 1: up along a cosine, and down along a longer one."""
@@ -220,6 +235,7 @@ class PaperRecipe(Recipe):
     circuit_weight_spread: ClassVar[float | None] = None
 
     embedder: str | type[Embedder] = "qfe-exp"
+    networks: int = 1
     conv: Convolution = "gcn"
     layers: int = 3
     pooling: str = "mean"

@@ -62,6 +62,7 @@ def open_model(
 def _upgrade(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """Turn version 1 into version 2, with the same answers."""
     header["task"] = classification(header["class_names"]).settings()
+    header["recipe"]["networks"] = 1
     endless = torch.full_like(tensors["preprocessing.low"], torch.inf)
     tensors |= {"preprocessing.usual_low": -endless, "preprocessing.usual_high": endless}
     if header["recipe"]["protocol"] == "paper":

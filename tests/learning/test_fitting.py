@@ -81,7 +81,7 @@ def test_paper_training_is_adam_on_the_nll_of_a_pyg_model(toy):
     for _ in range(5):
         nodes = network(layer(batch.features), batch.edge_index)
         logits = pyg.global_add_pool(nodes, batch.graph_of_node)
-        loss = torch.nn.functional.nll_loss(logits.log_softmax(dim=1), batch.labels)
+        loss = torch.nn.functional.nll_loss(logits.log_softmax(dim=1), torch.tensor(toy.labels))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

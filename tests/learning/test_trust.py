@@ -36,7 +36,7 @@ def test_a_short_fit_predicts_as_well_as_it_trained(patience):
 def test_one_epoch_leaves_batch_norm_with_the_final_weights_statistics(toy):
     quiet = {"dropout": 0.0, "feature_noise": 0.0, "embedding_noise": 0.0}
     model = qgcore.fit(toy, make_recipe(epochs=1, batch_size=40, lr=0.1, **quiet))
-    linear, norm, _ = model.network.entry
+    linear, norm, _ = model.network.members[0].entry
     inputs = linear(model.embedder.rescale(torch.tensor(model.embed(toy))))
     torch.testing.assert_close(norm.running_mean, inputs.mean(dim=0))
     torch.testing.assert_close(norm.running_var, inputs.var(dim=0))
