@@ -18,7 +18,6 @@ from torch import get_num_threads
 
 from qgcore.backends import Backend, Usage
 from qgcore.data import GraphSet, load_graphs
-from qgcore.errors import InputError
 from qgcore.execution import check_worst_case
 from qgcore.learning.cost import embedding_cost, fit_cost
 from qgcore.learning.device.pricing import DeviceWork
@@ -27,11 +26,10 @@ from qgcore.learning.epochs import PROGRESS, is_light, one_thread, suits_one_thr
 from qgcore.learning.fit_plan import FitPlan
 from qgcore.learning.fitting import fit, get_device, seeded_backend, with_validation
 from qgcore.learning.folds import CrossValidation, Fold
-from qgcore.learning.metrics import METRICS
 from qgcore.learning.model import GraphModel
 from qgcore.learning.processes import LocalWorkers, room_for_processes
 from qgcore.learning.recipe import Recipe, make_recipe
-from qgcore.learning.splits import Split, check_targets, grouped, make_folds, read_splits
+from qgcore.learning.splits import Split, check_targets, choose_folds
 from qgcore.learning.tasks import Task, make_task
 from qgcore.progress import report, watching
 from qgcore.seeds import check_seed
@@ -208,24 +206,19 @@ def plan_folds(
     """Check all that `train` needs, so that no fault waits for the last fold."""
     check_seed(seed)
     device, task = get_device(device), make_task(graphs, metric)
-    for name, given in ("folds", folds), ("split", split):
-        if given is not None and splits is not None:
-            raise InputError(f"Splits decide the folds, so give either {name} or splits, not both.")
-    graphs = grouped(graphs, split) if split else graphs
-    if splits is None:
-        count = FOLDS if folds is None else folds
-        chosen = make_folds(graphs, count, seed, together=recipe.keeps_copies_together)
-    else:
-        chosen = read_splits(splits, graphs)
-    plan, truth = FoldPlan(graphs, recipe, task, chosen, seed, device), task.truth(graphs)
+    graphs, chosen = choose_folds(
+        graphs,
+        task,
+        folds=folds,
+        split=split,
+        splits=splits,
+        usual=FOLDS,
+        seed=seed,
+        together=recipe.keeps_copies_together,
+    )
+    plan = FoldPlan(graphs, recipe, task, chosen, seed, device)
     for fold in chosen:
         task.fitted(task.truth(plan.parts(fold)[0]))
-    guesses = task.guesses(truth)
-    if np.isnan([task.score(truth[fold.test], guesses[fold.test]) for fold in chosen]).all():
-        raise InputError(
-            f"The test graphs of each fold all have the same target, so there is no "
-            f"{METRICS[task.metric].title}. Choose other splits, or another --metric."
-        )
     return plan
 
 

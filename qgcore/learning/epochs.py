@@ -16,6 +16,7 @@ from qgcore.gnn.batch import Batch
 from qgcore.learning.model import DivergedError, Epoch, GraphModel
 from qgcore.learning.recipe import Recipe
 from qgcore.progress import report
+from qgcore.qfe.embedders import announce_if_slow
 
 PROGRESS = "Training"
 MOST_BYTES_TO_COPY = 100 * 2**20
@@ -84,6 +85,7 @@ class EpochLoop:
 
     def run(self) -> None:
         """Train to the last epoch, or until patience runs out, and keep the best weights."""
+        announce_if_slow(self.model.embedder, self.graphs.n_nodes, self.epochs)
         history = self.model.history = []
         patience = self.recipe.patience
         best, best_loss, best_number = None, inf, 0
