@@ -1,16 +1,12 @@
-"""The one benchmark command: `native` against its peers, then every feature on every backend.
-
-``python benchmarks/everything.py [CHART.svg]`` prints the tables of docs/benchmarks/index.md, and
-draws its chart.
-"""
+"""The races of `native` against its peers, as one table and one chart: everything.py CHART.svg"""
 
 import sys
 from itertools import chain
 
-import features
 import layer
 import qgrnn_speed
 import simulators
+import templates
 from qgcore.reports.style import COLORS, INK, styled_figure
 from timing import Race, print_races, ratio
 
@@ -18,7 +14,7 @@ GOAL = 2
 
 
 def draw(races: list[Race], path: str) -> None:
-    with styled_figure(8, 0.9 + 0.24 * len(races)) as figure:
+    with styled_figure(9, 0.9 + 0.24 * len(races)) as figure:
         axes = figure.subplots()
         bars = axes.barh(
             [race.workload for race in races],
@@ -37,8 +33,7 @@ def draw(races: list[Race], path: str) -> None:
 
 
 if __name__ == "__main__":
-    # QGRNN's races switch JAX to double precision, so they come after QFE's.
-    finished = print_races(chain(layer.races(), qgrnn_speed.races(), simulators.races()))
-    if len(sys.argv) > 1:
-        draw(finished, sys.argv[1])
-    features.main()
+    # QGRNN's races switch JAX to double precision, so they come after the layers'.
+    scripts = layer, templates, qgrnn_speed, simulators
+    chart = sys.argv[1]
+    draw(print_races(chain.from_iterable(script.races() for script in scripts)), chart)

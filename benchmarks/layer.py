@@ -1,30 +1,28 @@
 """One forward and backward pass of QFE in float32, beside PennyLane and TensorCircuit-NG.
 
-Every call gets rows that no contender has seen. TensorCircuit-NG runs in plain JAX, jitted and
-vectorised, except at one row, where it is called through torch like the others. With shots, the
-pass is forward only. Name workloads on the command line to run only those.
+Every call gets rows that no contender has seen, and each peer's quickest form counts. They run in
+plain JAX, jitted and vectorised, except at one row, where every contender is called through torch.
+With shots, the pass is forward only. Name workloads on the command line to run only those.
 """
 
 import sys
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
-import pennylane as qml
 import tensorcircuit as tc
 import torch
 
+import peers
 import qgcore
-from qgcore.ir import Circuit, Gate, Parameter, parameters
-from simulators import pennylane_gate
-from timing import Race, print_races, time_once
+from peers import Forward, Pass, rng, through_jax, through_torch
+from qgcore.ir import Circuit, Gate, parameters
+from qgcore_pennylane import to_pennylane
+from timing import Race, print_races
 
-Pass = Callable[[np.ndarray], np.ndarray]
-"""From rows to the weights' gradient of the summed squared embeddings; with shots, the mean row."""
-
-rng = np.random.default_rng(0)
+# Wider circuits take PennyLane half a minute to compile, and it stays far behind TensorCircuit-NG.
+MOST_JITTED_QUBITS = 6
 
 
 class Layered(qgcore.Ansatz):
@@ -59,46 +57,20 @@ class Workload(NamedTuple):
 
 WORKLOADS = {
     "proteins": Workload("PROTEINS", 4, 2),
-    "enzymes": Workload("ENZYMES", 4, 2),
     "8": Workload(4096, 8, 3),
-    "12": Workload(512, 12, 3),
-    "16": Workload(32, 16, 3),
+    "14x2": Workload(64, 14, 2),
+    "14x3": Workload(64, 14, 3),
     "20": Workload(2, 20, 3),
     "row": Workload(1, 4, 2),
     "many": Workload(400_000, 5, 1, "probs"),
     "few": Workload(40, 3, 2, "probs"),
     "numpy": Workload(40, 3, 2, "probs", in_torch=False),
-    "cz": Workload(2000, 7, 2, ansatz=Layered("rz", "ry", "cz")),
-    "ising": Workload(300, 10, 2, "probs", Layered("h", "rzz", "crx")),
     "shots": Workload(20_000, 6, 2, "probs", shots=1024),
-    "deep": Workload(10_000, 6, 12),
+    "ising": Workload(300, 10, 2, "probs", Layered("h", "rzz", "crx")),
     "dense": Workload(1000, 8, 6, "probs", Layered("rx", "ry", "rz", "cx")),
     "mixed": Workload(100, 11, 4, ansatz=Layered("h", "rxx", "cp", "ccx", "ry")),
-    # The engine was not tuned on these.
-    "wide": Workload(64, 13, 2, ansatz=Layered("rx", "rz", "cry")),
     "hopping": Workload(3000, 7, 3, "probs", Layered("ry", "rxx", "ryy", "crz")),
-    "batch": Workload(1200, 5, 3),
 }
-
-
-def bound(layer: qgcore.QFE, row: Any, weights: Any) -> Iterator[tuple[Gate, list[Any]]]:
-    """The layer's gates, each with its angle taken from a peer's own arrays."""
-    circuit = layer.circuit
-    values = {name: row[..., column] for column, name in enumerate(circuit.inputs)}
-    values |= {name: weights[column] for column, name in enumerate(circuit.weights)}
-    for gate in circuit.gates():
-        yield gate, [values[gate.angle.name]] if isinstance(gate.angle, Parameter) else []
-
-
-def through_torch(embed: Callable[..., torch.Tensor], layer: qgcore.QFE) -> Pass:
-    def one_pass(rows: np.ndarray) -> np.ndarray:
-        if layer.backend.shots:
-            with torch.no_grad():
-                return np.asarray(embed(torch.from_numpy(rows))).mean(axis=0)
-        loss = embed(torch.from_numpy(rows)).square().sum()
-        return torch.autograd.grad(loss, layer.weights)[0].numpy().ravel()
-
-    return one_pass
 
 
 def through_numpy(layer: qgcore.QFE) -> Pass:
@@ -111,59 +83,40 @@ def through_numpy(layer: qgcore.QFE) -> Pass:
     return one_pass
 
 
-def pennylane(layer: qgcore.QFE, rows: int) -> Pass:
-    wires = range(layer.n_qubits)
-    # Lightning runs row by row, which wins only where rows are few.
-    is_lightning = rows <= 32 and layer.measure == "exp"
-    device = qml.device("lightning.qubit" if is_lightning else "default.qubit", wires=wires)
+def sampled(forward: Forward, weights: torch.Tensor, shots: int) -> Pass:
+    """The mean row of frequencies. NumPy draws them far faster than the peers' own samplers."""
+    jitted, values = jax.jit(forward), weights.detach().numpy().ravel()
 
-    @qml.qnode(device, interface="torch", device_vjp=is_lightning, shots=layer.backend.shots)
-    def circuit(rows: torch.Tensor, weights: torch.Tensor) -> Any:
-        for gate, angle in bound(layer, rows, weights):
-            pennylane_gate(gate.name)(*angle, wires=gate.qubits)
-        if layer.measure == "probs":
-            return qml.probs(wires)
-        return [qml.expval(qml.Z(wire)) for wire in wires]
+    def one_pass(rows: np.ndarray) -> np.ndarray:
+        exact = np.asarray(jitted(rows, values), float)
+        return rng.multinomial(shots, exact / exact.sum(axis=1)[:, None]).mean(axis=0) / shots
 
-    def embed(rows: torch.Tensor) -> torch.Tensor:
-        values = circuit(rows, layer.weights.view(-1))
-        return values if layer.measure == "probs" else torch.stack(values)
-
-    return through_torch(embed, layer)
+    return one_pass
 
 
-def tensorcircuit(layer: qgcore.QFE, rows: int) -> Pass:
-    tc.set_backend("jax")
+def peer_forms(layer: qgcore.QFE, rows: int) -> list[dict[str, Pass]]:
+    circuit, weights, function = layer.circuit, layer.weights, to_pennylane(layer.circuit)
 
-    def embed(row: jax.Array, weights: jax.Array) -> jax.Array:
-        circuit = tc.Circuit(layer.n_qubits)
-        for gate, angle in bound(layer, row, weights):
-            getattr(circuit, {"cp": "cphase"}.get(gate.name, gate.name))(
-                *gate.qubits, **({"theta": angle[0]} if angle else {})
-            )
-        if layer.measure == "probs":
-            return circuit.probability()
-        return jax.numpy.stack([circuit.expectation_ps(z=[q]).real for q in range(layer.n_qubits)])
+    def as_pass(forward: Forward) -> Pass:
+        if shots := layer.backend.shots:
+            return sampled(forward, weights, shots)
+        if rows > 1:
+            return through_jax(forward, weights)
+        bridged = tc.interfaces.torch_interface(forward, jit=True)
+        return through_torch(lambda rows: bridged(rows, weights.view(-1)), weights)
 
-    batched, weights = jax.vmap(embed, in_axes=(0, None)), layer.weights.detach().numpy().ravel()
-    if rows == 1:
-        function = tc.interfaces.torch_interface(batched, jit=True)
-        return through_torch(lambda rows: function(rows, layer.weights.view(-1)), layer)
-    if shots := layer.backend.shots:
-        forward = jax.jit(batched)
-
-        def sample(rows: np.ndarray) -> np.ndarray:
-            exact = np.asarray(forward(rows, weights), float)
-            return rng.multinomial(shots, exact / exact.sum(axis=1)[:, None]).mean(axis=0) / shots
-
-        return sample
-    step = jax.jit(jax.value_and_grad(lambda w, rows: (batched(rows, w) ** 2).sum()))
-    return lambda rows: np.asarray(step(weights, rows)[1])
-
-
-def seconds_on_fresh_rows(one_pass: Pass, rows: np.ndarray) -> float:
-    fresh = rows + rng.normal(size=rows.shape[1]).astype(np.float32)
-    return time_once(partial(one_pass, fresh))
+    tensorcircuit = {"TensorCircuit-NG": as_pass(peers.tensorcircuit(circuit, from_state=True))}
+    pennylane = {}
+    if layer.n_qubits <= MOST_JITTED_QUBITS:
+        pennylane["PennyLane in JAX"] = as_pass(peers.pennylane_in_jax(function))
+    elif layer.measure == "probs":
+        pennylane["PennyLane"] = peers.pennylane(function, layer.n_qubits, weights, "default.qubit")
+    if layer.measure == "exp":
+        contracted = peers.tensorcircuit(circuit, from_state=False)
+        tensorcircuit["TensorCircuit-NG by `expectation_ps`"] = as_pass(contracted)
+        lightning = peers.pennylane(function, layer.n_qubits, weights, "lightning.qubit")
+        pennylane["Lightning"] = lightning
+    return [tensorcircuit, pennylane]
 
 
 def race(workload: Workload) -> Race:
@@ -172,21 +125,15 @@ def race(workload: Workload) -> Race:
         features = qgcore.load_graphs(source).features[:, :n_qubits]
         rows = (features - features.mean(axis=0)) / features.std(axis=0)
     else:
-        rows = rng.uniform(0, np.pi, (source, n_qubits)).astype(np.float32)
+        rows = np.random.default_rng(0).uniform(0, np.pi, (source, n_qubits)).astype(np.float32)
     torch.manual_seed(0)
     layer = qgcore.QFE(n_qubits, layers, measure, qgcore.get_backend(shots=shots, seed=0), ansatz)
-    passes = {
-        "qgcore": through_torch(layer, layer) if in_torch else through_numpy(layer),
-        "PennyLane": pennylane(layer, len(rows)),
-        "TensorCircuit-NG": tensorcircuit(layer, len(rows)),
-    }
-    expected = passes["qgcore"](rows)
-    # At 20 qubits the gradient is near 1e-7, so single precision's rounding is a share of it.
-    rounding = 2e-3 * np.abs(expected).max() + 2e-9
-    tolerance = 5 / np.sqrt(shots * len(rows)) if shots else rounding
-    for one_pass in passes.values():
-        np.testing.assert_allclose(one_pass(rows), expected, atol=tolerance)
-    timers = {name: partial(seconds_on_fresh_rows, each, rows) for name, each in passes.items()}
+
+    @torch.no_grad()
+    def mean_row(rows: np.ndarray) -> np.ndarray:
+        return layer(torch.from_numpy(rows)).numpy().mean(axis=0)
+
+    exact = through_torch(layer, layer.weights) if in_torch else through_numpy(layer)
     words = [
         f"QFE: {source if isinstance(source, str) else f'{source:,} row' + 's' * (source > 1)}",
         f"{n_qubits} qubits × {layers}",
@@ -195,12 +142,13 @@ def race(workload: Workload) -> Race:
         shots and f"{shots:,} shots",
         not in_torch and "from NumPy",
     ]
-    return Race.run(", ".join(filter(None, words)), timers, least=1)
+    name, noise = ", ".join(filter(None, words)), 5 / np.sqrt(shots * len(rows)) if shots else 0
+    return peers.race(name, mean_row if shots else exact, peer_forms(layer, len(rows)), rows, noise)
 
 
-def races(names: list[str] | None = None) -> Iterator[Race]:
+def races(names: Sequence[str] = ()) -> Iterator[Race]:
     return (race(WORKLOADS[name]) for name in names or WORKLOADS)
 
 
 if __name__ == "__main__":
-    print_races(races(sys.argv[1:]))
+    print_races(races([word for word in sys.argv[1:] if word != "--cpu"]))

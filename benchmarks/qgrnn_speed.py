@@ -77,7 +77,7 @@ def race(n):
 
 
 def races():
-    return map(race, (4, 6, 8, 10))
+    return map(race, (4, 10))
 
 
 def gradient():

@@ -8,7 +8,6 @@ Above 20 atoms only qgcore runs, and the table gives its peak memory.
 import logging
 import resource
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ import numpy as np
 
 import qgcore
 from qgcore.qgrnn.hamiltonians.rydberg import C6
-from timing import duration, print_table, ratio
+from timing import clock, duration, print_table, ratio
 
 SPACING = 5.01
 OMEGA = 0.3 * C6 / SPACING**6
@@ -58,8 +57,8 @@ def emu_sv(positions: np.ndarray, **settings: float) -> np.ndarray:
 
 
 def timed(function, *arguments, **settings):
-    start = CLOCK()
-    return function(*arguments, **settings), CLOCK() - start
+    start = clock()
+    return function(*arguments, **settings), clock() - start
 
 
 def rows(sizes: list[int]) -> Iterator[list[str]]:
@@ -82,7 +81,6 @@ def rows(sizes: list[int]) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
     # The largest comes first, so that its peak memory is its own.
     sizes = [int(size) for size in sys.argv[1:] if size.isdigit()] or [24, 12, 17, 20]
     print_table(["Atoms", "qgcore", "emu-sv, defaults", "emu-sv, tuned"], rows(sizes))

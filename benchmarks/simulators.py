@@ -15,7 +15,7 @@ from qiskit_aer import AerSimulator
 
 import qgcore
 from qgcore.ir import GATES, Circuit, Gate, State, gate_matrix
-from timing import Race, median_seconds, print_races, time_once
+from timing import Race, fastest, print_races, time_once
 
 N = 20
 Simulate = Callable[[], np.ndarray]
@@ -61,7 +61,7 @@ def volume() -> list[Gate]:
 
 
 def qaoa() -> list[Gate]:
-    """Four rounds for the maximum cut of a random graph. The engine was not tuned on it."""
+    """Four rounds for the maximum cut of a random graph."""
     edges = [rng.permutation(N)[:2] for _ in range(2 * N)]
     gates = [Gate("h", q) for q in range(N)]
     for cost, mixing in rng.uniform(0, 3, (4, 2)):
@@ -95,7 +95,6 @@ def aer(gates: list[Gate]) -> list[Simulate]:
 
 def pennylane_gate(name: str) -> type:
     spelled = {"cx": "CNOT", "cp": "CPhase", "ccx": "Toffoli"}
-    spelled |= {f"r{axis}{axis}": f"Ising{2 * axis.upper()}" for axis in "xyz"}
     return getattr(qml, spelled.get(name, name.upper()))
 
 
@@ -143,8 +142,8 @@ def race(name: str, gates: list[Gate]) -> Race:
         variants = build(gates)
         for simulate in variants:
             np.testing.assert_allclose(simulate(), expected, atol=1e-10)
-        best = min(variants, key=partial(median_seconds, budget=0, warm_ups=0))
-        timers[contender] = partial(time_once, best)
+        forms = {str(k): partial(time_once, simulate) for k, simulate in enumerate(variants)}
+        (timers[contender],) = fastest(forms).values()
     return Race.run(f"{N} qubits: {name}, {len(gates)} gates", timers)
 
 

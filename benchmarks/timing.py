@@ -1,5 +1,6 @@
 """What the benchmarks share: a fair timer, and tables in Markdown."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -8,11 +9,14 @@ from typing import NamedTuple, Self
 
 TURNS = 10
 
+# On a busy machine, `--cpu` compares processor time instead.
+clock = time.process_time if "--cpu" in sys.argv else time.perf_counter
+
 
 def time_once(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def medians_in_turn(
@@ -30,6 +34,13 @@ def medians_in_turn(
                 times[name].append(timer())
                 spent[name] += times[name][-1]
     return {name: median(own) for name, own in times.items()}
+
+
+def fastest(timers: Mapping[str, Callable[[], float]]) -> dict[str, Callable[[], float]]:
+    """Of one peer's forms, only the quickest."""
+    times = medians_in_turn(timers, budget=0.2, least=1) if len(timers) > 1 else {}
+    best = min(timers, key=lambda name: times.get(name, 0))
+    return {best: timers[best]}
 
 
 def median_seconds(

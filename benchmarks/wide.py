@@ -1,6 +1,6 @@
 """Wide circuits: speed beside Aer's matrix product state and monoprop, scaling, memory and signal.
 
-    python benchmarks/wide.py [speed] [width] [memory] [transpiled] [signal]
+    python benchmarks/wide.py [speed] [width] [memory] [signal]
 
 Times are CPU seconds on one thread, so set OMP_NUM_THREADS=1. monoprop is used if it is installed.
 """
@@ -116,8 +116,6 @@ def monoprop(circuit: Circuit, x: np.ndarray, weights: np.ndarray) -> dict[str, 
 
 def speed() -> None:
     layer, x = brickwork(QUBITS, ROWS)
-    both_ways(*brickwork(8, 8))()  # Loads the kernels.
-    first = cpu_seconds(both_ways(layer, x), 1)
     single = cpu_seconds(both_ways(layer, x)) / ROWS
     layer, x = layer.double(), x.detach().double().requires_grad_()
     double = cpu_seconds(both_ways(layer, x)) / ROWS
@@ -134,8 +132,9 @@ def speed() -> None:
         error = np.abs(values - (exact if values.ndim == 2 else exact.sum(axis=1))).max()
         ratios = ratio(seconds, single), ratio(seconds, double)
         rows.append([name, duration(seconds), *ratios, f"{error:.0e}"])
-    print(f"{QUBITS} qubits. The first call, of {ROWS:,} rows, took {duration(first)}.\n")
-    print_table(["", "A row", "Beside float32", "Beside float64", "Largest difference"], rows)
+    print_table(
+        ["Simulator", "A row", "Beside float32", "Beside float64", "Largest difference"], rows
+    )
 
 
 def width() -> None:
@@ -166,28 +165,6 @@ def peak(n_qubits: int) -> None:
         print(int(kilobytes) * 1024 // 10**6)
 
 
-def transpiled() -> None:
-    from qiskit import QuantumCircuit, transpile
-    from qiskit_ibm_runtime.fake_provider import FakeBrisbane
-
-    from qgcore_qiskit import from_qiskit
-
-    bell = QuantumCircuit(2)
-    bell.h(0)
-    bell.cx(0, 1)
-    bell.measure_all()
-    circuit = from_qiskit(transpile(bell, FakeBrisbane(), seed_transpiler=0))
-
-    def cells(name: str) -> list[object]:
-        backend = qgcore.get_backend(name)
-        qgcore.run(from_qiskit(bell), backend=backend)
-        seconds = cpu_seconds(lambda: qgcore.run(circuit, backend=backend), 1)
-        return [name, duration(seconds), qgcore.run(circuit, backend=backend)[0].round(9)]
-
-    header = [f"A Bell pair on {circuit.n_qubits} qubits", "First run", "Probabilities"]
-    print_table(header, map(cells, ("native", "qiskit", "pennylane", "cirq")))
-
-
 def signal() -> None:
     def spread(ansatz: str, n_qubits: int) -> str:
         found = qgcore.inspect_circuit(ansatz, qubits=n_qubits, samples=10, seconds=20).spread
@@ -203,6 +180,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--peak"]:
         peak(int(sys.argv[2]))
     else:
-        parts = {part.__name__: part for part in (speed, width, memory, transpiled, signal)}
+        parts = {part.__name__: part for part in (speed, width, memory, signal)}
         for name in sys.argv[1:] or parts:
             parts[name]()
