@@ -26,7 +26,10 @@ KEPT_BYTES = 2**26
 
 
 class NativeBackend(Backend):
-    """qgcore's own simulator. ``threads`` defaults to torch's count, or ``OMP_NUM_THREADS``."""
+    """qgcore's own state-vector simulator, with adjoint gradients.
+
+    ``threads`` defaults to torch's count, or ``OMP_NUM_THREADS``. Results do not depend on it.
+    """
 
     computed_by = "qgcore"
     capabilities = Capabilities(

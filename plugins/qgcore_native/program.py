@@ -128,12 +128,10 @@ def _observables(paulis: Sequence[Pauli], layout: Layout) -> tuple[np.ndarray, n
     for column, pauli in enumerate(paulis):
         families[pauli.flips, pauli.turns % 2].append(column)
     stripe = 2 ** min(STRIPE_BITS, layout.pack_bits)
-    records = [
-        (*split(paulis[column], layout), column == family[0], width)
-        for family in families.values()
-        for width in [max(1, stripe >> len(family).bit_length() - 1)]
-        for column in family
-    ]
+    records = []
+    for family in families.values():
+        width = max(1, stripe >> len(family).bit_length() - 1)
+        records += [(*split(paulis[k], layout), k == family[0], width) for k in family]
     columns = chain.from_iterable(families.values())
     return np.array(records, OBSERVABLE), affine_terms((column, 1, 0) for column in columns)
 

@@ -180,12 +180,11 @@ def _drop_unseen_phases(
     operations: list[Operation], circuit: Circuit, frame: Frame
 ) -> list[Operation]:
     """Only a state shows a phase on bits that no later gate or observable flips."""
-    if isinstance(circuit.measurement, State):
+    measurement = circuit.measurement
+    if isinstance(measurement, State):
         return operations
     flipped, kept = 0, []
-    for letters in (
-        circuit.measurement.paulis if isinstance(circuit.measurement, Expectation) else ()
-    ):
+    for letters in measurement.paulis if isinstance(measurement, Expectation) else ():
         flipped |= frame.pauli(letters, range(circuit.n_qubits)).flips
     for operation in reversed(operations):
         if isinstance(operation, Rotation):

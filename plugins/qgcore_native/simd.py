@@ -109,10 +109,8 @@ def scratch(_: Any, array: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         memory = alloca_once(builder, context.get_value_type(vector), size=SCRATCH_VECTORS)
-        result, number = (
-            context.make_array(state)(context, builder),
-            context.get_value_type(types.intp),
-        )
+        result = context.make_array(state)(context, builder)
+        number = context.get_value_type(types.intp)
         context.populate_array(
             result,
             data=builder.bitcast(memory, result.data.type),

@@ -76,17 +76,15 @@ class Simulation:
 
     def _adjoints(self, cotangent: np.ndarray) -> np.ndarray:
         """λ = ∂loss/∂Re ψ + i·∂loss/∂Im ψ at the end of the circuit."""
-        program, states = self._program, self._states
+        program, layout, states = self._program, self._layout, self._states
         measurement = self._request.circuit.measurement
         # Only the kernel for expectations writes the lanes that hold no row.
-        allocate = (
-            self._layout.empty if isinstance(measurement, Expectation) else self._layout.zeros
-        )
+        allocate = layout.empty if isinstance(measurement, Expectation) else layout.zeros
         adjoints = allocate(*self._shape)
         match measurement:
             case Expectation():
                 factors = self._vectors(len(program.observables))
-                spread(program.answer_columns, _plain(cotangent), self._layout.lane_bits, factors)
+                spread(program.answer_columns, _plain(cotangent), layout.lane_bits, factors)
                 self._in_parts(
                     lambda first, last: readout.set_pauli_products(
                         program.observables, states, first, last, factors, adjoints

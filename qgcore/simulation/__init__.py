@@ -1,4 +1,4 @@
-"""Helpers for plugins that simulate: measurements, adjoint gradients, fusion and noise."""
+"""Helpers for plugins that simulate: measurements, adjoint gradients, noise and threads."""
 
 from qgcore.simulation.devices import HeldDevice, drawing_from, seeded_by
 from qgcore.simulation.fusion import KEPT_STEPS, Diagonal, Step, spectrum

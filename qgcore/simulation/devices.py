@@ -17,9 +17,10 @@ _GLOBAL_STREAM = RLock()
 
 
 class HeldDevice(Generic[Device]):
-    """A device that the user has configured.
+    """Holds an SDK's device for a backend, so that the backend can be pickled safely.
 
-    Only a local simulator is pickled with its backend, since any other device may hold a token.
+    The device is pickled too only if ``is_local``, since any other device may hold a token. In a
+    copy that was made without it, `get` raises an `InputError`.
     """
 
     def __init__(self, device: Device, *, is_local: bool) -> None:
@@ -45,7 +46,10 @@ class HeldDevice(Generic[Device]):
 
 
 def seeded_by(device: object, settings: dict[str, Any]) -> dict[str, Any]:
-    """A backend's settings. With no seed in them, it comes from the device's own generator."""
+    """Return a backend's ``settings``, with a seed from the device's generator if they have none.
+
+    A user who has seeded their own simulator then gets repeatable samples through qgcore too.
+    """
     if settings.get("seed") is None and (generators := _generators(device)):
         return settings | {"seed": int.from_bytes(generators[0].bytes(4))}
     return settings

@@ -12,7 +12,11 @@ _held = 0
 
 
 def kept_if_room(compute: Callable[[], Result], n_bytes: int) -> Callable[[], Result]:
-    """``compute``, which remembers its result unless those still in use would pass `KEPT_BYTES`."""
+    """Wrap ``compute`` so that it remembers its result of ``n_bytes``, if there is room.
+
+    Use it for final states that a backward pass will need. All remembered results share 256 MiB,
+    and past that the wrapper computes its result again on each call.
+    """
     if _held + n_bytes > KEPT_BYTES:
         return compute
     kept = cache(compute)

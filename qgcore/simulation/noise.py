@@ -24,7 +24,7 @@ so that every backend, and parameter shift too, puts the errors in the same plac
 
 
 class Channel(NamedTuple):
-    """One of `Noise`'s errors, where it strikes."""
+    """An error of `Noise` on one qubit, with its probability. `Noise.steps` yields these."""
 
     name: Literal["depolarizing", "readout"]
     qubits: tuple[int]
@@ -33,7 +33,9 @@ class Channel(NamedTuple):
 
 @dataclass(frozen=True)
 class Noise:
-    """Error rates. It is false if both are zero.
+    """The rates of gate and readout errors, which mean the same on every simulator.
+
+    With both at zero it is false, so ``if noise:`` asks whether there is any.
 
     >>> bool(Noise(readout=0.02)), bool(Noise())
     (True, False)

@@ -8,10 +8,14 @@ from qgcore.simulation.noise import Noise
 
 
 def with_sdk_options(choose: Callable[..., Backend]) -> Callable[..., Backend]:
-    """Make a `Provider`'s target of ``choose(device, noise, free, **settings)``.
+    """A decorator that gives a plugin's factory the options that every SDK's backend takes.
 
-    ``device`` is a name, one that the user has configured, or None for the quickest route. ``free``
-    says that it charges nothing, though it is no known local simulator.
+    The result takes ``device``, ``depolarizing``, ``readout``, ``free``, ``shots``, ``seed`` and
+    ``reuse``. It calls ``choose(device, noise, free, **settings)``, where `Noise` holds the two
+    rates and the settings are the last three options.
+
+    ``device`` is a name, a device that the user has configured, or None for the quickest route.
+    ``free`` is the user's promise that a device charges nothing, though it is no known simulator.
     """
 
     def create(

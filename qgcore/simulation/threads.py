@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def default_threads() -> int:
-    """Torch's count if torch is in use, else ``OMP_NUM_THREADS``, else every usable core."""
+    """How many threads to use: torch's count if it is loaded, ``OMP_NUM_THREADS``, or all cores."""
     if get_count := getattr(sys.modules.get("torch"), "get_num_threads", None):
         return get_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
@@ -27,7 +27,7 @@ def default_threads() -> int:
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
-    """``map`` on up to ``threads`` threads, the caller's among them."""
+    """``function`` of each item, in order, on the caller's thread and ``threads`` − 1 others."""
     if min(threads, len(items)) < 2:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)

@@ -96,9 +96,9 @@ def test_bundles_match_dense_matrices(monkeypatch, seed, dtype, atol):
     rng, x, w = np.random.default_rng(seed), parameters("x", 2), parameters("w", 3)
     rows = [1, 2, 17][seed // 4]
     measurement = dense.random_problem(rng, 9, 1, KINDS[seed % 3])[0].measurement
-    circuit = Circuit(
-        9, blocks_on_pairs(rng, 9, 10, [*x, *w, 1.0]), measurement, inputs=x, weights=w
-    )
+    tabled = [*(Gate("rzz", (qubit, 8), w[qubit % 3]) for qubit in range(6)), Gate("rx", 8, x[0])]
+    gates = [*blocks_on_pairs(rng, 9, 10, [*x, *w, 1.0]), *3 * tabled]
+    circuit = Circuit(9, gates, measurement, inputs=x, weights=w)
     program = compile_circuit(circuit, choose_layout(9, rows, np.dtype(dtype)))
     assert any(len(segment.bundles) for segment in program.segments)
     inputs, weights = rng.normal(size=(rows, 2)), rng.normal(size=3)
