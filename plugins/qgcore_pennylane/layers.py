@@ -1,12 +1,13 @@
 """A `QNode` or `TorchLayer` as a circuit, for ``--circuit``, which has no way to pass shapes."""
 
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 import pennylane as qml
 
 from qgcore import InputError
-from qgcore.ir import Circuit
+from qgcore.ir import Circuit, is_input_name
 from qgcore_pennylane.conversion import from_pennylane
 
 
@@ -29,8 +30,16 @@ def from_layer(source: Any) -> Circuit:
     given = [*shapes, *["inputs"] * bool(n_inputs)]
     if unknown := [k for k, v in arguments.items() if k not in given and v.default is v.empty]:
         raise InputError(
-            f"The QNode does not say what shape {unknown[0]!r} has. Call its data 'inputs', and "
-            "define weight_shapes = {'weights': (2, 4)} and n_inputs = 4 beside it, or pass it "
-            "through qgcore_pennylane.from_pennylane."
+            f"The QNode does not say what shape {unknown[0]!r} has. {_cure(unknown, arguments)} "
+            "Or pass it through qgcore_pennylane.from_pennylane."
         )
     return from_pennylane(source, shapes, n_inputs=n_inputs)
+
+
+def _cure(unknown: list[str], arguments: Collection[str]) -> str:
+    """An example in the function's own names."""
+    weights = [name for name in unknown if not is_input_name(name)]
+    settings = [f"weight_shapes = {dict.fromkeys(weights, (2, 4))}"] * bool(weights)
+    settings += ["n_inputs = 4"] * ("inputs" in unknown or "inputs" not in arguments)
+    renaming = "" if "inputs" in arguments else " The argument for data must be called 'inputs'."
+    return f"Define the shapes beside it, as in {' and '.join(settings)}.{renaming}"

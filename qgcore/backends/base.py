@@ -95,6 +95,7 @@ class Backend(ABC):
         seed: Seeds `rng`, from which all the backend's randomness must come.
         reuse: Whether rows may share circuits. By default they do where the answer is exact and
             sharing is quicker. With True they always do, and with shots they then share noise.
+            With False every row is a circuit of its own.
 
     ``with backend:`` makes the block one run. If it is interrupted, a backend that keeps a journal
     answers the same calls from the same jobs next time. Otherwise each call is a run of its own.

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from qgcore.backends import Backend, get_backend
 from qgcore.errors import InputError, QGError
-from qgcore.spending import Job, read_jobs
+from qgcore.spending import Job, Jobs, read_jobs
 
 
-def list_jobs(*, refresh: bool = True) -> list[Job]:
+def list_jobs(*, refresh: bool = True) -> Jobs:
     """The jobs submitted by this user, oldest first.
 
     ``refresh`` asks after the pending ones, settles late charges and fetches results.
@@ -18,14 +18,14 @@ def list_jobs(*, refresh: bool = True) -> list[Job]:
     return jobs
 
 
-def cancel_jobs(*ids: str) -> list[Job]:
+def cancel_jobs(*ids: str) -> Jobs:
     """Stop these jobs, or ``"all"`` that are pending. A job that has ended keeps its result."""
     jobs = [job for job in _select(ids) if job.is_pending or "all" not in ids]
     _for_each([job for job in jobs if job.is_pending], lambda backend, job: backend.cancel(job))
-    return jobs
+    return Jobs(jobs)
 
 
-def forget_jobs(*ids: str) -> list[Job]:
+def forget_jobs(*ids: str) -> Jobs:
     """Never reattach to these jobs, or to ``"all"``, so that their command draws fresh shots.
 
     It asks nothing of the service, so a pending job still runs unless it is cancelled.
@@ -33,10 +33,10 @@ def forget_jobs(*ids: str) -> list[Job]:
     jobs = [job for job in _select(ids) if job.is_open or "all" not in ids]
     for job in jobs:
         job.save(is_open=False)
-    return jobs
+    return Jobs(jobs)
 
 
-def reopen_jobs(*ids: str) -> list[Job]:
+def reopen_jobs(*ids: str) -> Jobs:
     """Let the finished runs that made these jobs use them again.
 
     When you repeat such a run, it takes its answers from these jobs and pays for nothing new.
@@ -53,7 +53,7 @@ def reopen_jobs(*ids: str) -> list[Job]:
     jobs = [job for job in read_jobs() if job.status == "done" and {job.run, job.call} & runs]
     for job in jobs:
         job.save(is_open=True)
-    return jobs
+    return Jobs(jobs)
 
 
 def _may_have_news(job: Job) -> bool:

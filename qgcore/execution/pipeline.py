@@ -3,7 +3,8 @@
     expressions → reuse → narrowing → gradients → measuring → lowering → submission
 
 Each step turns a request into others, and runs nothing. This module alone calls them, and cuts the
-rows into chunks where a step would otherwise take too much memory or time.
+rows into chunks where a step would otherwise take too much memory or time. Where qgcore draws
+the shots itself, `sampling` lets the rows share the exact probabilities beneath them.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from qgcore.execution.gradients import GradientEstimator, GradientMethod, Probes
 from qgcore.execution.lowering import plan_lowering
 from qgcore.execution.measuring import plan_measurement, widest_circuit
 from qgcore.execution.narrowing import Narrowing, choose_narrowing
-from qgcore.execution.plan import Evaluation, Plan, Step, no_pullback, requests_of
+from qgcore.execution.plan import Evaluation, Plan, Planning, no_pullback, requests_of
 from qgcore.execution.reuse import Reuse, plan_reuse
 from qgcore.execution.sampling import choose_sharing, sample_shared
 from qgcore.execution.submission import submit, submit_for_gradient
@@ -188,7 +189,7 @@ def _sample(request: Request, sharing: Reuse, runs: Request, backend: Backend) -
     return sample_shared(request, sharing, runs, backend, run_exactly)
 
 
-def _run(requests: Sequence[Request], backend: Backend, step: Step = translate) -> list[Any]:
+def _run(requests: Sequence[Request], backend: Backend, step: Planning = translate) -> list[Any]:
     """Each request's answer. Those that need no chunking share one job."""
     sizes = [chunks.rows_at_once(request, backend) for request in requests]
     whole = [request for request, size in zip(requests, sizes, strict=True) if request.rows == size]
@@ -212,7 +213,7 @@ def _finish(plans: Sequence[Plan], answers: Sequence[Any]) -> list[Any]:
     return [plan.finish(evaluations)[0] for plan in plans]
 
 
-def _run_job(requests: Sequence[Request], backend: Backend, step: Step) -> list[Any]:
+def _run_job(requests: Sequence[Request], backend: Backend, step: Planning) -> list[Any]:
     plans = [step(request, backend) for request in requests]
     evaluations = iter(submit(requests_of(plans), backend))
     return [plan.finish(evaluations)[0] for plan in plans]

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     finish: Callable[[Iterator[Evaluation]], Evaluation] = next
     """Consumes one evaluation for each request."""
 
-    def through(self, step: "Step", backend: Backend) -> "Plan":
+    def through(self, step: "Planning", backend: Backend) -> "Plan":
         """This plan, with each of its requests planned by a further ``step``."""
         if self.finish is next:
             return step(self.requests[0], backend)
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
         return Plan(self.requests, finish)
 
 
-Step = Callable[[Request, Backend], Plan]
+Planning = Callable[[Request, Backend], Plan]
 
 
 def derived(request: Request, chain: Callable[[Gradient], Gradient]) -> Plan:

@@ -20,6 +20,7 @@ from qgcore.ir.importing import (
     check_no_options,
     element_names,
     expectation_of,
+    is_input_name,
     split_parameters,
 )
 from qgcore.ir.measurements import Counts, Expectation, Fidelity, Measurement, Probabilities, State
@@ -69,6 +70,7 @@ __all__ = [
     "from_sympy",
     "gate_matrix",
     "get_ansatz",
+    "is_input_name",
     "parameter_names",
     "parameters",
     "pauli_rotation",

@@ -12,7 +12,8 @@ from qgcore.ir import GATES, Circuit, Gate, Parameter, gate_matrix
 MAX_QUBITS = 10
 """A wider diagonal would take longer to work out than its gates take to apply."""
 KEPT_STEPS = 256
-"""Translations to keep for a block that repeats. Each can hold arrays as long as the rows."""
+"""A good size for a cache of translated steps. Repeated blocks need one, but each entry can hold
+arrays as long as the rows."""
 
 _DIAGONAL_ROTATIONS = frozenset(
     name
@@ -23,7 +24,10 @@ _DIAGONAL_ROTATIONS = frozenset(
 
 @dataclass(frozen=True, eq=False)
 class Diagonal:
-    """Consecutive diagonal rotations, as one gate that multiplies each amplitude by a phase."""
+    """Consecutive diagonal rotations, as one gate that multiplies each amplitude by a phase.
+
+    `phases` gives those phases over `qubits`, for each row of a request.
+    """
 
     gates: tuple[Gate, ...]
 
@@ -56,6 +60,7 @@ class Diagonal:
 
 
 Step = Gate | Diagonal
+"""What a simulator applies in one pass: a `Gate`, or a `Diagonal` that stands for several."""
 
 
 @lru_cache(maxsize=32)

@@ -22,7 +22,11 @@ _paulis = lru_cache(maxsize=64)(Paulis)
 
 
 class StateVectorSimulator(Backend):
-    """A plugin writes `bind`. Its gradients then take three passes, however many the parameters."""
+    """A base for backends whose library can apply gates to a batch of state vectors.
+
+    A plugin writes `bind`. It then gets every measurement, and adjoint gradients, which cost about
+    three runs however many parameters there are.
+    """
 
     capabilities = Capabilities(
         measurements={Expectation, Probabilities, State}, repeats=True, preparations=True
@@ -77,7 +81,7 @@ class StateVectorSimulator(Backend):
             states, slopes = states @ slopes.conj().T, np.eye(len(states))
         evolve = self.bind(request.take(slice(states.shape[1])))
         pair = np.array([states, slopes], complex, order="C")
-        by_row = np.zeros((len(circuit.inputs + circuit.weights), states.shape[1]))
+        by_row = np.zeros((len(circuit.columns), states.shape[1]))
         for undone, generators, columns, shares in layers(circuit, request.wrt):
             pair = evolve(pair, undone) if undone else pair
             by_row[columns] += shares @ generators.between(pair[1], pair[0]).imag
@@ -87,7 +91,10 @@ class StateVectorSimulator(Backend):
 
 
 def marginal(populations: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
-    """From the probabilities of all qubits, (2**n, rows), to those of some, (rows, 2**k)."""
+    """Sum the probabilities of all n qubits, of shape (2**n, rows), over those not in ``qubits``.
+
+    The result has shape (rows, 2**k), with the first of ``qubits`` as the leftmost bit.
+    """
     size, rows = populations.shape
     by_qubit = populations.reshape(*[2] * (size.bit_length() - 1), rows)
     ordered = np.moveaxis(by_qubit, qubits, range(len(qubits)))
@@ -97,7 +104,10 @@ def marginal(populations: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
 def slope_by_states(
     measurement: Measurement | None, states: np.ndarray, cotangent: np.ndarray
 ) -> np.ndarray:
-    """A loss's slope by final states, (2**n, rows), from that by the answer, (outputs, rows)."""
+    """The gradient of a loss by the final states, given that by the measured values.
+
+    ``states`` and the result have shape (2**n, rows), and ``cotangent`` has (outputs, rows).
+    """
     match measurement:
         case Expectation(paulis):
             return _paulis(paulis).combined(2 * cotangent, states)

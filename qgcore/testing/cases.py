@@ -63,7 +63,7 @@ class Subject:
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
-    def is_ideal(self) -> bool:
+    def is_exact(self) -> bool:
         return not (self.shots or self.able.noisy)
 
     def angles(self, *shape: int) -> np.ndarray:
@@ -138,7 +138,7 @@ def prepared_qubits(subject: Subject) -> Iterator[Case]:
     yield case("|10⟩ on qubits (2, 0)", 3, [Prepare((2, 0), [0, 0, 1, 0])])
     yield case("a state for each row", 3, [Prepare((1, 0))], initial=np.eye(4)[[1, 2, 0]])
     yield case("|+i⟩", 1, [Prepare(0, np.array([1, 1j]) / np.sqrt(2))], Expectation("Y"))
-    if subject.is_ideal:
+    if subject.is_exact:
         preparations = [Prepare((3, 0, 2)), Prepare(1, subject.states(1, 1)[0])]
         operations: list[Operation] = [*preparations, *layer("rx", subject.angles(4))]
         yield case("random states", 4, operations, initial=subject.states(3, 3))
@@ -221,7 +221,7 @@ def counts(subject: Subject) -> Iterator[Case]:
 
 
 def states(subject: Subject) -> Iterator[Case]:
-    if subject.is_ideal and State in subject.able.measurements:
+    if subject.is_exact and State in subject.able.measurements:
         # Only declared gates, which arrive as they are, so the global phase must be right too.
         gates = random_gates(subject, [name for name in GATES if name in subject.able.gates] * 2)
         for rows in (1, 3):
@@ -230,7 +230,7 @@ def states(subject: Subject) -> Iterator[Case]:
 
 
 def fidelities(subject: Subject) -> Iterator[Case]:
-    n = 2 if subject.is_ideal else 1
+    n = 2 if subject.is_exact else 1
     gates = [*layer("ry", X[:n]), Gate("s", 0)]
     for measurement in (Fidelity(), Fidelity(method="swap")):
         x, target = subject.angles(3, n), subject.states(3, n)
@@ -243,7 +243,7 @@ def single_precision(subject: Subject) -> Iterator[Case]:
 
 
 def random_circuits(subject: Subject) -> Iterator[Case]:
-    if subject.is_ideal:
+    if subject.is_exact:
         for measurement in (Expectation(["XYZI", "IZZX", "YIIY"]), Probabilities((3, 0, 1))):
             gates = random_gates(subject, list(GATES))
             x, w = subject.angles(3, 3), subject.angles(2)
@@ -263,19 +263,19 @@ def random_gates(subject: Subject, names: list[str]) -> list[Gate]:
 def input_gradients(subject: Subject) -> Iterator[Case]:
     gates = [*layer("ry", X[:2]), Gate("cx", (0, 1))]
     x = np.array([[0.1, 1.5], [-1.6, 0.2], [3.0, 1.4]])
-    for rows in (1, 2, 3) if subject.is_ideal else (3,):
+    for rows in (1, 2, 3) if subject.is_exact else (3,):
         yield case(f"{counted(rows, 'row')} on 2 qubits", 2, gates, Expectation("IZ"), x=x[:rows])
 
 
 def weight_gradients(subject: Subject) -> Iterator[Case]:
-    if subject.is_ideal:
+    if subject.is_exact:
         gates = [Gate("rx" if i % 2 else "ry", i % 3, angle) for i, angle in enumerate(W[::-1])]
         gates = [*layer("ry", X[:3]), *gates, Gate("cx", (0, 2))]
         yield case("twelve weights", 3, gates, x=subject.angles(3, 3), w=subject.angles(12))
 
 
 def shared_gradients(subject: Subject) -> Iterator[Case]:
-    if subject.is_ideal:
+    if subject.is_exact:
         x, w = subject.angles(3, 2), subject.angles(2)
         block = Repeat([Gate("rzz", (0, 1), 2 * X[0]), *layer("rx", [W[0], 1 - W[0]])], 3)
         operations: list[Operation] = [Prepare((1, 0)), block, Gate("cry", (1, 0), X[0])]

@@ -292,3 +292,15 @@ def test_a_device_that_adds_gates_or_noise_is_not_passed_over():
     assert flip() == pytest.approx(-0.6)
     with pytest.raises(qgcore.InputError, match="device is transformed"):
         from_pennylane(flip)
+
+
+@pytest.mark.parametrize(
+    ("function", "cure"),
+    [
+        (lambda inputs, theta: None, r"as in weight_shapes = \{'theta': \(2, 4\)\}\. Or"),
+        (lambda x, params: None, r"\{'params': \(2, 4\)\} and n_inputs = 4\. .* called 'inputs'"),
+    ],
+)
+def test_a_qnode_without_shapes_is_advised_in_its_own_names(function, cure):
+    with pytest.raises(qgcore.InputError, match=cure):
+        qgcore.load_circuit(qml.QNode(function, qml.device("default.qubit", wires=4)))
