@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qgcore.learning.scores import figure
+from qgcore.learning.scores import figures
 from qgcore.study.records import Trial
 from qgcore.study.statistics import Estimate
 
@@ -81,5 +81,5 @@ class Performance:
 
     def cells(self) -> tuple[str, str, str]:
         """The score, its interval and the parameters, as text."""
-        low, high = map(figure, self.interval)
-        return figure(self.score), f"{low} to {high}", f"{self.parameters:,.0f}"
+        score, low, high = figures(self.score, *self.interval)
+        return score, f"{low} to {high}", f"{self.parameters:,.0f}"

@@ -11,6 +11,7 @@ import pytest
 
 from qgcore import get_backend
 from qgcore.reports import save_report
+from qgcore.reports.study.latex import tabular
 from qgcore.study import jobs, load_study, run_study
 
 SAMPLE = Path(__file__).parent / "sample-1"
@@ -64,6 +65,12 @@ def test_backend_options_reach_every_fit_and_secrets_stay_off_the_disk(
     again = shlex.split(load_study(tmp_path).design.command(str(tmp_path), ""))[1:]
     assert qg(*again, "--json").json == result
     assert "backend options" in qg(*command).err
+
+
+def test_latex_reads_signs_only_in_columns_of_numbers():
+    row = ["*inf--1", "-3e-05 (-inf to inf)"]
+    expected = r"{*}inf-{}-1 & $-$3e-05 ($-$$\infty$ to $\infty$) \\"
+    assert expected in tabular(["Arm", "Score"], [row], numeric=[1]).splitlines()
 
 
 def test_a_report_elsewhere_replaces_nothing_unless_forced(qg, tmp_path):

@@ -34,7 +34,8 @@ def differences_height(study: Study) -> float:
 def draw_differences(figure: Figure, study: Study) -> None:
     """A row for each pair of arms."""
     axes, comparisons = figure.subplots(), study.verdict.comparisons
-    unit, scale = comparisons[0].unit, comparisons[0].scale
+    scale = comparisons[0].scale
+    unit = study.metric_title + ", in points" * (scale > 1)
     for row, contrast in enumerate(comparisons):
         color = _OUTCOME_COLORS[contrast.outcome]
         axes.plot(scale * np.array(contrast.interval), [row, row], color=color, linewidth=2)

@@ -12,7 +12,8 @@ _ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "[": "{[}",  # After a line break it would start that command's option.
+        "[": "{[}",  # After a line break, these two would be taken as part of that command.
+        "*": "{*}",
         "\n": " ",
         "−": "$-$",
         "²": "$^2$",
@@ -23,7 +24,7 @@ _ESCAPES = str.maketrans(
 def tabular(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[int]) -> str:
     r"""A ``tabular`` whose cells stay text, to ``\input`` inside your own ``table``.
 
-    >>> print(tabular(["Arm", "95%"], [["a_b", "−0.1"]], numeric=[1]), end="")
+    >>> print(tabular(["Arm", "95%"], [["a_b", "-0.1"]], numeric=[1]), end="")
     \begin{tabular}{lr}
     \toprule
     Arm & 95\% \\
@@ -33,12 +34,16 @@ def tabular(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Colle
     \end{tabular}
     """
     columns = "".join("r" if column in numeric else "l" for column in range(len(header)))
-    top, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in (header, *rows))
+    top, *body = (
+        " & ".join(_escaped(cell, column in numeric) for column, cell in enumerate(row)) + r" \\"
+        for row in (header, *rows)
+    )
     lines = [r"\toprule", top, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}", ""])
 
 
-def _escaped(cell: str) -> str:
-    """A hyphen that starts a number is a minus sign, and an endless interval ends in ∞."""
-    text = re.sub(r"(?<![^\s(])-(?=\d|inf\b)", "−", cell).translate(_ESCAPES)
-    return re.sub(r"(?<![^\s($+])inf\b", lambda _: r"\(\infty\)", text)
+def _escaped(cell: str, is_numeric: bool) -> str:
+    if not is_numeric:
+        return cell.translate(_ESCAPES).replace("--", "-{}-")
+    signed = re.sub(r"(?<![^\s(])-", "−", cell)
+    return signed.translate(_ESCAPES).replace("inf", r"$\infty$")

@@ -15,7 +15,6 @@ from qgcore.reports.study.sweeps import draw_sweep, swept_settings
 from qgcore.study import Study
 from qgcore.study.arms import FINGERPRINT, Arm
 from qgcore.study.importance import trials_needed
-from qgcore.study.statistics import Estimate
 from qgcore.summaries import counted
 
 SPLITS_FILE = "splits.json"
@@ -95,10 +94,15 @@ class StudyPage(Page):
 
         others = list(chosen.metrics)[1:]
         header = ["Arm", *(METRICS[name].title for name in others)]
-        rows = [(name, *(_estimate(s.metrics[m]) for m in others)) for name, s in scores.items()]
+        rows, stacked = [], []
+        for name, score in scores.items():
+            cells = [scoring.figures(*score.metrics[metric]) for metric in others]
+            means, spans = [cell[0] for cell in cells], ["({1} to {2})".format(*c) for c in cells]
+            rows.append((name, *map("{} {}".format, means, spans)))
+            stacked += [(name, *means), ("", *spans)]  # Side by side, they would overrun a page.
         caption = "The other metrics, with 95% intervals. The verdict does not rest on them."
         self.table(header, rows, numeric=range(1, len(header)), caption=caption)
-        self.files["metrics.tex"] = tabular(header, rows, range(1, len(header))).encode()
+        self.files["metrics.tex"] = tabular(header, stacked, range(1, len(header))).encode()
 
     def sweep(self, setting: str) -> None:
         self.heading(f"{self.metric} against {setting}")
@@ -234,10 +238,6 @@ _METHODS = {
 def _kind(arm: Arm) -> str:
     plugin = f"A {'quantum' if arm.is_quantum else 'classical'} plugin"
     return _KINDS.get(arm.embedder, plugin) + _STRUCTURES.get(arm.settings.get("structure", ""), "")
-
-
-def _estimate(estimate: Estimate) -> str:
-    return "{} ({} to {})".format(*map(scoring.figure, estimate))
 
 
 def _typical(values: list[Any]) -> str:
