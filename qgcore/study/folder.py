@@ -23,13 +23,12 @@ from qgcore.errors import InputError
 from qgcore.learning.tasks import classification
 from qgcore.storage import PathLike, check_format, reading, staged
 from qgcore.study.arms import Arm
-from qgcore.study.design import Design
+from qgcore.study.design import RESUMED_WITH, Design
 from qgcore.study.proposals import from_optuna, quietly, to_optuna
 from qgcore.study.records import Retraining, Trial, Tuning
 
 FORMAT, VERSION = "qgcore study", 2
 DESIGN_FILE, JOURNAL_FILE, LOCK_FILE = "study.json", "optuna.log", ".lock"
-_RETRAINED = "retrained trial "
 _CURE = "Restore it, or run the study in a new folder."
 
 
@@ -88,7 +87,7 @@ class Folder:
             names = optuna.get_all_study_names(self._storage)
             for search in searches:
                 if search.name in names:
-                    self._fill(search)
+                    self._fill(search, _retraining_key(design))
         return searches
 
     def record(self, design: Design, search: Tuning, result: Trial | Retraining) -> None:
@@ -100,7 +99,7 @@ class Folder:
             search.trials[result.number] = result
         else:
             plain = asdict(result) | {"outputs": result.outputs.tolist()}
-            study.set_user_attr(f"{_RETRAINED}{result.number}", plain)
+            study.set_user_attr(f"{_retraining_key(design)}{result.number}", plain)
             search.retrainings[result.number] = result
 
     @cached_property
@@ -117,17 +116,23 @@ class Folder:
             load_if_exists=True,
         )
 
-    def _fill(self, search: Tuning) -> None:
+    def _fill(self, search: Tuning, retraining_key: str) -> None:
         study = optuna.load_study(study_name=search.name, storage=self._storage)
         # The dashboard can add trials and notes of its own.
         for stored in study.get_trials(deepcopy=False):
             if "number" in stored.user_attrs:
                 search.trials[stored.user_attrs["number"]] = from_optuna(stored)
         for key, plain in study.user_attrs.items():
-            if key.startswith(_RETRAINED):
+            if key.startswith(retraining_key):
                 # Version 1 of the format knew only probabilities.
                 plain["outputs"] = np.array(plain.pop("probabilities", None) or plain["outputs"])
                 search.retrainings[plain["number"]] = Retraining(**plain)
+
+
+def _retraining_key(design: Design) -> str:
+    """A release that continues a study retrains afresh, so that one kind of model is compared."""
+    release = design.versions.get(RESUMED_WITH)
+    return f"qgcore {release} retrained trial " if release else "retrained trial "
 
 
 def _upgraded(
@@ -138,6 +143,7 @@ def _upgraded(
     design["data"] |= {name: [] for name in unrecorded} | {"crossing_copies": None}
     design |= {"problem": {}, "edge_fingerprint": None, "rows": None}
     design["task_settings"] = classification(design["data"]["classes"]).settings()
+    design["recipe"] |= {"networks": 1}
     design["truth"] = [[label] for label in labels]
     design["arms"] = [
         {"embedder": name, "is_quantum": name in with_circuits, "has_layers": name in with_circuits}

@@ -111,7 +111,8 @@ class DefaultProtocol(StudyProtocol):
     def usual(self, graphs: GraphSet) -> Usual:
         embedders = (*PAPER_EMBEDDERS, FROZEN, FOURIER, NO_EDGES)
         # Device noise would handicap a circuit, whose outputs cannot outgrow it as an MLP's can.
-        settings = {"embedding_noise": 0.0}
+        # One network will do, since a study averages its own best trials.
+        settings = {"embedding_noise": 0.0, "networks": 1}
         if graphs.all_smiles is None:
             return Usual(embedders, 10, 4, 2, settings)
         # Sets of molecules are large, and the recipe needs little tuning on them.

@@ -118,8 +118,10 @@ def run_study(
             reached = max(max(search.trials, default=-1) for search in searches) + 1
             design = replace(design, trials=max(asked.trials if trials else design.trials, reached))
             release = asked.versions["qgcore"]
-            if release != design.versions["qgcore"] and not design.is_finished(searches):
+            latest = design.versions.get(RESUMED_WITH, design.versions["qgcore"])
+            if release != latest and not design.is_finished(searches):
                 design = replace(design, versions=design.versions | {RESUMED_WITH: release})
+                searches = folder.read_searches(design)
             folder.write_design(design)
             replace(coordinator, design=design, graphs=graphs).finish(searches, folder)
     return Study(folder.path, design, searches)
