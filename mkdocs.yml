@@ -76,6 +76,7 @@ nav:
       - studies.md
       - data.md
       - molecules.md
+      - notebooks.md
       - own-circuits.md
       - qfe.md
       - structure.md

@@ -90,15 +90,18 @@ class Settings:
             "edgesum, gcn, graphconv, sage, gat, gin, gine or a PyG class.", "edgesum; paper: gcn"
         ),
     ] = None
-    layers: Annotated[int | None, setting("Graph convolutions.", "3")] = None
+    layers: Annotated[int | None, setting("Graph convolutions.", "4; paper: 3")] = None
     hidden: Annotated[int | None, setting("Their width.", "64")] = None
+    networks: Annotated[
+        int | None, setting("Graph networks whose answers are averaged.", "2; paper and study: 1")
+    ] = None
     pooling: Annotated[
         str | None, setting("sum, mean, max, or several joined by +.", "sum+mean+max; paper: mean")
     ] = None
     dropout: Annotated[float | None, setting("The dropout rate.", "0.05; paper: 0.1")] = None
     lr: Annotated[float | None, setting("The highest learning rate.", "0.01")] = None
     weight_decay: Annotated[
-        float | None, setting("Weight decay.", "200 / steps; paper: 0.0001")
+        float | None, setting("Weight decay.", "480 / steps; paper: 0.0001")
     ] = None
     batch_size: Annotated[int | None, setting("Graphs in a step.", "32 to 64; paper: 1024")] = None
     epochs: Annotated[

@@ -1,7 +1,8 @@
 """Turning a source's columns into features, the same way for training and for new graphs."""
 
 import warnings
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from qgcore.data.graphs import Encoding, feature_names
 from qgcore.data.tables.table import Coded, Table, listing, name_key
 from qgcore.errors import InputError
+from qgcore.summaries import abridged, counted
 
 MAX_CATEGORIES = 1_000
 MAX_FEATURE_VALUES = 250_000_000
@@ -60,6 +62,21 @@ def titles(columns: list[Column], named: bool) -> list[str]:
     kinds = ["label" if column.is_categorical() else "attribute" for column in columns]
     counts = {kind: count(1) for kind in kinds}
     return [f"{kind}_{next(counts[kind])}" for kind in kinds]
+
+
+def by_column(features: Iterable[str]) -> str:
+    """Features for people to read, with those of one category named once.
+
+    >>> by_column(["mass", "element=C", "element=O"])
+    'mass, element (2 kinds)'
+    """
+    sizes = Counter(name.partition("=")[:2] for name in features)
+    return abridged(
+        [
+            f"{name} ({counted(size, 'kind')})" if is_category else name
+            for (name, is_category), size in sizes.items()
+        ]
+    )
 
 
 def left_out(columns: list[Column], named: bool, encoding: Encoding) -> list[int]:

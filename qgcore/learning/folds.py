@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qgcore.data import Encoding, GraphSet
-from qgcore.data.graphs import feature_names
+from qgcore.data import GraphSet
+from qgcore.data.encoding import by_column
 from qgcore.data.skipped import skipped_lines
 from qgcore.learning.metrics import METRICS
 from qgcore.learning.model import GraphModel
 from qgcore.learning.prediction import Prediction, with_empty_rows
 from qgcore.learning.scores import (
     SCORE_HEADER,
+    Answers,
     MetricScore,
-    Tested,
     figure,
     score_all,
     score_rows,
@@ -60,7 +60,7 @@ class CrossValidation(Displayed):
         groups = self.graphs.groups
         units = np.arange(len(self.graphs)) if groups is None else groups
         tests = [
-            Tested(p.task, p.truth, p.outputs, units[split.test])
+            Answers(p.task, p.truth, p.outputs, units[split.test])
             for split, p in ((fold.split, fold.prediction) for fold in self.folds)
         ]
         return score_all(tests, grouped=groups is not None)
@@ -160,6 +160,7 @@ class CrossValidation(Displayed):
                 "approximate_edges": approximate_edges,
                 **score_summary(self.task, self.scores),
                 "fold_scores": self.fold_scores,
+                "beats_guessing": self.beats_guessing,
                 "fold_accuracies": self.fold_accuracies,
                 "undefined": self.undefined,
                 "crossing_copies": self.crossing_copies,
@@ -200,8 +201,8 @@ class CrossValidation(Displayed):
         facts = {
             "Task": task,
             "Target": abridged(task.target_names),
-            "Features": _by_column(graphs.encoding),
-            "Edges": model.network.sees_edges and _by_column(graphs.encoding.get("edges")),
+            "Features": by_column(graphs.feature_names),
+            "Edges": model.network.sees_edges and by_column(graphs.edge_feature_names),
             "Added": added
             and f"{counted(added, 'column')} of {model.recipe.structure} structure on each node "
             "and edge",
@@ -211,6 +212,8 @@ class CrossValidation(Displayed):
             and f"{counted(copies, 'test graph')} with an identical one in training",
             "Embedder": f"{model.recipe.embedder} on {width}; "
             f"the whole model has {model.n_parameters:,} parameters",
+            "Networks": (count := model.recipe.networks) > 1
+            and f"{count}, whose answers are averaged",
             "Device": "rounds" in model.origin
             and f"{model.origin['backend']}: {counted(model.origin['rounds'], 'round')} on the "
             "circuit's weights, and tests on a fresh measurement",
@@ -224,12 +227,3 @@ class CrossValidation(Displayed):
             *(f"{name + mark:8}  {fact}" for name, fact in facts.items() if fact),
             *self.undefined,
         ]
-
-
-def _by_column(encoding: Encoding | None) -> str:
-    """The features, with those of one category named once."""
-    if encoding is None:
-        return ""
-    categories = zip(encoding["categories"], map(len, encoding["values"]), strict=True)
-    grouped = [f"{name} ({counted(size, 'kind')})" for name, size in categories]
-    return abridged([*encoding["attributes"], *grouped] or feature_names(encoding))

@@ -13,7 +13,7 @@ import pandas as pd
 from qgcore.data import GraphSet, write_table
 from qgcore.data.skipped import Skipped, skipped_lines
 from qgcore.learning.metrics import METRICS
-from qgcore.learning.scores import MetricScore, Tested, figure, score_all, score_summary
+from qgcore.learning.scores import Answers, MetricScore, figure, score_all, score_summary
 from qgcore.learning.tasks import Task
 from qgcore.storage import PathLike
 from qgcore.summaries import MOST_ROWS_SHOWN, Displayed, counted, plain, table
@@ -102,7 +102,7 @@ class Prediction(Displayed):
     def scores(self) -> dict[str, MetricScore]:
         """Every metric of the task, each with its interval and baseline."""
         known = np.flatnonzero(np.isfinite(self.truth).any(axis=1))
-        tested = Tested(self.task, self.truth[known], self.outputs[known], known)
+        tested = Answers(self.task, self.truth[known], self.outputs[known], known)
         return score_all([tested]) if known.size else {}
 
     @cached_property

@@ -15,7 +15,7 @@ WEIGHTS_AT_ONCE = 2**21
 SCORE_HEADER = ("Metric", "Score", "95% interval", "Guessing")
 
 
-class Tested(NamedTuple):
+class Answers(NamedTuple):
     """What one model made of some graphs."""
 
     task: Task
@@ -38,11 +38,11 @@ class MetricScore(NamedTuple):
     def __str__(self) -> str:
         if np.isnan(self.score):
             return "undefined (it needs graphs whose targets differ)"
-        score, low, high, baseline = map(figure, (self.score, *self.interval, self.baseline))
+        score, low, high, baseline = figures(self.score, *self.interval, self.baseline)
         return f"{score} (95% interval {low} to {high}; guessing {baseline})"
 
 
-def score_all(tests: Sequence[Tested], *, grouped: bool = False) -> dict[str, MetricScore]:
+def score_all(tests: Sequence[Answers], *, grouped: bool = False) -> dict[str, MetricScore]:
     """Every metric of the task, the headline first. A unit counts once, however often tested."""
     task = tests[0].task
     resampled: dict[str, list[ndarray]] = {name: [] for name in (task.metric, *task.metrics)}
@@ -84,26 +84,31 @@ def score_summary(task: Task, scores: Mapping[str, MetricScore]) -> dict[str, An
 
 def score_rows(scores: Mapping[str, MetricScore]) -> list[list[str]]:
     """A row under `SCORE_HEADER` for each metric that is defined."""
-    return [
-        [METRICS[name].title, figure(score), f"{figure(low)} to {figure(high)}", figure(baseline)]
-        for name, (score, (low, high), baseline, *_) in scores.items()
-        if np.isfinite(score)
-    ]
+    rows = []
+    for name, own in scores.items():
+        if np.isfinite(own.score):
+            score, low, high, baseline = figures(own.score, *own.interval, own.baseline)
+            rows.append([METRICS[name].title, score, f"{low} to {high}", baseline])
+    return rows
+
+
+def figures(*scores: float) -> list[str]:
+    """Three decimals, or three digits where a target's units make the largest unreadable.
+
+    >>> figures(0.76, 0.0041, float("nan")), figures(3.14159e-5), figures(123456.7)
+    (['0.760', '0.004', 'undefined'], ['3.14e-05'], ['1.23e+05'])
+    """
+    largest = max((abs(score) for score in scores if np.isfinite(score)), default=0)
+    spec = "z.3f" if 0.01 <= largest < 1e4 or not largest else ".3g"
+    return ["undefined" if np.isnan(score) else f"{score:{spec}}" for score in scores]
 
 
 def figure(score: float) -> str:
-    """Three decimals, or three digits where a target's units make those unreadable.
-
-    >>> [figure(score) for score in (0.76, 0.0, 3.14159e-5, 123456.7, float("nan"))]
-    ['0.760', '0.000', '3.14e-05', '1.23e+05', 'undefined']
-    """
-    if np.isnan(score):
-        return "undefined"
-    return f"{score:.3f}" if 0.01 <= abs(score) < 1e4 or not score else f"{score:.3g}"
+    return figures(score)[0]
 
 
 def _grid(
-    tests: Sequence[Tested], metric: str | Metric, weights: list[ndarray] | None = None
+    tests: Sequence[Answers], metric: str | Metric, weights: list[ndarray] | None = None
 ) -> ndarray:
     """(folds, targets, resamples)"""
     return np.array(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qgcore.data.encoding import by_column
 from qgcore.errors import InputError
 from qgcore.learning.metrics import METRICS
 from qgcore.qfe.structure.kinds import approximations
@@ -100,7 +101,8 @@ class Study(Displayed):
         if later := design.versions.get(RESUMED_WITH):
             notes.append(
                 f"This study began with qgcore {design.versions['qgcore']} and went on with "
-                f"{later}, whose models may differ. For one kind throughout, use a new folder."
+                f"{later}, which trained every model that was tested. Trials from both chose "
+                "their settings."
             )
         if self.diverged:
             fits = counted(self.diverged, "fit")
@@ -117,8 +119,8 @@ class Study(Displayed):
         data, task = self.design.data, self.design.task
         texts = {
             "Task": f"{task} ({', '.join(task.target_names)})".removesuffix(" ()"),
-            "Features": ", ".join(data["feature_names"]),
-            "Edge features": ", ".join(data["edge_feature_names"]),
+            "Features": by_column(data["feature_names"]),
+            "Edge features": by_column(data["edge_feature_names"]),
         }
         texts = {name: shorten(text, 300, placeholder=" …") for name, text in texts.items()}
         texts["Skipped"] = shorten("; ".join(data["skipped"]), 600, placeholder=" …")

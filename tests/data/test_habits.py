@@ -135,3 +135,5 @@ def test_a_model_scores_pyg_graphs_as_it_does_the_set(toy):
     ours, theirs = map(model.predict, (toy[3:9], Batch.from_data_list(toy[3:9].to_pyg())))
     pd.testing.assert_frame_equal(theirs.to_frame(), ours.to_frame())
     assert theirs.labels == ["=hot", "cold"] * 3
+    last = model.eval()(Batch.from_data_list(toy[3:9].to_pyg()))
+    np.testing.assert_allclose(model.task.outputs(last), ours.probabilities, rtol=1e-5)

@@ -11,8 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from torch.nn import functional
 
 from qgcore.learning.metrics import CLASS_METRICS, VALUE_METRICS
-from qgcore.learning.scores import Tested as Answers
-from qgcore.learning.scores import score_all
+from qgcore.learning.scores import Answers, score_all
 from qgcore.learning.tasks import classification, read_task
 
 OF_VALUES = {"rmse": sk.root_mean_squared_error, "mae": sk.mean_absolute_error, "r2": sk.r2_score}

@@ -107,6 +107,8 @@ def test_the_score_stands_beside_guessing(toy):
     even = qgcore.train(load_graphs(toy, labels=["a"] * 16 + ["b"] * 24), folds=2, **QUICK)
     assert even.baseline == 0.6
     assert "guessing 0.600" in str(even)
+    assert not even.summary()["beats_guessing"]
+    assert "not clearly better than guessing" in str(even)
     assert "guessing 0.600" in str(even.folds[0].prediction)
 
 
