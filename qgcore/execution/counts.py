@@ -42,7 +42,7 @@ def _draw_compiled(probabilities: np.ndarray, shots: int, rng: np.random.Generat
     from qgcore.execution.multinomial import fill_tallies  # A small run need not load Numba.
 
     tallies = np.empty(probabilities.shape, np.int32)
-    fill_tallies(np.require(probabilities, float, "CW"), int(shots), rng, tallies)
+    fill_tallies(np.require(probabilities, float, ["C", "W"]), int(shots), rng, tallies)
     return tallies
 
 
