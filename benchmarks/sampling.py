@@ -42,7 +42,7 @@ def print_training(data: Path) -> None:
     train()
     times = [processor_seconds(partial(train, backend=backend)) for backend in backends]
     print_table(
-        ["Backend", "Options", "Time", "Beside exact"],
+        ["Backend", "Options", "Time", "Times as long as exact"],
         (
             [
                 f"`{name}`",

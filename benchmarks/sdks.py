@@ -124,6 +124,6 @@ if __name__ == "__main__":
         ("cirq", "A sweep with parameter shift", cirq_sweep()),
     ]
     print_table(
-        ["Bare name", "Time", "The SDK alone", "Time", "Written in the SDK", "Time"],
+        ["Plain name", "Time", "The SDK alone", "Time", "Written in the SDK", "Time"],
         (compare(angles[:ROWS], *peer) for peer in peers),
     )
