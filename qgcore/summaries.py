@@ -112,7 +112,7 @@ class Displayed(ABC):
                     index=any(frame.index.names),
                     max_rows=MOST_ROWS_SHOWN,
                     max_cols=MOST_ROWS_SHOWN,
-                    show_dimensions="truncate",
+                    show_dimensions=max(frame.shape) > MOST_ROWS_SHOWN,
                     float_format="{:,.4g}".format,
                     na_rep="",
                     border=0,

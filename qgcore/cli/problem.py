@@ -74,7 +74,7 @@ class Scoring:
 
 
 @dataclass
-class Settings:
+class ModelOptions:
     """Fields of `Recipe`. A study fixes those that are given, and searches some of the others."""
 
     qubits: Annotated[

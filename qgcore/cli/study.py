@@ -19,7 +19,7 @@ from qgcore.cli.options import (
     seed_option,
 )
 from qgcore.cli.output import progress_bars, say
-from qgcore.cli.problem import Reading, Scoring, Settings
+from qgcore.cli.problem import ModelOptions, Reading, Scoring
 from qgcore.cli.report import show_report
 from qgcore.cli.running import Running, runs_circuits
 from qgcore.errors import InputError
@@ -31,7 +31,7 @@ def study(
     *,
     reading: Reading,
     scoring: Scoring,
-    settings: Settings,
+    settings: ModelOptions,
     protocol: Protocol = "default",
     embedders: Annotated[
         str | None,

@@ -16,7 +16,7 @@ from qgcore.cli.options import (
     folder_name,
 )
 from qgcore.cli.output import progress_bars, show
-from qgcore.cli.problem import Reading, Scoring, Settings, setting
+from qgcore.cli.problem import ModelOptions, Reading, Scoring, setting
 from qgcore.cli.running import Running, runs_circuits, usage
 from qgcore.storage import new_folder
 
@@ -39,7 +39,7 @@ def train(
     structure: Annotated[
         str | None, setting("Features from the edges: quantum, quench, walk or none.", "none")
     ] = None,
-    settings: Settings,
+    settings: ModelOptions,
     protocol: Protocol = "default",
     seed: Seed = 0,
     device: Device = "cpu",

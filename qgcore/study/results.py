@@ -192,7 +192,7 @@ class Study(Displayed):
 
     def __str__(self) -> str:
         shown = self._shown()
-        lines = [*self._findings, "", table(list(shown), shown.to_numpy()), ""]
+        lines = [*self._findings, "", table(shown.columns.tolist(), shown.to_numpy().tolist()), ""]
         return "\n".join([*lines, *self._described_inputs])
 
     def _notes(self) -> list[str]:

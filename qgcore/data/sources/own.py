@@ -72,7 +72,7 @@ def with_names(raw: RawGraphs, stores: list[dict[str, Any]], options: ReadOption
     origins = {text: json.loads(text) for text in {store[NAMES] for store in stores}}
     names = [origins[store[NAMES]] for store in stores]
     is_intact = np.equal([checksums(s) for s in stores], [s[CHECKSUMS].split() for s in stores])
-    has_features, has_targets = is_intact.all(axis=0)
+    has_features, has_targets = is_intact[:, 0].all(), is_intact[:, 1].all()
 
     def shared(key: str) -> Any:
         return names[0][key] if all(o[key] == names[0][key] for o in origins.values()) else None

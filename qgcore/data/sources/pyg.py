@@ -80,10 +80,11 @@ def _stores(data: Any, where: str) -> list[dict[str, Any]]:
             f"{where} is heterogeneous or has a sparse adjacency. "
             "Give each graph one x and one edge_index."
         )
-    store = {k: _to_numpy(v) if hasattr(v, "to_dense") else v for k, v in given.items()}
+    store: dict[str, Any] = {
+        k: _to_numpy(v) if hasattr(v, "to_dense") else v for k, v in given.items()
+    }
     store["num_nodes"] = data.num_nodes or 0
-    owners = store.get("batch")
-    is_batch = np.shape(owners) == (store["num_nodes"],) and store["num_nodes"]
+    is_batch = np.shape(store.get("batch", 0)) == (store["num_nodes"],) and store["num_nodes"]
     return _unbatched(store) if is_batch else [store]
 
 
