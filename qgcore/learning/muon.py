@@ -24,7 +24,8 @@ class Muon(torch.optim.AdamW):
     """Its one group holds AdamW's weights, and the ``lr`` and ``weight_decay`` of all."""
 
     def __init__(self, weights: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
-        others, by_shape = [], defaultdict(list)
+        others: list[Tensor] = []
+        by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in weights:
             is_matrix = weight.ndim == 2 and min(weight.shape) >= NARROWEST_MATRIX
             (by_shape[weight.shape] if is_matrix else others).append(weight)
