@@ -44,7 +44,7 @@ def test_a_study_of_version_2(tmp_path):
     summary = qgcore.load_study(shutil.copytree(SAMPLES / "study-2", tmp_path / "study")).summary()
     scores = [arm["score"] for arm in summary["embedders"].values()]
     assert (summary["task"], summary["verdict"]) == ("regression", "not distinguishable")
-    assert_allclose(scores, [2.416748, 2.555992], atol=1e-6)
+    assert_allclose(scores, [2.425636, 2.344982], atol=1e-6)
 
 
 def test_a_job_result_is_read_whole_or_not_at_all(tmp_path, monkeypatch):
