@@ -169,15 +169,17 @@ def epoch():
 
     def rows():
         seconds = median_epoch(ours)
-        yield "qgcore", duration(seconds), ""
-        bare = new_model(graphs, qgcore.Recipe(embedder="none"), "native")
-        yield "The network alone", duration(median_epoch(bare)), ""
+        network = median_epoch(new_model(graphs, qgcore.Recipe(embedder="none"), "native"))
+        yield "With no embedder", duration(network), "", ""
+        yield "qgcore", duration(seconds), "", ""
         for device in PEERS:
             theirs.embedder.device = device
             peer = timed(EpochLoop(theirs, graphs).epoch)[1]
-            yield device, duration(peer), ratio(peer, seconds)
+            own_parts = ratio(peer - network, seconds - network)
+            yield f"`{device}`", duration(peer), ratio(peer, seconds), own_parts
 
-    print_table([f"An epoch of {len(graphs)} molecules", "Time", "qgcore's speed-up"], rows())
+    header = [f"An epoch of {len(graphs)} molecules", "Time", "qgcore's speed-up"]
+    print_table([*header, "Speed-up of the circuits' part"], rows())
 
 
 if __name__ == "__main__":
