@@ -175,7 +175,7 @@ FEATURES = {
     ),
     "reveal": Feature(
         (10, 100_000), "bytes", EXACT,
-        lambda n: "reveal {} --key {} --file {}".format(*given.carrier_and_key(n), fresh()),
+        lambda n: "reveal {} --key {} --out {}".format(*given.carrier_and_key(n), fresh()),
         lambda n, backend: qgcore.reveal(*given.carrier_and_key(n), backend=backend),
     ),
     "compare": Feature(

@@ -14,7 +14,7 @@ from qgcore.ir import Circuit, Expectation, Expression, Gate, Parameter, Unitary
 HEADER = 'OPENQASM 3;\ninclude "stdgates.inc";\n'
 
 
-@trial("Characters in an OpenQASM program", 10**6, "`from_qasm`, 59,000 gates")
+@trial("Characters in an OpenQASM program", 10**6, "`from_qasm`, 59,000 gates", is_slow=True)
 def qasm_characters(size: int) -> Work:
     gates = "rx(0.12345) q[0];\ncx q[0], q[1];\n" * 29_500
     return partial(from_qasm, f"{HEADER}qubit[2] q;\n{gates}".ljust(size))

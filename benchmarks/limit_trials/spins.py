@@ -17,7 +17,7 @@ def line(n_spins: int) -> PauliSum:
     return PauliSum([*fields, *(("ZZ", (spin - 1, spin), 0.7) for spin in range(1, n_spins))])
 
 
-@trial("Qubits of a full likelihood", 16, "Measure and learn, a line at 60 settings")
+@trial("Qubits of a full likelihood", 16, "Measure and learn, a line at 60 settings", is_slow=True)
 def whole_likelihood(size: int) -> Work:
     def work() -> None:
         counts = qgcore.run_experiment(line(size), get_backend(shots=1000, seed=0))
@@ -47,7 +47,7 @@ def counted_spins(size: int) -> Work:
     return idle_spins(size, 60)
 
 
-@trial("Settings × qubits of counts", 500_000, "`learn_from_counts`, a line of 100")
+@trial("Settings × qubits of counts", 500_000, "`learn_from_counts`, a line of 100", is_slow=True)
 def spin_settings(size: int) -> Work:
     return idle_spins(100, -(-size // 100))
 
