@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import laboratory as lab
-from counts_verdicts import EIGENSTATES, PAULI, draw_settings
+from counts_verdicts import EIGENSTATES, PAULI, VERDICTS, draw_settings
 from qgcore.qgrnn import Experiment, learn_from_counts
 from spin_cases import case
 from timing import duration, print_table
@@ -115,7 +115,7 @@ def dense_counts(truth, n, design, rng):
     return pd.DataFrame(rows, columns=columns.split())
 
 
-def verdicts(seeds=range(5000, 5200), n=7):
+def verdicts(seeds=range(9000, 9200), n=7):
     """Small lines from dense matrices, forced through the fit from marginals. A wrong fit converges
     with a term 5 standard errors out."""
     tallies = defaultdict(Counter)
@@ -127,12 +127,13 @@ def verdicts(seeds=range(5000, 5200), n=7):
         fit = learn_from_counts(counts, terms=kind, edges="line", marginals=True)
         errors, stated = deviations(fit, truth)
         found = "wrong" if fit.converged and (abs(errors) > 5 * stated).any() else fit.status
-        tallies[design][found] += 1
-        print(f"Seed {seed}, {kind}, {design}: {found}", file=sys.stderr, flush=True)
+        tallies[design].update(["experiments", found, *["failed the test"] * (fit.p_value < 1e-4)])
+        longest = counts["time"].max()
+        print(f"Seed {seed}, {kind}, {design}, to {longest:.2g}: {found}", file=sys.stderr)
     tallies["All"] = sum(tallies.values(), Counter())
-    kinds = "converged", "ambiguous", "undetermined", "approximate", "unexplained", "wrong"
-    rows = ((name, own.total(), *(own[kind] for kind in kinds)) for name, own in tallies.items())
-    print_table(["Design", "Experiments", *map(str.capitalize, kinds)], rows)
+    kinds = "experiments", *VERDICTS[:-1], "failed the test"
+    rows = ((name, *(own[kind] for kind in kinds)) for name, own in tallies.items())
+    print_table(["Design", *map(str.capitalize, kinds)], rows)
 
 
 def real():

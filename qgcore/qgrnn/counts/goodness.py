@@ -21,7 +21,7 @@ SCATTER_RATE = 0.01
 """Below this p-value, errors are widened."""
 
 MOST_SAMPLES, LEAST_SAMPLES = 200, 40
-SAMPLE_CELLS = 2**24
+SAMPLE_CELLS, CHUNK_CELLS = 2**24, 2**14
 BEYOND_DOUBT = 0.25
 """A p-value that the least samples already put above this is not worth refining."""
 
@@ -47,20 +47,22 @@ class Goodness(NamedTuple):
 def judge(model: Likelihood, point: np.ndarray, rng: np.random.Generator) -> Goodness:
     blocks = [_Statistics(block, point) for block in model.blocks]
 
-    def draw(count: int) -> list[np.ndarray]:
-        return [np.vstack([own.draw(rng) for own in blocks]) for _ in range(count)]
+    cells = sum(block.tallies.size for block in model.blocks)
 
-    samples = np.array(draw(LEAST_SAMPLES))
+    def draw(count: int) -> list[np.ndarray]:
+        size = max(1, CHUNK_CELLS // cells)
+        sizes = [min(size, count - start) for start in range(0, count, size)]
+        return [np.hstack([own.draw(rng, size) for own in blocks]) for size in sizes]
+
+    samples = np.vstack(draw(LEAST_SAMPLES))
     # The fit has taken about one unit of deviance for each parameter, if there was as much. What it
     # took from the other statistics is not given back, which errs towards fewer false alarms.
     observed = np.vstack([own.observed for own in blocks])
     share = min(model.terms.size / len(observed), len(model.blocks[0].wiring.is_learned))
     observed[:, 0] += np.minimum(share, samples[..., 0].mean(axis=0) / 2)
     if min(_tails(observed, samples, model.overlap)) < BEYOND_DOUBT:
-        cells = sum(block.tallies.size for block in model.blocks)
-        samples = np.array(
-            [*samples, *draw(min(MOST_SAMPLES, SAMPLE_CELLS // cells) - LEAST_SAMPLES)]
-        )
+        more = min(MOST_SAMPLES, SAMPLE_CELLS // cells) - LEAST_SAMPLES
+        samples = np.vstack([samples, *draw(more)])
     excused = np.vstack([own.excused for own in blocks])
     means, tails = samples.mean(axis=0), _tails(observed, samples, model.overlap)
     ratios = np.vstack([observed, observed.sum(axis=0)]) / np.vstack(
@@ -89,7 +91,7 @@ def _tails(observed: np.ndarray, samples: np.ndarray, overlap: float) -> np.ndar
 
 
 class _Statistics:
-    """Each gives an array of (views, 3)."""
+    """From counts of shape (…, views, 2**k, columns) to (…, views, 3)."""
 
     def __init__(self, block: Views, point: np.ndarray) -> None:
         self._block, noise, k = block, block.noise, block.width
@@ -121,22 +123,22 @@ class _Statistics:
         most = MOST_EXCUSED * k * block.shots.sum(axis=2)
         self.excused /= (self.excused[:, :1] / most).clip(min=1)
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         shots = self._block.shots[:, 0].round().astype(np.int64)
-        return self(
-            self._block.noise.blinded(rng.multinomial(shots, self._shares).mT.astype(float))
-        )
+        tallies = rng.multinomial(shots, self._shares, (count, *shots.shape))
+        return self(self._block.noise.blinded(tallies.mT.astype(float)))
 
     def __call__(self, tallies: np.ndarray) -> np.ndarray:
         k, shots, sums = self._block.width, self._block.shots, self._signs @ tallies
-        drifts = np.vecdot(self._pools, (sums[:, :k] - shots * self._spins)[:, :, None])
+        drifts = np.vecdot(self._pools, (sums[..., :k, :] - shots * self._spins)[..., None, :])
         whole = pairs = 2 * misfits(tallies, self._chances)
         if k > 2:
-            pairs = 2 * misfits(self._pairs(sums, shots), self._pair_chances).sum(axis=1)
-        return np.column_stack([whole, pairs, (drifts**2).sum(axis=(1, 2))])
+            pairs = 2 * misfits(self._pairs(sums, shots), self._pair_chances).sum(axis=-1)
+        return np.stack([whole, pairs, (drifts**2).sum(axis=(-2, -1))], axis=-1)
 
     def _pairs(self, sums: np.ndarray, shots: np.ndarray | float) -> np.ndarray:
         """The counts of 00, 01, 10 and 11 on each pair of qubits, from the sums of parities."""
-        (first, second), both = (sums[:, end] for end in self._ends), sums[:, self._block.width :]
+        first, second = (sums[..., end, :] for end in self._ends)
+        both = sums[..., self._block.width :, :]
         tables = [shots + a * first + b * second + a * b * both for a in (1, -1) for b in (1, -1)]
-        return np.stack(tables, axis=2).clip(min=0) / 4
+        return np.stack(tables, axis=-2).clip(min=0) / 4

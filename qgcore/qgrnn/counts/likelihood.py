@@ -81,11 +81,14 @@ class Likelihood:
         return self.blocks[0].by_setting(self.blocks[0].shots[0, 0])
 
     @cached_property
+    def views(self) -> list[list[int]]:
+        return [view for block in self.blocks for view in block.qubits.tolist()]
+
+    @cached_property
     def membership(self) -> csr_array:
         """(views, nodes): 1 where a view has a node."""
-        views = [view for block in self.blocks for view in block.qubits]
-        nodes, ends = np.concatenate(views), np.cumsum([0, *map(len, views)])
-        return csr_array((np.ones(len(nodes)), nodes, ends), (len(views), self.terms.n_nodes))
+        nodes, ends = np.concatenate(self.views), np.cumsum([0, *map(len, self.views)])
+        return csr_array((np.ones(len(nodes)), nodes, ends), (len(ends) - 1, self.terms.n_nodes))
 
     @property
     def overlap(self) -> float:
@@ -181,6 +184,10 @@ class Likelihood:
             ideal = block.ideal(block.wiring.variables(points[rows]))[0]
             losses.setdefault(block.width, []).append(misfits(*_blur(block, ideal)[:2]))
         return np.hstack([np.vstack(own) for own in losses.values()])
+
+    def view_losses(self, point: np.ndarray) -> np.ndarray:
+        """Half the deviance of each view, at one point."""
+        return np.hstack([misfits(block.tallies, block.chances(point)) for block in self.blocks])
 
     def information(self, point: np.ndarray, *, with_rates: bool = True) -> csr_array:
         """The Fisher information at one point, summed over the views, without the prior."""

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
 from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of
+from qgcore.qgrnn.counts.hopping import Hopper
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
@@ -56,9 +57,8 @@ class LocalSearch(CountsSearch):
         errors, size = np.linalg.norm(self._spread, axis=1), model.terms.size
         self._fine, self.moved = model, 0.0
         for width in self._widths() if widen else ():
-            wide = self.finely(point[None]).clustered(self._strengths(point), width)
             self.cluster_width = min(width, model.terms.n_nodes)
-            self._fine, before = model.corrected(wide, point), point
+            self._fine, before = self._corrected(model, point), point
             point = self._polished(self._fine, point)
             self.moved = float((np.abs(point - before) / errors.clip(min=1e-300))[:size].max())
             if self.moved < SETTLED:
@@ -74,7 +74,10 @@ class LocalSearch(CountsSearch):
             self.settle()
 
     def escape(self) -> None:
-        """Nothing is quicker than `look_around` here."""
+        before = self._anchor
+        self._mend()
+        if self._anchor is not before:
+            self.settle()
 
     def look_around(self, estimate: FittedPoint, *, is_wide: bool) -> bool:
         model, before = self.model, self._anchor
@@ -84,6 +87,7 @@ class LocalSearch(CountsSearch):
         is_distant = (np.abs(near.points - before) > DISTINCT_PHASE / self.longest).any(axis=1)
         for image in self.rng.permutation(near.points[is_distant])[:NEAR_MIRRORS]:
             self._compare(image)
+        self._reverse()
         if is_wide and model.settings.times.any():
             is_suspect = self._worst(estimate) | estimate.explains
             if not estimate.explains:
@@ -93,26 +97,42 @@ class LocalSearch(CountsSearch):
             for change in islice(changes, SCANT_SHAKES if estimate.explains else SHAKES):
                 self._compare(change(model.terms.touching(self._scattered(is_suspect))))
         if is_moved := self._anchor is not before:
+            self._mend()
             self.settle()
         return is_moved
 
     def rivals(self) -> tuple[np.ndarray, np.ndarray]:
-        points = np.empty((0, self.model.terms.size)) if self._rival is None else self._rival[None]
-        return np.where(np.isnan(points), self.best, points), np.full(len(points), np.inf)
+        """Narrow clusters and a blurred loss can only suspect a rival. The full model tries it."""
+        if self._rival is None or np.isnan(self._rival).all():
+            return np.empty((0, self.model.terms.size)), np.empty(0)
+        point = self._first_point(np.where(np.isnan(self._rival), self.best, self._rival))
+        told, fine = len(self.history), self._corrected(self._fine, point)
+        rival = fine.split(point := self._polished(fine, point))[0]
+        del self.history[told:]
+        is_other, reach, among = self._regions(rival, self.best)
+        ours, theirs = (
+            self._fine.view_losses(self.points[0]) @ reach,
+            fine.view_losses(point) @ reach,
+        )
+        by_chance = 1.5 * len(fine.shots) * reach.sum(axis=0)  # Half the degrees of freedom.
+        scatter = (ours / by_chance).clip(min=1)
+        is_close = among(theirs - ours < 2 * self.RIVAL_LOSS * fine.overlap * scatter)
+        return np.where(is_close & is_other, rival, self.best)[None], np.array([np.inf])
+
+    def _corrected(self, model: Likelihood, point: np.ndarray) -> Likelihood:
+        wide = self.finely(point[None]).clustered(self._strengths(point), self.cluster_width)
+        return model.corrected(wide, point)
 
     def _curvature(self, model: Likelihood, point: np.ndarray) -> tuple[Callable, np.ndarray]:
         free = np.flatnonzero(model.is_free)
 
         def measure(own: np.ndarray) -> Any:
-            if (own == point[free]).all() and first is not None:
-                return first
             whole = point.copy()
             whole[free] = own
             return (model.information(whole) + diags_array(self._floor(model)))[free][:, free]
 
-        first = None
-        first = measure(point[free])
-        return measure, first.diagonal()
+        first = measure(start := point[free])
+        return lambda own: first if (own == start).all() else measure(own), first.diagonal()
 
     def _rough_curvature(self, model: Likelihood, _: float) -> Callable:
         def measure(coefficients: np.ndarray) -> Any:
@@ -131,7 +151,7 @@ class LocalSearch(CountsSearch):
 
     def _cluster(self, strengths: Strengths) -> Likelihood:
         """Give each view room for all its neighbours."""
-        views = [view for block in self.model.blocks for view in block.qubits.tolist()]
+        views = self.model.views
         rings = [len(set(view).union(*(strengths[node] for node in view))) for view in views]
         self._base_width = self.cluster_width = min(max(rings), MOST_BASE_WIDTH)
         self.model = self.model.clustered(strengths, self._base_width)
@@ -153,24 +173,50 @@ class LocalSearch(CountsSearch):
         best = alone.accurate_to(ROUGH_ACCURACY, trials / 2).blurred_losses(trials).argmin(axis=0)
         return trials[best[[tied[0].qubits[0] for tied in terms.unknowns]], range(terms.size)]
 
-    def _compare(self, start: np.ndarray) -> None:
-        """Descend from another start. Where it ends elsewhere, keep the better of the two."""
-        model, terms, other = self.model, self.model.terms, self._descend(start)
-        is_other = np.abs(other - self._anchor) > DISTINCT_PHASE / self.longest
+    def _mend(self) -> None:
+        self._reverse()
+        hopper = Hopper(self.model, self.experiment, self._base_width, self.unit, self.rng)
+        if (mended := hopper.mend(self._anchor)) is not self._anchor:
+            self._anchor, self._rival = self._descend(mended), None
+
+    def _reverse(self) -> None:
+        """Reverse time wherever that fits better, and then wherever it fits nearly as well.
+
+        Few settings may show its direction, and a whole region must then change at once.
+        """
+        for margin in 1, 2:
+            both = np.array([self._anchor, -self._anchor])
+            losses = self.model.accurate_to(ROUGH_ACCURACY, both).blurred_losses(both)
+            ours, theirs = losses @ self.model.membership
+            is_chosen = self.model.terms.touching(theirs < margin * ours)
+            if (np.abs(self._anchor[is_chosen]) > DISTINCT_PHASE / self.longest).any():
+                self._compare(self._negated(is_chosen))
+
+    def _regions(
+        self, first: np.ndarray, second: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """Which coefficients differ; which views each connected region of those reaches, as (views,
+        regions); and a function from chosen regions to their coefficients."""
+        terms, is_other = self.model.terms, np.abs(first - second) > DISTINCT_PHASE / self.longest
         strings = (s for place in np.flatnonzero(is_other) for s in terms.unknowns[place])
-        if not (nodes := sorted({node for string in strings for node in string.qubits})):
-            return
-        own = model.membership[:, nodes]
+        nodes = np.array(sorted({node for string in strings for node in string.qubits}), int)
+        own = self.model.membership[:, nodes]
         count, regions = connected_components(own.T @ own, directed=False)
-        rough = model.accurate_to(ROUGH_ACCURACY, both := np.array([self._anchor, other]))
-        ours, theirs = (losses := rough.blurred_losses(both)) @ (own @ np.eye(count)[regions] > 0)
-        margins = self.RIVAL_LOSS * model.overlap + 0.25 * np.minimum(ours, theirs)
 
         def among(is_region: np.ndarray) -> np.ndarray:
-            return terms.touching(
-                np.isin(range(terms.n_nodes), np.compress(is_region[regions], nodes))
-            )
+            return terms.touching(np.isin(range(terms.n_nodes), nodes[is_region[regions]]))
 
+        return is_other, own @ np.eye(count)[regions] > 0, among
+
+    def _compare(self, start: np.ndarray) -> None:
+        """Descend from another start. Where it ends elsewhere, keep the better of the two."""
+        model, other = self.model, self._descend(start)
+        is_other, reach, among = self._regions(other, self._anchor)
+        if not is_other.any():
+            return
+        rough = model.accurate_to(ROUGH_ACCURACY, both := np.array([self._anchor, other]))
+        ours, theirs = (losses := rough.blurred_losses(both)) @ reach
+        margins = self.RIVAL_LOSS * model.overlap + 0.25 * np.minimum(ours, theirs)
         before = self._anchor
         if (is_better := among(theirs < ours - 1)).any():
             mixed = self._descend(np.where(is_better, other, before))

@@ -166,20 +166,20 @@ class CountsSearch(ABC):
             or not all((bases == axis).any(axis=0).all() for axis in range(UNMEASURED))
         )
 
-    def _carry(self, starts: np.ndarray) -> Descent:
+    def _carry(self, starts: np.ndarray, growth: float | None = None) -> Descent:
         """Descend at the shortest times, and then at ever longer ones."""
-        for count in self._windows():
+        for count in self._windows(growth or self.GROWTH):
             descent = self._descend_roughly(self.model.take(0, count), starts)
             starts = descent.points
         return descent
 
-    def _windows(self) -> Iterator[int]:
+    def _windows(self, growth: float) -> Iterator[int]:
         times = self.model.settings.times
         count = min(len(times), int(np.sum(times == 0)) + self.FIRST_SETTINGS)
         count = int(np.searchsorted(times, times[count - 1], side="right"))
         yield count
         while count < len(times):
-            reach = max(self.GROWTH * times[count - 1], times[count])
+            reach = max(growth * times[count - 1], times[count])
             yield (count := int(np.searchsorted(times, reach, side="right")))
 
     def _descend_roughly(self, model: Likelihood, points: np.ndarray) -> Descent:

@@ -12,6 +12,8 @@ from qgcore.qgrnn.hamiltonians.trotter import affordable_starts
 
 FIRST_STARTS, MOST_STARTS, FEW_HOPS = 4, 24, 3
 DRAWS_PER_START = 16
+FIRST_GROWTH = 2.2
+"""The first try hurries through the times. A misfit or a scant design brings more careful ones."""
 
 
 class WholeSearch(CountsSearch):
@@ -32,7 +34,7 @@ class WholeSearch(CountsSearch):
         else:
             only_x = [tied[0].letters == "X" for tied in terms.unknowns]
             others = terms.draw(self.rng, min(self.width, FIRST_STARTS) - 1)
-            self._follow(self.unit * np.vstack([only_x, others]))
+            self._follow(self.unit * np.vstack([only_x, others]), FIRST_GROWTH)
 
     def estimate(self) -> FittedPoint:
         model, point = self.finely(self.points[:1]), self.points[0]
@@ -115,8 +117,8 @@ class WholeSearch(CountsSearch):
         both = self._carry(starts), self._descend_roughly(self.model, starts)
         self._polish_best(np.vstack([d.points for d in both]), np.hstack([d.losses for d in both]))
 
-    def _follow(self, starts: np.ndarray) -> None:
-        self._polish_best(*self._carry(starts)[:2])
+    def _follow(self, starts: np.ndarray, growth: float | None = None) -> None:
+        self._polish_best(*self._carry(starts, growth)[:2])
 
     def _settle(self, starts: np.ndarray) -> None:
         self._polish_best(*self._descend_roughly(self.model, starts)[:2])

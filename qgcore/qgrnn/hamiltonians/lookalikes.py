@@ -1,9 +1,14 @@
 """Graphs whose dynamics resemble a given one's: where false minima lie, and where true twins do."""
 
+from itertools import product
+
 import numpy as np
 
 from qgcore.ir import PauliString
 from qgcore.qgrnn.hamiltonians.terms import Terms
+
+# Half turns of two fields and of their coupling that move every energy level by whole turns.
+_HALF_TURNS = np.array([*product([-1, 1], repeat=3), *product([-2, 0, 2], repeat=3)])
 
 
 def aliases(terms: Terms, point: np.ndarray, time: float) -> np.ndarray:
@@ -40,6 +45,19 @@ def spun(terms: Terms, point: np.ndarray, time: float) -> tuple[np.ndarray, np.n
         field = point[fields[node]] + 1e-100
         turn[fields[node]] = np.pi / time * field / np.linalg.norm(field)
     return point + np.vstack([turns, -turns]), np.array(nodes * 2, np.intp)
+
+
+def rewound(terms: Terms, point: np.ndarray, nodes: list[int], time: float) -> np.ndarray:
+    """The graphs in which one node, or two with their coupling, turn more or less in ``time``."""
+    directions = np.zeros((3, terms.size))
+    for direction, node in zip(directions, nodes, strict=False):
+        places = [terms.lone.get(PauliString(letter, (node,)), -1) for letter in "XYZ"]
+        field = point[places := [place for place in places if place >= 0]] + 1e-100
+        direction[places] = field / np.linalg.norm(field)
+    if (coupling := PauliString("ZZ", tuple(nodes))) in terms.lone:
+        directions[2, terms.lone[coupling]] = 1
+    moves = np.unique(_HALF_TURNS * directions.any(axis=1), axis=0)
+    return point + np.pi / (2 * time) * moves[moves.any(axis=1)] @ directions
 
 
 def has_off_diagonal(terms: Terms) -> np.ndarray:

@@ -5,6 +5,8 @@ import pytest
 
 from qgcore import InputError, PauliSum, get_backend
 from qgcore.qgrnn import Experiment, IsingGraph, learn_from_counts, run_experiment
+from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.local_search import LocalSearch
 
 LINE = list(pairwise(range(7)))
 
@@ -57,3 +59,21 @@ def test_qubits_that_no_term_touches():
     counts = run_experiment(h, get_backend(shots=1000, seed=0))
     fit = learn_from_counts(counts, terms=h, marginals=True)
     assert fit.coefficients == pytest.approx([1, 0.7, 0.5], abs=0.06)
+
+
+@pytest.mark.parametrize("flaw", ["a turn too many", "time reversed on one side"])
+def test_a_false_minimum_is_left(lab, flaw):
+    fields, couplings = np.array([2.1, -3.7, 1.2, 4.0]), np.array([1.9, 0.3, -1.1])
+    graph = IsingGraph(fields, np.diag(couplings, 1) + np.diag(couplings, -1))
+    counts = Experiment.load(lab.counts(graph, np.linspace(0.45, 0.5, 40)))
+    terms, truth = graph.as_vector()
+    false = truth + np.array([1, 1, 0, 0, -1, 0, 0]) * np.pi / (2 * 0.475)
+    if flaw != "a turn too many":
+        false = truth * [-1, -1, 1, 1, -1, -1, 1]
+    model = Likelihood.of(counts, terms, get_backend(), terms.edges)
+    search = LocalSearch(model, counts, lab.rng)
+    search.start(false)
+    search.settle()
+    assert not search.estimate().explains
+    search.escape()
+    np.testing.assert_allclose(search.best, truth, atol=0.06)
