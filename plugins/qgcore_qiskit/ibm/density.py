@@ -12,8 +12,8 @@ import numpy as np
 
 CHUNK_COEFFICIENTS = 2**17
 
-_ZERO = np.array([1, 0, 0, 1], np.float32)
-_TO_OUTCOMES = np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
+ZERO = np.array([1, 0, 0, 1], np.float32)
+TO_OUTCOMES = np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
 
 
 class Transfer(NamedTuple):
@@ -24,7 +24,7 @@ class Transfer(NamedTuple):
 
 def probabilities(channels: Iterable[Transfer], read: Sequence[int], rows: int) -> np.ndarray:
     """(rows, 2**len(read)), with the first read qubit most significant."""
-    blocks, last = _fused(channels)
+    blocks, last = fused(channels)
     qubits = sorted({*last, *read, *(qubit for block in blocks for qubit in block.qubits)})
     size, chunks = max(1, CHUNK_COEFFICIENTS >> 2 * len(qubits)), []
     for start in range(0, rows, size):
@@ -34,11 +34,11 @@ def probabilities(channels: Iterable[Transfer], read: Sequence[int], rows: int) 
 
         # A qubit joins the state when it is first needed, and ``order`` names the state's axes.
         state, order = np.ones((min(size, rows - start), 1), np.float32), list[int]()
-        ends = [Transfer((q,), _TO_OUTCOMES @ last.get(q, np.eye(4)[None])) for q in qubits]
+        ends = [Transfer((q,), TO_OUTCOMES @ last.get(q, np.eye(4)[None])) for q in qubits]
         for on, matrix in [*blocks, *ends]:
             for qubit in on:
                 if qubit not in order:
-                    state, order = np.multiply.outer(state, _ZERO), [*order, qubit]
+                    state, order = np.multiply.outer(state, ZERO), [*order, qubit]
             state = state.reshape(len(state), *state.shape[-len(order) :])
             moved = np.moveaxis(state, [1 + order.index(q) for q in on], range(1, 1 + len(on)))
             state = of_chunk(matrix) @ moved.reshape(len(state), matrix.shape[2], -1)
@@ -50,7 +50,7 @@ def probabilities(channels: Iterable[Transfer], read: Sequence[int], rows: int) 
     return np.vstack(chunks, dtype=float).clip(min=0)
 
 
-def _fused(channels: Iterable[Transfer]) -> tuple[list[Transfer], dict[int, np.ndarray]]:
+def fused(channels: Iterable[Transfer]) -> tuple[list[Transfer], dict[int, np.ndarray]]:
     """Channels on pairs, and what is left to do to each qubit after them."""
     blocks: list[Transfer] = []
     waiting: dict[int, np.ndarray] = {}
@@ -63,7 +63,7 @@ def _fused(channels: Iterable[Transfer]) -> tuple[list[Transfer], dict[int, np.n
         index = latest.get(on[0], -1)
         if index >= 0 and index == latest.get(on[1]):
             earlier = blocks[index]
-            matrix = matrix if earlier.qubits == on else _swapped(matrix)
+            matrix = matrix if earlier.qubits == on else swapped(matrix)
             blocks[index] = Transfer(earlier.qubits, matrix @ earlier.matrix)
         else:
             latest |= dict.fromkeys(on, len(blocks))
@@ -75,5 +75,5 @@ def _beside(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first[:, :, None, :, None] * second[:, None, :, None, :]).reshape(-1, 16, 16)
 
 
-def _swapped(matrix: np.ndarray) -> np.ndarray:
+def swapped(matrix: np.ndarray) -> np.ndarray:
     return matrix.reshape(-1, 4, 4, 4, 4).transpose(0, 2, 1, 4, 3).reshape(-1, 16, 16)

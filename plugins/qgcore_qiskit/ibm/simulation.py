@@ -15,6 +15,7 @@ from qiskit_ibm_runtime import SamplerV2
 
 from qgcore.errors import InputError, RunError
 from qgcore_qiskit.ibm import density
+from qgcore_qiskit.ibm.chains import sample_chain
 from qgcore_qiskit.ibm.chip import Chip, instructions
 from qgcore_qiskit.ibm.density import Transfer
 from qgcore_qiskit.ibm.maps import static_zz
@@ -25,7 +26,8 @@ from qgcore_qiskit.ibm.waiting import Wait, sample_around_wait
 from qgcore_qiskit.translation import REGISTER
 
 MAX_DENSITY_QUBITS = 8
-"""Wider parts go to Aer, which follows each shot's errors in a state vector."""
+"""A wider line is a matrix product. Other wider parts go to Aer, which follows each shot's errors
+in a state vector."""
 MAX_STATE_QUBITS = 16
 """Wider parts still are matrix product states."""
 ROWS_AT_ONCE = 2048
@@ -79,13 +81,12 @@ class NoisyChip:
                     continue
                 gates = [(step, on) for step, on in steps if step.name != "measure"]
                 size = len(values[rows]), shots
-                has_waits = any(isinstance(step, Wait) for step, _ in gates)
-                if not has_waits and (options or len(qubits) > MAX_DENSITY_QUBITS):
+                is_own = not options or any(isinstance(step, Wait) for step, _ in gates)
+                bits = self._drawn(gates, [*read], angle_of, size, rng) if is_own else None
+                if bits is None:
                     bits = self._by_aer(gates, qubits, [*read], bound, size, rng, options)
                 else:
-                    bits = self._misread(
-                        self._drawn(gates, [*read], angle_of, size, rng), read, rng
-                    )
+                    bits = self._misread(bits, read, rng)
                 last = circuit.num_clbits - 1
                 yield [last - circuit.find_bit(bit).index for bit in read.values()], rows, bits
 
@@ -116,17 +117,21 @@ class NoisyChip:
         angle_of: Callable[[Any], np.ndarray],
         size: tuple[int, int],
         rng: np.random.Generator,
-    ) -> np.ndarray:
-        """(rows, shots, read), before any is misread."""
+    ) -> np.ndarray | None:
+        """(rows, shots, read), before any is misread; or None if only Aer can follow the gates."""
         steps = [
             step.on(on)
             if isinstance(step, Wait)
             else Transfer(on, self._matrix(step, on, angle_of))
             for step, on in gates
         ]
+        width = len({qubit for _, on in gates for qubit in on})
+        transfers = [step for step in steps if isinstance(step, Transfer)]
+        if width > MAX_DENSITY_QUBITS and len(transfers) == len(steps):
+            return sample_chain(transfers, read, size, rng)
         if (bits := sample_around_wait(steps, read, size, rng)) is not None:
             return bits
-        if (width := len({qubit for _, on in gates for qubit in on})) > MAX_DENSITY_QUBITS:
+        if width > MAX_DENSITY_QUBITS:
             raise InputError(
                 f"This delay and its gates tie {width} qubits together, and a twin follows at most "
                 f"{MAX_DENSITY_QUBITS} in general. For more, use one delay and one-qubit gates, "

@@ -22,6 +22,10 @@ LEAST_SHARE = 0.3
 
 REPLICATES = 512
 
+GATE_BIAS = 0.4
+"""Errors in mid-circuit weaken a coupling by about this share of its edge's rate of errors: 0.2 to
+0.55 on IBM's twins. The model puts them at the end, so only the standard error can allow for it."""
+
 
 class FittedPoint(NamedTuple):
     model: Likelihood
@@ -42,7 +46,8 @@ class FittedPoint(NamedTuple):
         np.maximum.at(
             dispersions, model.terms.owners[strings[is_learned]], by_node[nodes[is_learned]]
         )
-        return cls(model, point, spread * np.sqrt(dispersions)[:, None], goodness)
+        spread = np.c_[spread * np.sqrt(dispersions)[:, None], _gate_bias(model, point)]
+        return cls(model, point, spread, goodness)
 
     @property
     def explains(self) -> bool:
@@ -69,6 +74,18 @@ class FittedPoint(NamedTuple):
         n_tried = n_tried or sum(len(tied[0].qubits) > 1 for tied in terms.unknowns)
         threshold = -ndtri(FALSE_EDGE_RATE / 2 / max(1, n_tried))
         return terms.edges_among(np.abs(self.coefficients) > threshold * self.errors)
+
+
+def _gate_bias(model: Likelihood, point: np.ndarray) -> np.ndarray:
+    """About how far noisy gates have moved each coordinate."""
+    bias, (coefficients, rates) = np.zeros(len(point)), model.split(point)
+    if model.rates.edges:
+        own = rates[model.rates.parts["edges"]]
+        # One edge's rate is poorly known, so it is taken halfway to the mean.
+        by_edge = dict(zip(model.rates.edges, (own + own.mean()) / 2, strict=True))
+        exposures = [by_edge.get(tied[0].qubits[:2], 0) for tied in model.terms.unknowns]  # type: ignore[arg-type]
+        bias[: len(coefficients)] = GATE_BIAS * coefficients * exposures
+    return bias
 
 
 def spread_of(

@@ -26,7 +26,7 @@ MAX_BITS = 5 * 10**8
 
 MOST_CHOSEN_STEPS = 16
 LEAST_SIGNAL_KEPT = 0.92
-"""The share of one step's signal that must survive the further steps."""
+"""The share of one step's signal, on the worst qubit, that must survive the further steps."""
 
 # Where the +1 eigenstates of X, Y and Z lie on the Bloch sphere. I is read as Z is.
 _POLAR = np.array([np.pi / 2, np.pi / 2, 0, 0])
@@ -146,12 +146,9 @@ def basis_angles(settings: Settings) -> np.ndarray:
 
 
 def _bearable_steps(terms: Terms, phase: float, backend: Backend) -> int:
-    is_whole = terms.n_nodes <= MAX_WHOLE_NODES
-
     def signal(steps: int) -> float:
         circuit = setting_circuit(terms, Schedule(2, steps), Counts(range(terms.n_nodes)))
-        # A wide fit reads marginals, which only the errors on a few qubits reach.
-        return surviving_signal(circuit, backend) ** (1 if is_whole else 4 / terms.n_nodes)
+        return surviving_signal(circuit, backend)
 
     wanted = int(np.clip(np.ceil(phase), 1, MOST_CHOSEN_STEPS))
     steps, least = 1, max(LEAST_SIGNAL_KEPT * signal(1), 0.5)
