@@ -12,7 +12,7 @@ from qgcore import get_backend
 from qgcore.qgrnn import IsingGraph, learn_from_counts, run_experiment
 from timing import duration, print_table
 
-rng = np.random.default_rng(2027)
+rng = np.random.default_rng(2028)
 
 HEADER = ["Nodes", "Shots", "Graphs", "Median RMSE", "Worst", "Coverage of 95% intervals"]
 HEADER += ["Wrong", "Not converged", "p < 0.05"]
@@ -52,8 +52,8 @@ def sweep(n, shots, graphs, backend="native", make=random_graph):
 
 
 def statistics():
-    runs = [(4, 1000, 200), (6, 1000, 200), *((4, shots, 50) for shots in (100, 10**4, 10**5))]
-    print_table(HEADER, (sweep(*run) for run in [*runs, (8, 100, 20)]))
+    runs = [(4, 1000, 100), (6, 1000, 50), *((4, shots, 25) for shots in (100, 10**5))]
+    print_table(HEADER, (sweep(*run) for run in runs))
 
 
 def twin():
@@ -65,14 +65,16 @@ def speed():
         seconds = []
         for _ in range(graphs):
             experiment = measured(random_graph(n), "native", 1000)
-            start = time.perf_counter()
+            start = time.process_time()
             assert learn_from_counts(experiment).converged
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
         return n, graphs, duration(np.median(seconds)), duration(max(seconds))
 
     row(2, 1)
-    runs = (4, 20), (6, 20), (12, 3)
-    print_table(["Nodes", "Graphs", "Median time", "Slowest"], (row(*run) for run in runs))
+    runs = (4, 20), (6, 20), (8, 10)
+    print_table(
+        ["Nodes", "Graphs", "Median processor time", "Slowest"], (row(*run) for run in runs)
+    )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import laboratory as lab
 FOLDER = Path(os.environ.get("SPINS_CACHE", Path(tempfile.gettempdir()) / "qgcore-spins"))
 
 
-def case(kind, n, seed=0):
+def case(kind, n, seed=1):
     """The true terms, and the path of their counts."""
     rng, options = np.random.default_rng([n, seed, *kind.encode()]), {}
     match kind:

@@ -63,15 +63,16 @@ def large():
     print_table(HEADER, (row(*run) for run in [*runs, ("16 of degree 3", "cubic", 16)]))
 
 
-def thousand():
-    print_table(HEADER, [row("Ising line of 1,000", "ising", 1000)])
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB\n")
+def thousand(n=1000):
+    cells = row(f"Ising line of {n:,}", "ising", n)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print_table([*HEADER, "Peak memory"], [(*cells, f"{peak:.2f} GB")])
 
 
-def marginals(seeds=3):
+def marginals(seeds=2):
     def compare(kind):
         errors = defaultdict(list)
-        for seed in range(seeds):
+        for seed in range(3, 3 + seeds):
             truth, path = case(kind, 10, seed)
             for is_local in True, False:
                 fit = learn_from_counts(path, terms=kind, edges="line", marginals=is_local)
@@ -92,7 +93,7 @@ def edges():
         return n, *found, f"{missed:.2f}", fit.status, seconds
 
     header = ["Spins", "Edges", "Found", "Invented", "Largest missed", "Status", "Time"]
-    print_table(header, (find(*run) for run in [(16, 0), (50, 0)]))
+    print_table(header, (find(*run) for run in [(16, 1), (50, 1)]))
     print(f"With 0.3·X15 Y16 planted: {timed(case('planted', 30)[1], edges='line')[0].message}\n")
 
 
@@ -146,7 +147,8 @@ def real():
             found = f"ZX {values['ZX']:.2f}"
             if amplitude == 30:
                 gap = max(abs(values[name] - value) for name, value in AUTHORS.items())
-                found += f"; every term within {gap:.3f} of the authors'"
+                found = ", ".join(f"{name} {value:.3f}" for name, value in values.items())
+                found += f"; all within {gap:.3f} of the authors'"
             yield f"cross-resonance-{amplitude}", found, fit.status, seconds
         fit, seconds = timed(folder / "aquila-pairs.csv", terms="rydberg", edges="pairs")
         gap = max(

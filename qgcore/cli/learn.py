@@ -91,7 +91,9 @@ def learn(
     with running.start(refuse_fit) as backend:
         if file.suffix.lower() in (".npz", ".npy") or is_zipfile(file):
             if transverse:
-                raise InputError("Transverse fields are learned from counts. Drop --transverse.")
+                raise InputError(
+                    "--transverse is for counts. Use --terms rydberg, which learns X too."
+                )
             if bit_order != "qgcore" or nuisances or marginals is not None:
                 raise InputError("--bit-order, --nuisances and --marginals are for counts only.")
             snapshots = qgrnn.Snapshots.load(file)
@@ -127,7 +129,8 @@ def learn(
             save_report(fit, out, force=force)
     show(fit, fit.summary() | usage(backend), out, as_json=as_json)
     if not fit.converged:
-        raise RunError(f"The fit did not converge. {fit.message}")
+        outcome = "is approximate" if fit.status == "approximate" else "did not converge"
+        raise RunError(f"The fit {outcome}. {fit.message}")
 
 
 def _edges(text: str | None, n_nodes: int) -> list[tuple[int, int]] | str | None:

@@ -3,10 +3,10 @@ from .chips.results import Characterization as Characterization
 from .counts.experiment import Experiment as Experiment
 from .counts.learning import learn_from_counts as learn_from_counts
 from .counts.measuring import run_experiment as run_experiment
+from .counts.results import CountsFit as CountsFit
 from .features.reconstruction import reconstruct as reconstruct
 from .features.recovery import round_trip as round_trip
 from .features.results import Reconstruction as Reconstruction
-from .fitting.results import CountsFit as CountsFit
 from .fitting.results import HamiltonianFit as HamiltonianFit
 from .fitting.results import SnapshotFit as SnapshotFit
 from .hamiltonians.edge_lists import read_edges as read_edges

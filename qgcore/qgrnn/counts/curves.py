@@ -7,8 +7,8 @@ import numpy as np
 from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
+from qgcore.qgrnn.counts.results import Curve
 from qgcore.qgrnn.counts.settings import BASES, BITS, Settings, spelt
-from qgcore.qgrnn.fitting.results import Curve
 from qgcore.qgrnn.hamiltonians.terms import walsh
 
 MOST_SERIES, FINE_TIMES = 6, 240

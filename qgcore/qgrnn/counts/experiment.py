@@ -12,18 +12,25 @@ from qgcore.errors import InputError, check_choice
 from qgcore.qgrnn.counts.settings import BITS, LOST, BitOrder, Settings, digits
 from qgcore.qgrnn.fitting.results import BIT_ORDERS
 from qgcore.storage import PathLike
-from qgcore.summaries import counted
+from qgcore.summaries import MOST_ROWS_SHOWN, Displayed, counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
-    """Setting ``sources[k]`` gave the row ``outcomes[k]``, ``counts[k]`` times.
+class Experiment(Displayed):
+    """Measurement counts, with the preparation, time and bases of each setting that was measured.
 
-    An outcome has a 0, a 1 or `LOST` for each qubit. `run_experiment` makes one, and `load` reads
-    one. Only its tables and files load pandas.
+    `run_experiment` makes one, `load` reads one from a file or a table, and `from_results` takes
+    one from an SDK's results. `to_frame` gives its contents.
+
+    Attributes:
+        settings: What was prepared and measured, with a row for each setting.
+        sources: For each row of ``outcomes``, the number of its setting.
+        outcomes: Rows with a 0, a 1 or, for no outcome, a 2 for each qubit.
+        counts: How often each row was seen.
+        origin: Where the counts came from, as far as that is known.
     """
 
     settings: Settings = field(repr=False)
@@ -45,9 +52,9 @@ class Experiment:
     def n_nodes(self) -> int:
         return self.settings.prepare_bases.shape[1]
 
-    @property
+    @cached_property
     def shots(self) -> np.ndarray:
-        """Of each setting."""
+        """The number of shots in each setting."""
         return np.bincount(self.sources, self.counts).astype(np.int64)
 
     @cached_property
@@ -88,6 +95,15 @@ class Experiment:
         from qgcore.qgrnn.counts.files import to_frame
 
         return to_frame(self.settings, self.sources, self.outcomes, self.counts)
+
+    def _notes(self) -> list[str]:
+        return [f"{self}.", "These are its first rows." * (len(self.counts) > MOST_ROWS_SHOWN)]
+
+    def _shown(self) -> "pd.DataFrame":
+        """The whole table of a wide experiment takes hundreds of megabytes."""
+        first = (own[:MOST_ROWS_SHOWN] for own in (self.sources, self.outcomes, self.counts))
+        sources, outcomes, counts = first
+        return Experiment(self.settings, sources, outcomes, counts).to_frame()
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write `to_frame` as CSV, with `origin` and the library versions in one further cell."""

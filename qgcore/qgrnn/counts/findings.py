@@ -11,10 +11,10 @@ from qgcore.qgrnn.counts.curves import curves_of
 from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.local_search import SETTLED
 from qgcore.qgrnn.counts.misfit import Misfit, Omitted, locate, omitted_terms
+from qgcore.qgrnn.counts.results import CountsFit, Curve
 from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
 from qgcore.qgrnn.counts.verdict import Evidence, verdict
-from qgcore.qgrnn.fitting.results import CountsFit, Curve
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
 
 # An error bar means little once it spans this many radians in the longest time, or exceeds a
@@ -136,6 +136,7 @@ def assemble(terms: Terms, findings: list[Finding], settings: dict[str, Any]) ->
         is_disputed=is_disputed,
         unsettled_width=max(own.search.cluster_width * own.is_unsettled for own in findings),
         is_record=worst.search.spectrum is not None,
+        is_rydberg=is_rydberg,
         has_rough_decay=any(own.has_rough_decay for own in findings),
     )
     offset, clock = (

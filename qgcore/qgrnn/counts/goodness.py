@@ -14,7 +14,7 @@ from scipy.special import stdtr
 
 from qgcore.qgrnn.counts.likelihood import Likelihood, misfits
 from qgcore.qgrnn.counts.views import LEAST_CHANCE, Views
-from qgcore.qgrnn.hamiltonians.terms import bit_mask
+from qgcore.simulation import z_signs
 
 FALSE_ALARM_RATE = 1e-4
 SCATTER_RATE = 0.01
@@ -103,8 +103,8 @@ class _Statistics:
         )
         self._shares = (self._chances / self._chances.sum(axis=1, keepdims=True)).mT.copy()
         self._ends = np.array(list(combinations(range(k), 2)), np.intp).reshape(-1, 2).T
-        masks = np.array([bit_mask(own, k) for own in [*zip(range(k)), *self._ends.T]])
-        self._signs = 1.0 - 2 * (np.bitwise_count(masks[:, None] & np.arange(2**k)) % 2)
+        singles = np.eye(k)
+        self._signs = z_signs(np.vstack([singles, singles[self._ends].sum(axis=0)])).T.copy()
         means = self._signs @ self._chances
         self._pair_chances, self._spins = self._pairs(means, 1).clip(min=1e-300), means[:, :k]
 
@@ -112,7 +112,7 @@ class _Statistics:
         settings = noise.settings
         axes = (3 * settings.prepare_bases + settings.measure_bases).transpose(1, 2, 0)
         weights = (1 - 2 * settings.prepare_bits.transpose(1, 2, 0)) * settings.times
-        weights *= 1 if noise.kept is None else noise.kept[masks[:k]]
+        weights *= 1 if noise.kept is None else noise.kept[2 ** np.arange(k)[::-1]]
         pools = (axes[:, :, None] == np.arange(9)[:, None]) * weights[:, :, None]
         variances = np.vecdot(pools**2, (block.shots * (1 - self._spins**2))[:, :, None])
         # The floor keeps one stray count in a nearly certain pool from deciding the test.

@@ -17,13 +17,13 @@ from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.local_search import MOST_BASE_WIDTH, LocalSearch
 from qgcore.qgrnn.counts.measuring import MAX_CELLS, MAX_WHOLE_NODES, check_size, fits_whole
 from qgcore.qgrnn.counts.rates import NUISANCES
+from qgcore.qgrnn.counts.results import CountsFit
 from qgcore.qgrnn.counts.search import CountsSearch
 from qgcore.qgrnn.counts.settings import BitOrder
 from qgcore.qgrnn.counts.spectrum import Spectrum
 from qgcore.qgrnn.counts.symmetries import parts_of
 from qgcore.qgrnn.counts.tallies import columns_of
 from qgcore.qgrnn.counts.whole_search import WholeSearch
-from qgcore.qgrnn.fitting.results import CountsFit
 from qgcore.qgrnn.fitting.simulators import check_exact
 from qgcore.qgrnn.hamiltonians.models import EdgesLike, ModelChoice, TermsLike
 from qgcore.qgrnn.hamiltonians.terms import Terms

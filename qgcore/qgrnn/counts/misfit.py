@@ -59,7 +59,7 @@ def locate(model: Likelihood, point: np.ndarray) -> Misfit:
     return Misfit(leftover, totals[:, 0], worst, (times[rows[0]], times[rows[-1]]))
 
 
-def correlations(experiment: Experiment) -> tuple[np.ndarray, np.ndarray]:
+def pair_statistics(experiment: Experiment) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of qubits, χ² against independence in every setting, and its freedom."""
     n, order = experiment.n_nodes, np.argsort(experiment.sources, kind="stable")
     (means, shots), sums = experiment.spins, np.zeros((4, n, n), np.float32)
@@ -131,7 +131,7 @@ def _with_candidates(
     if n <= 2 * SUSPECTS:
         pairs = set(combinations(range(n), 2))
     else:
-        partners = np.argsort(np.subtract(*correlations(experiment)), axis=1)[
+        partners = np.argsort(np.subtract(*pair_statistics(experiment)), axis=1)[
             :, -PARTNERS:
         ].tolist()
         pairs = {(min(i, j), max(i, j)) for i in suspects for j in partners[i] if i != j}

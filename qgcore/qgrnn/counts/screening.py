@@ -15,7 +15,7 @@ from qgcore.qgrnn.counts.clusters import Strengths
 from qgcore.qgrnn.counts.estimate import FittedPoint
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.local_search import LocalSearch
-from qgcore.qgrnn.counts.misfit import correlations
+from qgcore.qgrnn.counts.misfit import pair_statistics
 from qgcore.qgrnn.counts.settings import BASES
 from qgcore.qgrnn.hamiltonians.models import ModelChoice
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
@@ -31,7 +31,7 @@ LEAST_SCORE, CLEAR_SCORE = 3.0, 4.5
 def candidates(experiment: Experiment) -> Strengths:
     """For each qubit, the others that it is correlated with, and about how strongly."""
     n, shots = experiment.n_nodes, experiment.shots
-    statistics, freedom = correlations(experiment)
+    statistics, freedom = pair_statistics(experiment)
     least = chdtri(freedom.clip(min=1), min(0.01, 2 * STRAYS_PER_QUBIT / n))
     excess = np.where(statistics > least, statistics - freedom, 0)
     is_high = excess >= np.sort(excess, axis=1)[:, -min(n, MOST_CANDIDATES), None]

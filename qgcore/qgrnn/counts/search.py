@@ -92,9 +92,10 @@ class CountsSearch(ABC):
         """The coefficients of the likeliest point."""
         return self.points[0, : self.model.terms.size]
 
-    def finely(self, points: np.ndarray) -> Likelihood:
-        """The model with steps so short that their bias is lost in the shot noise."""
-        return self.model.accurate_to(min(1e-3, 0.1 / np.sqrt(self.model.shots.sum())), points)
+    def finely(self, points: np.ndarray, slack: float = 1) -> Likelihood:
+        """The model with steps so short that their bias is lost in ``slack`` × the shot noise."""
+        accuracy = slack * min(1e-3, 0.1 / np.sqrt(self.model.shots.sum()))
+        return self.model.accurate_to(accuracy, points)
 
     def conclude(self, *, finds_nuisances: bool) -> FittedPoint:
         """Search on from the first minimum, until one explains the counts or no start helps."""
@@ -207,7 +208,7 @@ class CountsSearch(ABC):
         """The curvature that keeps steps along flat directions short."""
         return np.r_[np.full(model.terms.size, model.prior**-2), np.ones(model.rates.size)]
 
-    def _polished(self, model: Likelihood, point: np.ndarray) -> np.ndarray:
+    def _polished(self, model: Likelihood, point: np.ndarray, slack: float = 1) -> np.ndarray:
         """Descend with the noise set free. The losses join `history`."""
         free, rates = model.is_free, model.rates
         strides = [0.1 * min(1, 1 / self.unit / self.longest), 0.5]
@@ -231,9 +232,9 @@ class CountsSearch(ABC):
             objective,
             point[None, free],
             curvature,
-            tolerance=np.minimum(self.PRECISION / np.sqrt(diagonal), stride / 4),
+            tolerance=np.minimum(slack * self.PRECISION / np.sqrt(diagonal), stride / 4),
             stride=stride,
-            iterations=self.ITERATIONS,
+            iterations=self.ITERATIONS if slack == 1 else self.ITERATIONS // 4,
             bounds=(lower[free], upper[free]),
         )
         self.history += descent.history[:, 0].tolist()

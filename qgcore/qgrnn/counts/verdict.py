@@ -28,6 +28,7 @@ class Evidence(NamedTuple):
     """That of the widest clusters if they still moved the answer, or else 0."""
     has_rough_decay: bool
     is_record: bool
+    is_rydberg: bool
 
 
 def verdict(evidence: Evidence) -> tuple[Status, str]:
@@ -55,8 +56,10 @@ def verdict(evidence: Evidence) -> tuple[Status, str]:
     if (is_disputed := evidence.is_disputed & ~evidence.is_open).any():
         message = (
             f"Another Hamiltonian, with other signs or values of {some(is_disputed)}, explains the "
-            "counts as well. Prepare and measure every qubit in X, Y and Z, at several times."
+            "counts as well. To tell them apart, prepare and measure every qubit in X, Y and Z, at "
+            "several times."
         )
+        message += " Where a sign is hidden, V and Ω are given as positive." * evidence.is_rydberg
         faults.append(("ambiguous", message))
     if not evidence.explains:
         message = (
@@ -80,12 +83,15 @@ def _wrong_model(evidence: Evidence) -> str:
     terms = evidence.terms
     doubts = ["the terms", "the qubit order", "the times and steps"]
     doubts += ["the edges"] * (not terms.is_complete)
-    cure = ", or learn the transverse fields too (--transverse)" * bool(terms.fixed)
+    cure = (
+        " This model fixes X at 1, which assumes a unit of time. Learn X too with --transverse, or "
+        "try --terms all."
+    ) * bool(terms.fixed)
     return (
         f"No {'Ising graph' if terms.is_ising else 'Hamiltonian of these terms'} was found that "
         f"explains the counts (p = {evidence.p_value:.1g}). The best leaves up to "
         f"{evidence.leftover:.0%} of a qubit's signal. {_where(evidence)} "
-        f"Check {', '.join(doubts[:-1])} and {doubts[-1]}{cure}."
+        f"Check {', '.join(doubts[:-1])} and {doubts[-1]}.{cure}"
     )
 
 

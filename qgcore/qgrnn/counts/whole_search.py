@@ -12,6 +12,8 @@ from qgcore.qgrnn.hamiltonians.trotter import affordable_starts
 
 FIRST_STARTS, MOST_STARTS, FEW_HOPS = 4, 24, 3
 DRAWS_PER_START = 16
+GROSS_DISPERSION = 25
+"""Past this, a minimum is polished to shot noise only if it proves to be much better."""
 FIRST_GROWTH = 2.2
 """The first try hurries through the times. A misfit or a scant design brings more careful ones."""
 
@@ -74,6 +76,13 @@ class WholeSearch(CountsSearch):
     def polish(self, coefficients: np.ndarray) -> None:
         """Descend from these with the noise set free, and keep the minimum."""
         told = len(self.history)
+        if self._dispersion > GROSS_DISPERSION and len(self.losses) and not self.spectrum:
+            slack, start = self._dispersion**0.5, self._first_point(coefficients)
+            self._polished(self.finely(coefficients[None], slack), start, slack)
+            is_hopeless = self.history[-1] > 0.9 * self.losses[0]
+            del self.history[told:]
+            if is_hopeless:
+                return
         point = self._polished(self.finely(coefficients[None]), self._first_point(coefficients))
         losses = np.r_[self.losses, self.history[-1]]
         gain, order = (

@@ -29,7 +29,7 @@ from qgcore.seeds import random_stream
 def round_trip(
     graph: GraphLike, backend: str | Backend = "native", *, seed: int | None = 0
 ) -> HamiltonianFit:
-    """Make data from ``graph``, and learn it back without being told even its edges.
+    """Evolve states under an Ising ``graph``, and learn the graph back from that data alone.
 
     An exact backend runs the circuits of a fit to snapshots. A sampled one runs an experiment, as
     one job, and its counts are fitted on this machine; the result is then a `CountsFit`.
@@ -40,12 +40,13 @@ def round_trip(
     graph, backend = as_hamiltonian(graph), get_backend(backend)
     if isinstance(graph, PauliSum):
         graph = IsingGraph.from_hamiltonian(graph)
+    transverse = bool((graph.transverse != 1).any())
     if backend.shots:
-        transverse = bool((graph.transverse != 1).any())
         experiment = run_experiment(graph, backend, seed=seed)
         return qgrnn.learn_from_counts(experiment, transverse=transverse, seed=seed)
     initial, evolved, times = take_snapshots(graph, seed=seed)
-    return learn_hamiltonian(initial, evolved, times, backend, seed=seed)
+    terms = "rydberg" if transverse else "ising"  # They differ only in whether X is learned.
+    return learn_hamiltonian(initial, evolved, times, backend, terms=terms, seed=seed)
 
 
 def recover(

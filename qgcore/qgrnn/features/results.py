@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,18 +11,22 @@ from qgcore.qgrnn.features.classifiers import Accuracy
 from qgcore.qgrnn.fitting.results import HamiltonianFit
 from qgcore.qgrnn.hamiltonians.ising import IsingGraph
 from qgcore.storage import PathLike
-from qgcore.summaries import counted, table
+from qgcore.summaries import Displayed, counted, table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Reconstruction:
+class Reconstruction(Displayed):
     """What `reconstruct` returns. Errors are on the scale of the fields, 0 to 5.
 
     Attributes:
         indices: Which rows of the data these are, counting from 0.
-        original, recovered: (rows, columns) in the data's own units or, after PCA, as components.
+        original: The (rows, columns) in the data's own units or, after PCA, as components.
+        recovered: The same rows, as they were learned back.
         targets: The graph that each row became.
         fits: What was learned of each.
         accuracies: Each classifier's, on the ``held_out`` rows. Empty without labels to learn from.
@@ -76,6 +80,24 @@ class Reconstruction:
             "accuracies": {name: pair._asdict() for name, pair in self.accuracies.items()},
             "settings": dict(self.fits[0].settings),
         }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The recovered rows, indexed by their place in the data, with each one's ``mse`` and the
+        ``status`` of its fit as the last two columns."""
+        import pandas as pd
+
+        rows = pd.Index(self.indices, name="row")
+        fits = {"mse": self.row_metrics()["mse"], "status": [fit.status for fit in self.fits]}
+        values = pd.DataFrame(self.recovered, rows, list(self.columns))
+        return pd.concat([values, pd.DataFrame(fits, rows)], axis=1)
+
+    def _notes(self) -> list[str]:
+        failed = sum(not fit.converged for fit in self.fits)
+        return [
+            f"Recovered {counted(len(self.fits), 'row')} of {self.name}, with an MSE of "
+            f"{self.row_metrics()['mse'].mean():.2g} on the scale of 0 to 5.",
+            f"{counted(failed, 'row')} did not converge." * bool(failed),
+        ]
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the recovered rows as CSV."""

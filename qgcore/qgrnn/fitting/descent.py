@@ -56,7 +56,7 @@ def minimize(
     losses, gradients = objective(points, active)
     history, caution = [losses.copy()], np.ones(len(points))
     for iteration in range(iterations):
-        report("Fitting, at the longest", iteration, iterations, f"loss {losses.max():.3g}")
+        report("Fitting", iteration, iterations, f"loss {losses.max():.3g}")
         here, slopes = points[active], gradients[active]
         room = bounds and (np.maximum(lower - here, -stride), np.minimum(upper - here, stride))
         steps = model.steps(active, here, slopes, room)
@@ -77,7 +77,7 @@ def minimize(
         gradients[moved] = new_gradients[is_better]
         history.append(np.full(len(points), np.nan))
         history[-1][active] = losses[active]
-    report("Fitting, at the longest", iterations, iterations)
+    report("Fitting", iterations, iterations)
     return Descent(points, losses, np.array(history))
 
 

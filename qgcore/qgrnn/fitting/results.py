@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from qgcore.ir import PauliString, PauliSum
 from qgcore.qgrnn.hamiltonians.ising import IsingGraph
 from qgcore.qgrnn.hamiltonians.terms import Edge, Terms
 from qgcore.storage import PathLike, staged, stamp
-from qgcore.summaries import plain, table
+from qgcore.summaries import Displayed, plain, table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["converged", "approximate", "unexplained", "undetermined", "ambiguous"]
 Rows = tuple[list[str], list[list[str]]]
@@ -28,6 +31,8 @@ MOST_NODES_AS_MATRIX = 200
 
 
 class Term(NamedTuple):
+    """A learned term: its letters, the qubits that they act on, its value and its error."""
+
     pauli: str
     qubits: tuple[int, ...]
     value: float
@@ -38,23 +43,13 @@ class Term(NamedTuple):
         return PauliString(self.pauli, self.qubits)
 
 
-class Curve(NamedTuple):
-    """One qubit's mean outcome, measured and fitted."""
-
-    label: str
-    times: np.ndarray
-    measured: np.ndarray
-    errors: np.ndarray
-    fitted_times: np.ndarray
-    fitted: np.ndarray
-
-
 @dataclass(frozen=True, eq=False)
-class HamiltonianFit:
+class HamiltonianFit(Displayed):
     """The best Hamiltonian that was found, and whether to believe it.
 
     Attributes:
-        model, coefficients: What was fitted. `terms` and `hamiltonian` give it string by string.
+        model: The terms that were fitted, with their ties.
+        coefficients: The model's values. `terms` and `hamiltonian` give them string by string.
         edges: The pairs i < j whose coupling the data tells from zero.
         status: ``converged``; ``approximate`` if it describes counts, but not to shot noise;
             ``unexplained`` if none was found that explains the data; ``undetermined`` if the data
@@ -76,7 +71,7 @@ class HamiltonianFit:
 
     @property
     def converged(self) -> bool:
-        """Whether this explains the data, and no other was found or left open that does."""
+        """Whether this Hamiltonian explains the data, and no rival was found or left open."""
         return self.status == "converged"
 
     @cached_property
@@ -98,12 +93,12 @@ class HamiltonianFit:
 
     @property
     def couplings(self) -> np.ndarray:
-        """That of each ZZ, symmetric (n, n)."""
+        """The value of each ZZ, as a symmetric (n, n) matrix."""
         return self._ising[1]
 
     @property
     def transverse(self) -> np.ndarray:
-        """That of each X, of shape (n,)."""
+        """The value of each X, of shape (n,)."""
         return self._ising[2]
 
     @property
@@ -141,6 +136,12 @@ class HamiltonianFit:
         with staged(path, force=force) as draft:
             draft.write_text(json.dumps(stored, indent=1) + "\n")
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each learned term, with its ``pauli``, ``qubits``, ``value`` and ``error``."""
+        import pandas as pd
+
+        return pd.DataFrame(self.terms, columns=list(Term._fields))
+
     def tables(self) -> list[Rows]:
         """The header and the rows of each table that describes it."""
         by_place: dict[tuple[int, ...], dict[str, str]] = {}
@@ -150,13 +151,19 @@ class HamiltonianFit:
         kept = set(self.edges if self.settings.get("families", True) else self.model.edges)
         nodes = {qubits: own for qubits, own in sorted(by_place.items()) if len(qubits) == 1}
         edges = {q: own for q, own in by_place.items() if q in kept or len(q) > 2}
-        return _tabled({"Node": nodes, "Edge": edges})
+        return as_tables({"Node": nodes, "Edge": edges})
 
     def __str__(self) -> str:
         parts = [table(*own) for own in self.tables()]
         parts += ["No coupling is told from zero."] * (not self.edges)
-        end = f"Converged. {self.message}" if self.converged else f"Not converged: {self.status}."
-        return "\n\n".join([*parts, f"It is assumed that {self.bit_order}.\n{end}"])
+        end = f"Converged. {self.message}" if self.converged else f"Status: {self.status}."
+        return "\n\n".join([*parts, "\n".join([*self._conventions(), end])])
+
+    def _notes(self) -> list[str]:
+        return [f"{self.status.capitalize()}. {self.message}", " ".join(self._conventions())]
+
+    def _conventions(self) -> list[str]:
+        return [f"It is assumed that {self.bit_order}."]
 
     @cached_property
     def _ising(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -187,94 +194,7 @@ class SnapshotFit(HamiltonianFit):
         return np.full(self.model.size, self.error)
 
 
-@dataclass(frozen=True, eq=False)
-class CountsFit(HamiltonianFit):
-    """A `HamiltonianFit` to counts. Its `edges` are those that are statistically significant.
-
-    Attributes:
-        errors: One standard error of each coefficient, which is infinite along a flat direction.
-        p_value: Of the test of fit. Below 1e-4, the fit has not converged.
-        dispersion: How many times more the counts scatter than shot noise explains, at the worst.
-        leftover: For each qubit, the share of its signal that neither the fit nor chance explains.
-        misfit: If the test fails, the ``qubits`` and ``times`` at which the fit is worst.
-        omitted: The terms that would explain the most of that, each with its ``share``.
-        undetermined: The names of the terms that the counts leave open.
-        cluster_width: For a fit from marginals, the spins in its widest cluster.
-        nuisances: Which of ``offset``, ``clock`` and ``decay`` were fitted. The others are 0.
-        depolarising: The fitted chance that a shot is pure noise, averaged over the settings.
-        flip_rates: (n, 2): the fitted chance that a 0 reads as 1, and a 1 as 0.
-        time_offset, clock_error: Each with its error: t really lasts t + offset + error × t.
-        dephasing, relaxation: Each qubit's 1/Tφ and 1/T1.
-        rydberg: For that family, lists of ``omega``, ``delta`` and ``v``, with their errors.
-        curves: For each qubit, its measured and fitted means.
-    """
-
-    LOSS: ClassVar[str] = "Half the deviance"
-    _SHOWN = *HamiltonianFit._SHOWN, "field_errors", "coupling_errors", "transverse_errors"
-
-    errors: np.ndarray
-    p_value: float
-    dispersion: float
-    leftover: np.ndarray
-    misfit: dict[str, Any] | None
-    omitted: list[dict[str, Any]]
-    undetermined: list[str]
-    cluster_width: int | None
-    nuisances: list[str]
-    depolarising: float
-    flip_rates: np.ndarray
-    time_offset: tuple[float, float]
-    clock_error: tuple[float, float]
-    dephasing: np.ndarray
-    dephasing_errors: np.ndarray
-    relaxation: np.ndarray
-    relaxation_errors: np.ndarray
-    rydberg: dict[str, list[dict[str, Any]]] | None
-    curves: dict[int, list[Curve]] = field(repr=False)
-
-    @property
-    def field_errors(self) -> np.ndarray:
-        return self._ising_errors[0]
-
-    @property
-    def coupling_errors(self) -> np.ndarray:
-        """0 for a coupling that was not learned."""
-        return self._ising_errors[1]
-
-    @property
-    def transverse_errors(self) -> np.ndarray:
-        return self._ising_errors[2]
-
-    @cached_property
-    def _ising_errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        errors = np.r_[self.errors[self.model.owners], np.zeros(len(self.model.fixed))]
-        return self.model.arrange(errors)
-
-    @property
-    def _errors(self) -> np.ndarray:
-        return self.errors
-
-    def _cell(self, value: float, error: float) -> str:
-        return with_error(value, error)
-
-    def tables(self) -> list[Rows]:
-        more: dict[str, dict] = {"Atom": {}, "Atoms": {}, "Qubit": {}, "Timing": {}}
-        for key, title, name in ("omega", "Atom", "Ω"), ("delta", "Atom", "Δ"), ("v", "Atoms", "V"):
-            for own in self.rydberg[key] if self.rydberg else ():
-                cell = with_error(own["value"], own["error"])
-                more[title].setdefault(own["qubits"], {})[name] = cell
-        for qubit in range(self.model.n_nodes) if "decay" in self.nuisances else ():
-            more["Qubit"][qubit,] = {
-                "Dephasing": with_error(self.dephasing[qubit], self.dephasing_errors[qubit]),
-                "Relaxation": with_error(self.relaxation[qubit], self.relaxation_errors[qubit]),
-            }
-        for name, timing in ("offset", self.time_offset), ("clock", self.clock_error):
-            if name in self.nuisances:
-                more["Timing"][name,] = {"Value": with_error(*timing)}
-        return super().tables() + _tabled(more)
-
-
-def _tabled(cells: dict[str, dict[tuple, dict[str, str]]]) -> list[Rows]:
+def as_tables(cells: dict[str, dict[tuple, dict[str, str]]]) -> list[Rows]:
     """From cells by their table's title, their row and their column."""
     tables = []
     for title, rows in cells.items():
@@ -284,13 +204,3 @@ def _tabled(cells: dict[str, dict[tuple, dict[str, str]]]) -> list[Rows]:
         ]
         tables += [([title, *kinds], body)] * bool(body)
     return tables
-
-
-def with_error(value: float, error: float) -> str:
-    """To three decimals, or as many as the error needs in any unit.
-
-    >>> with_error(1.23456, 0.02), with_error(-0.000123456, 4e-6)
-    (' 1.235 ± 0.020', '-0.0001235 ± 0.0000040')
-    """
-    decimals = max(3, 1 - int(np.floor(np.log10(error)))) if 0 < error < np.inf else 3
-    return f"{value: z.{decimals}f} ± {error:.{decimals}f}"

@@ -28,6 +28,7 @@ from qgcore.ir import (
     trotter_steps,
 )
 from qgcore.progress import report
+from qgcore.simulation import z_signs
 
 MAX_QUBITS = 300
 MAX_TIMES = 10_000
@@ -67,7 +68,7 @@ def correlations(
     """
     distinct, places = np.unique(_checked(hamiltonian, times, tolerance), return_inverse=True)
     backend = get_backend(backend)
-    if backend.shots or backend.capabilities.noisy or backend.capabilities.costs_money:
+    if backend.shots or not backend.capabilities.is_ideal:
         noise = 0.5 / backend.shots**0.5 if backend.shots else 0
         steps = _fewest_steps(_busiest_patch(hamiltonian), distinct, max(tolerance, noise))
         return _measured(hamiltonian, distinct, backend, steps)[places]
@@ -159,8 +160,7 @@ def _moments(state: np.ndarray) -> tuple[np.ndarray, float]:
 @lru_cache(maxsize=8)
 def _signs(n_qubits: int) -> np.ndarray:
     """Each qubit's Z at each index, and then a column of ones."""
-    shifts = [*reversed(range(n_qubits)), n_qubits]
-    return 1.0 - 2 * (np.arange(2**n_qubits)[:, None] >> shifts & 1)
+    return z_signs(np.eye(n_qubits + 1, n_qubits))
 
 
 def _measured(

@@ -68,8 +68,11 @@ def read_ising_graph(path: PathLike) -> IsingGraph:
 
 
 def write_ising_graph(graph: IsingGraph, path: PathLike, *, force: bool = False) -> None:
-    """Write the CSV that `read_ising_graph` reads. Names that would not read back, in their order,
-    give way to numbers."""
+    """Write a graph as the edge list that `read_ising_graph` reads.
+
+    Nodes keep their names if reading the file would sort those into the same order. Otherwise they
+    are written as qubit numbers.
+    """
     names = _writable(list(map(str, graph.nodes)))
     pairs = [(node, node) for node in range(graph.n_nodes)] + graph.edges
     matrix = graph.couplings + np.diag(graph.fields)

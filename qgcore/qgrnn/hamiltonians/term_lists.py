@@ -50,13 +50,17 @@ def write_terms(
     errors: Mapping[PauliString, float] | None = None,
     force: bool = False,
 ) -> None:
-    """Write the CSV that `read_terms` reads. A constant is left out."""
+    """Write a Hamiltonian as the CSV that `read_terms` reads, with any ``errors`` in a column of
+    their own. A constant is left out."""
     terms = [term for term in hamiltonian if term.letters]
     columns: dict[str, list] = {
         "pauli": [term.letters for term in terms],
         "qubits": [" ".join(map(str, term.qubits)) for term in terms],
         "value": [term.coefficient for term in terms],
     }
+    if terms and max(term.qubits[-1] for term in terms) < hamiltonian.n_qubits - 1:
+        # Only a string with a letter for every qubit can tell of idle qubits at the end.
+        columns["pauli"][0], columns["qubits"][0] = terms[0].string.dense(hamiltonian.n_qubits), ""
     if errors is not None:
         columns["error"] = [errors.get(term.string, 0.0) for term in terms]
     write_table(path, columns, force=force)

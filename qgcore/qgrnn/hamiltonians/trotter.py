@@ -81,6 +81,7 @@ def _steps(
 
     The layers are the strings of X, those of Y, the mixed ones in order, and those of Z. That does
     not depend on which strings are there, so any model that holds a circuit's terms reproduces it.
+    Files of counts rely on this order, which is why `ir.trotter_steps` cannot stand in.
     """
     angles = [2 * phases[owner] for owner in terms.owners]
     angles += [2 * term.coefficient * phases[-1] for term in terms.fixed]

@@ -41,7 +41,11 @@ Words = PathLike | Iterable[str]
 
 
 class Hidden(NamedTuple):
-    """Evolved and initial states, each complex64 of shape (graphs, snapshots, 32)."""
+    """A hidden message, as `hide` returns it. `reveal` needs both parts.
+
+    The ``carrier`` holds evolved states, and the secret ``key`` their initial states. Each is
+    complex64, of shape (graphs, snapshots, 32).
+    """
 
     carrier: np.ndarray
     key: np.ndarray

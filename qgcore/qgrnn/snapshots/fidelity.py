@@ -57,8 +57,9 @@ def fidelity_loss(
     method: FidelityMethod = "auto",
     backend: str | Backend = "native",
 ) -> tuple[float, np.ndarray]:
-    """The paper's equation 11 plus 1, so that a perfect fit has loss 0, and its gradient.
+    """How badly a graph explains some snapshots, as their mean infidelity, and its gradient.
 
+    This is the QGRNN paper's equation 11 plus 1, so that a perfect fit has a loss of 0.
     Each snapshot's time is cut into ``steps`` equal steps. ``method`` is that of
     `qgcore.ir.Fidelity`. The gradient is by the fields, and then by the coupling of every pair in
     the order of ``np.triu_indices(n, 1)``.

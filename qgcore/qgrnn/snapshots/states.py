@@ -31,7 +31,9 @@ MAX_TIME = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Snapshots:
-    """``evolved[k]`` is exp(−iH·``times[k]``) applied to ``initial[k]``, up to a phase.
+    """State vectors before and after an evolution of known duration.
+
+    ``evolved[k]`` is exp(−iH·``times[k]``) applied to ``initial[k]``, up to a phase.
 
     States have shape (k, 2**n), with node 0 as the most significant bit. One initial state may
     stand for all. It unpacks into its three arrays: ``learn_hamiltonian(*snapshots)``.

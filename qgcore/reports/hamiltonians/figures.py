@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qgcore.qgrnn import HamiltonianFit, IsingGraph
+from qgcore.qgrnn import HamiltonianFit, IsingGraph, Reconstruction
 from qgcore.reports.hamiltonians.network import draw_intervals, draw_network, layout
 from qgcore.reports.style import styled_figure
 
@@ -47,15 +47,27 @@ def plot_hamiltonians(pairs: Mapping[str, tuple[IsingGraph, HamiltonianFit]]) ->
     return figure
 
 
+def plot_reconstruction(result: Reconstruction) -> Figure:
+    """The error of every recovered value against the true one, on the scale of the fields."""
+    true = np.array([graph.fields for graph in result.targets])
+    errors = np.array([fit.fields for fit in result.fits]) - true
+    with styled_figure(6.5, 3.6) as figure:
+        axes = figure.subplots()
+        axes.plot(true.ravel(), errors.ravel(), ".", alpha=0.6, rasterized=True)
+        axes.set(title="Errors of the recovered values", ylabel="Recovered − original")
+        axes.set_xlabel("Original, scaled to the range from 0 to 5")
+    return figure
+
+
 def plot_graph(fit: HamiltonianFit) -> Figure:
     """The learned graph and, below it, every term with its 95% interval."""
     places = layout(fit)
     across, down = np.ptp(places, axis=0) + 1.1
     inches = min(1.5, 10 / across, 10 / down)
-    with styled_figure(12, inches * down + 4) as figure:
+    with styled_figure(max(7, inches * across + 2), inches * down + 4) as figure:
         network, intervals = figure.subplots(2, height_ratios=[inches * down, 3])
         draw_network(network, fit, places, inches)
-        network.set_title("Learned graph" if fit.converged else f"Not converged: {fit.status}")
+        figure.suptitle("Learned graph" + f" ({fit.status})" * (not fit.converged), weight="bold")
         draw_intervals(intervals, fit)
     return figure
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qgcore.qgrnn import CountsFit, HamiltonianFit
-from qgcore.qgrnn.fitting.results import Curve
+from qgcore.qgrnn.counts.results import Curve
 from qgcore.reports.hamiltonians.network import draw_intervals, draw_network, layout
 from qgcore.reports.html import Page, Tone
 from qgcore.reports.style import COLORS

@@ -101,11 +101,16 @@ def test_sparse_counts_raise_no_false_alarms(lab):
 
 
 def test_wrong_models_are_unexplained(lab):
-    stray = lab.counts(LINE, stray=0.4 * lab.term(4, q0="Y", q1="Y"))
+    stray = lab.counts(TRIANGLE, stray=0.4 * lab.term(3, q0="Y", q1="Y"))
     assert learn_from_counts(stray).status == "unexplained"
+    counts = lab.counts(TRIANGLE)
+    assert learn_from_counts(counts, edges=[(0, 1)]).status == "unexplained"
+    mirrored = counts.assign(outcome=counts.outcome.str[::-1])
+    assert learn_from_counts(mirrored, nuisances="none").status == "unexplained"
+
+
+def test_only_the_named_edges_are_fitted(lab):
     counts = lab.counts(LINE)
-    assert learn_from_counts(counts, edges=LINE.edges[:2]).status == "unexplained"
-    assert not learn_from_counts(counts.assign(outcome=counts.outcome.str[::-1])).converged
     assert_learned(lab, fit := learn_from_counts(counts, edges=[*LINE.edges, (3, 0)]), LINE)
     assert fit.couplings[0, 2] == fit.coupling_errors[0, 2] == 0
 
