@@ -3,14 +3,16 @@
 At long times, a spin that has turned once too often looks almost right, and no descent leads back.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qgcore.qgrnn.counts.clusters import strengths_of
+from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
 from qgcore.qgrnn.counts.experiment import Experiment
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import PLAUSIBLE, ROUGH_ACCURACY
+from qgcore.qgrnn.counts.symmetries import parts_of
 from qgcore.qgrnn.fitting.descent import minimize
 from qgcore.qgrnn.hamiltonians.lookalikes import rewound
 
@@ -22,6 +24,9 @@ LEAST_GAIN = 0.1
 """The share of its surroundings' loss that a hop must remove."""
 LEAST_DOUBT = 0.3
 """The share of that loss by which wider clusters must change it, to be worth their cost."""
+
+LOOSE_PHASES = 0, 0.05, 0.1, 0.2, np.inf
+"""An edge that turns less than one of these may be where the direction of time changes."""
 
 
 @dataclass(frozen=True)
@@ -113,3 +118,28 @@ class Hopper:
     @staticmethod
     def _losses(model: Likelihood, point: np.ndarray) -> np.ndarray:
         return model.accurate_to(ROUGH_ACCURACY, point[None]).blurred_losses(point[None])[0]
+
+
+def loose_parts(strengths: Strengths, is_blind: np.ndarray) -> Iterator[np.ndarray]:
+    """Masks of the parts into which blind nodes fall, as ever stronger edges are cut.
+
+    If few settings show the direction of time, each such part can run backwards on its own. The
+    parts in one mask are far enough apart to be judged separately.
+    """
+    seen = set[frozenset[int]]()
+    for least in LOOSE_PHASES if is_blind.any() else ():
+        links = [(i, j) for i, own in enumerate(strengths) for j in own if own[j] > least]
+        labels = parts_of(len(strengths), [link for link in links if is_blind[[*link]].all()])
+        parts = [frozenset(np.flatnonzero(labels == k).tolist()) for k in set(labels[is_blind])]
+        waiting = [part for part in parts if part not in seen]
+        seen.update(parts)
+        while waiting:
+            mask, barred = np.zeros(len(strengths), bool), set[int]()
+            for part in waiting.copy():
+                if barred.isdisjoint(part):
+                    mask[[*part]], near = True, set(part)
+                    for _ in range(3):
+                        near = near.union(*(strengths[node] for node in near))
+                    barred |= near
+                    waiting.remove(part)
+            yield mask

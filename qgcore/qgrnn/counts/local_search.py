@@ -5,6 +5,7 @@ A false minimum there is local. So every region tries another start at once, and
 
 from collections.abc import Callable
 from itertools import cycle, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
 from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of
-from qgcore.qgrnn.counts.hopping import Hopper
+from qgcore.qgrnn.counts.hopping import Hopper, loose_parts
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
@@ -25,6 +26,7 @@ SETTLED = 1.0
 """The most standard errors by which widening may move any coefficient."""
 
 SCANS, SHAKES, SCANT_SHAKES, NEAR_MIRRORS = 48, 6, 24, 6
+MOST_RIVALS = 6
 DISTINCT_PHASE = 0.15
 
 
@@ -39,7 +41,8 @@ class LocalSearch(CountsSearch):
         """``strengths`` guess at the couplings. By default they are all alike."""
         terms = self.model.terms
         self._cluster(strengths or strengths_of(terms, np.full(len(terms.strings), 0.3)))
-        self._rival: np.ndarray | None = None
+        self._rivals: list[tuple[float, np.ndarray]] = []
+        """Each one's excess of loss, and its coefficients, with NaN where it has no claim."""
         if guess is not None:
             self._anchor = self._descend(guess)
             return
@@ -103,9 +106,13 @@ class LocalSearch(CountsSearch):
 
     def rivals(self) -> tuple[np.ndarray, np.ndarray]:
         """Narrow clusters and a blurred loss can only suspect a rival. The full model tries it."""
-        if self._rival is None or np.isnan(self._rival).all():
-            return np.empty((0, self.model.terms.size)), np.empty(0)
-        point = self._first_point(np.where(np.isnan(self._rival), self.best, self._rival))
+        suspects = [own for _, own in sorted(self._rivals, key=itemgetter(0))]
+        tried = [self._tried(own) for own in suspects[:MOST_RIVALS] if not np.isnan(own).all()]
+        return np.reshape(tried, (-1, self.model.terms.size)), np.full(len(tried), np.inf)
+
+    def _tried(self, suspect: np.ndarray) -> np.ndarray:
+        """The best, with the suspect's values in each region where those are nearly as likely."""
+        point = self._first_point(np.where(np.isnan(suspect), self.best, suspect))
         told, fine = len(self.history), self._corrected(self._fine, point)
         rival = fine.split(point := self._polished(fine, point))[0]
         del self.history[told:]
@@ -117,7 +124,7 @@ class LocalSearch(CountsSearch):
         by_chance = 1.5 * len(fine.shots) * reach.sum(axis=0)  # Half the degrees of freedom.
         scatter = (ours / by_chance).clip(min=1)
         is_close = among(theirs - ours < 2 * self.RIVAL_LOSS * fine.overlap * scatter)
-        return np.where(is_close & is_other, rival, self.best)[None], np.array([np.inf])
+        return np.where(is_close & is_other, rival, self.best)
 
     def _corrected(self, model: Likelihood, point: np.ndarray) -> Likelihood:
         wide = self.finely(point[None]).clustered(self._strengths(point), self.cluster_width)
@@ -177,18 +184,16 @@ class LocalSearch(CountsSearch):
         self._reverse()
         hopper = Hopper(self.model, self.experiment, self._base_width, self.unit, self.rng)
         if (mended := hopper.mend(self._anchor)) is not self._anchor:
-            self._anchor, self._rival = self._descend(mended), None
+            self._anchor, self._rivals = self._descend(mended), []
 
     def _reverse(self) -> None:
-        """Reverse time wherever that fits better, and then wherever it fits nearly as well.
-
-        Few settings may show its direction, and a whole region must then change at once.
-        """
-        for margin in 1, 2:
-            both = np.array([self._anchor, -self._anchor])
-            losses = self.model.accurate_to(ROUGH_ACCURACY, both).blurred_losses(both)
-            ours, theirs = losses @ self.model.membership
-            is_chosen = self.model.terms.touching(theirs < margin * ours)
+        """Reverse time wherever that fits better, and in each part where it fits nearly as well."""
+        terms, both = self.model.terms, np.array([self._anchor, -self._anchor])
+        losses = self.model.accurate_to(ROUGH_ACCURACY, both).blurred_losses(both)
+        ours, theirs = losses @ self.model.membership
+        parts = loose_parts(self._strengths(self._anchor), theirs < 2 * ours)
+        for is_reversed in [theirs < ours, *parts]:
+            is_chosen = terms.touching(is_reversed)
             if (np.abs(self._anchor[is_chosen]) > DISTINCT_PHASE / self.longest).any():
                 self._compare(self._negated(is_chosen))
 
@@ -222,11 +227,13 @@ class LocalSearch(CountsSearch):
             mixed = self._descend(np.where(is_better, other, before))
             if rough.blurred_losses(mixed[None]).sum() < losses[0].sum() - 1:
                 self._anchor = mixed
-                if self._rival is not None:
-                    self._rival[among(theirs < ours - margins)] = np.nan
+                for _, rival in self._rivals:
+                    rival[among(theirs < ours - margins)] = np.nan
         if (is_close := among(np.abs(theirs - ours) < margins) & is_other).any():
             losers = np.where(abs(other - self._anchor) > abs(before - self._anchor), other, before)
-            self._rival = np.where(is_close, losers, np.nan if self._rival is None else self._rival)
+            rival, same = np.where(is_close, losers, np.nan), DISTINCT_PHASE / self.longest
+            if not any(np.allclose(rival, own, 0, same, equal_nan=True) for _, own in self._rivals):
+                self._rivals.append((np.abs(theirs - ours).min(), rival))
 
     def _worst(self, estimate: FittedPoint) -> np.ndarray:
         """For each node, whether it is in a view whose misfit stands out."""

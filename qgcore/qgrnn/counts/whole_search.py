@@ -12,8 +12,8 @@ from qgcore.qgrnn.hamiltonians.trotter import affordable_starts
 
 FIRST_STARTS, MOST_STARTS, FEW_HOPS = 4, 24, 3
 DRAWS_PER_START = 16
-GROSS_DISPERSION = 25
-"""Past this, a minimum is polished to shot noise only if it proves to be much better."""
+GROSS_SCATTER = 10
+"""Past this deviance for each cell, a minimum is polished only if it proves to be much better."""
 FIRST_GROWTH = 2.2
 """The first try hurries through the times. A misfit or a scant design brings more careful ones."""
 
@@ -76,13 +76,8 @@ class WholeSearch(CountsSearch):
     def polish(self, coefficients: np.ndarray) -> None:
         """Descend from these with the noise set free, and keep the minimum."""
         told = len(self.history)
-        if self._dispersion > GROSS_DISPERSION and len(self.losses) and not self.spectrum:
-            slack, start = self._dispersion**0.5, self._first_point(coefficients)
-            self._polished(self.finely(coefficients[None], slack), start, slack)
-            is_hopeless = self.history[-1] > 0.9 * self.losses[0]
-            del self.history[told:]
-            if is_hopeless:
-                return
+        if self._is_hopeless(coefficients):
+            return
         point = self._polished(self.finely(coefficients[None]), self._first_point(coefficients))
         losses = np.r_[self.losses, self.history[-1]]
         gain, order = (
@@ -98,6 +93,17 @@ class WholeSearch(CountsSearch):
         is_far = np.abs(end - coefficients).max() > 0.25 / self.longest
         if (gain > 0.1 and is_far) or (gain > 1 and is_unfinished and self.model.nuisances):
             self.polish(end)
+
+    def _is_hopeless(self, coefficients: np.ndarray) -> bool:
+        """Whether the best misfits grossly, and a loose descent from here does little better."""
+        if self.spectrum or not len(self.losses):
+            return False
+        if (scatter := 2 * self.losses[0] / self.model.blocks[0].tallies.size) < GROSS_SCATTER:
+            return False
+        told, model = len(self.history), self.finely(coefficients[None], scatter)
+        self._polished(model, self._first_point(coefficients), scatter)
+        loss, self.history = self.history[-1], self.history[:told]
+        return bool(loss > 0.9 * self.losses[0])
 
     def _curvature(self, model: Likelihood, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rough = model.accurate_to(ROUGH_ACCURACY, point[None]).information(point).toarray()

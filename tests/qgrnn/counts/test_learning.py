@@ -105,7 +105,8 @@ def test_wrong_models_are_unexplained(lab):
     assert learn_from_counts(stray).status == "unexplained"
     counts = lab.counts(TRIANGLE)
     assert learn_from_counts(counts, edges=[(0, 1)]).status == "unexplained"
-    mirrored = counts.assign(outcome=counts.outcome.str[::-1])
+    pair = lab.counts(IsingGraph([1, -2]), shots=100)
+    mirrored = pair.assign(outcome=pair.outcome.str[::-1])
     assert learn_from_counts(mirrored, nuisances="none").status == "unexplained"
 
 
