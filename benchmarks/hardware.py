@@ -72,7 +72,7 @@ def cost() -> None:
             f"{alone.charged:.1f} → {tiled.charged:.1f}",
         ]
 
-    header = "Executions", "Fewer by", "Price, QPU seconds", "Charged by the stand-in"
+    header = "Executions", "Reduction", "Price, QPU seconds", "Charged by the stand-in"
     with noisy_stand_in() as ibm:
         rows = (row(device, n_qubits) for n_qubits, device in product((4, 6), DEVICES))
         print_table(["Device", "Qubits", "Tiles", *header], rows)

@@ -28,12 +28,14 @@ from qgcore.spending.state import append_lines, folder, read_lines
 
 ROUND_SHARE = 0.25
 """Of the recipe's epochs. It is the same for any number of rounds, so a rerun retraces its jobs."""
+WIDEST_START = 0.1
+"""The spread of weights that a recipe wants small. A round undoes only part of a large rotation."""
 
 
 def fit_in_rounds(fits: Sequence[FitPlan], work: DeviceWork) -> list[GraphModel]:
     """Each round is one call of the backend for all the fits, which learn nothing of each other."""
     backend, budget = work.backend, work.backend.budget
-    models = [fit.start(backend) for fit in fits]
+    models = [_start(fit, backend) for fit in fits]
     grids = _measure(models, work, is_shared=True, shifts=work.effort.rounds > 0)
     causes = *grids[0], len(fits), budget.seconds, budget.shots
     rounds, repeats = _first_choice(work.effort, causes, backend)
@@ -61,6 +63,13 @@ def predict_afresh(
         with on_grid(model, grid):
             predictions.append(model.predict(own))
     return predictions
+
+
+def _start(fit: FitPlan, backend: Backend) -> GraphModel:
+    model, spread = fit.start(backend), fit.recipe.circuit_weight_spread
+    if spread and model.circuits[0].weights.requires_grad:
+        set_weights(model, min(1, WIDEST_START / spread) * get_weights(model))
+    return model
 
 
 def _measure(

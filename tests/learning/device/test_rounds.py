@@ -11,6 +11,7 @@ from qgcore import Backend, Budget, InputError
 from qgcore.backends import Capabilities
 from qgcore.ir import Circuit, Gate, parameters
 from qgcore.learning.cross_validation import plan_folds
+from qgcore.learning.fit_plan import new_model, seeded
 from qgcore.spending import Cost
 from toy_graphs import make_tables
 
@@ -177,3 +178,15 @@ def test_a_noisy_simulator_still_runs_every_step(toy):
     simulator.capabilities = replace(simulator.capabilities, noisy=True)
     assert "rounds" not in qgcore.fit(toy, qgcore.Recipe(**QUICK), backend=simulator).origin
     assert simulator.usage.jobs > 2 * QUICK["epochs"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "share"),
+    [({}, 1 / 3), ({"embedder": "qfe-frozen"}, 1), ({"protocol": "paper", "tries": 1}, 1)],
+)
+def test_only_weights_that_train_from_near_zero_start_nearer(toy, settings, share):
+    recipe, device = qgcore.make_recipe(**QUICK | settings), Metered()
+    qgcore.fit(toy, recipe, backend=device)
+    with seeded(0, torch.device("cpu")):
+        usual = new_model(toy, recipe, "native").circuits[0].weights.numpy(force=True)
+    np.testing.assert_allclose(device.asked[0][0].weights, share * usual.ravel(), rtol=1e-5)
