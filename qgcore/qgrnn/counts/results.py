@@ -92,9 +92,9 @@ class CountsFit(HamiltonianFit):
         return self.errors
 
     def _conventions(self) -> list[str]:
-        fixed = ", in which the X fields that are not learned are 1" * bool(self.model.fixed)
+        fixed = " The X fields are fixed at 1, which sets that unit." * bool(self.model.fixed)
         return [
-            f"Terms are in radians per unit of time{fixed}.",
+            f"Terms are in radians per unit of time.{fixed}",
             f"It is assumed that {self.bit_order} (see --bit-order).",
         ]
 

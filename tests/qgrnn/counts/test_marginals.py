@@ -1,10 +1,13 @@
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from qgcore import InputError, PauliSum, get_backend
 from qgcore.qgrnn import Experiment, IsingGraph, learn_from_counts, run_experiment
+from qgcore.qgrnn.counts.files import COLUMNS
 from qgcore.qgrnn.counts.likelihood import Likelihood
 from qgcore.qgrnn.counts.local_search import LocalSearch
 
@@ -77,3 +80,22 @@ def test_a_false_minimum_is_left(lab, flaw):
     assert not search.estimate().explains
     search.escape()
     np.testing.assert_allclose(search.best, truth, atol=0.06)
+
+
+def test_time_is_reversed_in_a_part_behind_a_weak_edge(lab):
+    """Qubits that are measured as they were prepared hardly show the direction of time."""
+    fields, couplings = np.array([0.2, -0.9, 3.6, 4.6, 4.5]), np.array([-0.9, -0.6, 0.1, -1.2])
+    graph = IsingGraph(fields, np.diag(couplings, 1) + np.diag(couplings, -1))
+    terms, truth = graph.as_vector()
+    evolution, rows = lab.propagator(lab.hamiltonian(graph)), []
+    for time in np.linspace(0.05, 0.25, 60):
+        bases, bits = ("".join(lab.rng.choice(list(own), 5)) for own in ("XYZ", "01"))
+        bras = reduce(np.kron, [[lab.eigenstate(a, bit) for bit in "01"] for a in bases]).conj()
+        chances = np.abs(bras @ evolution(time) @ bras[int(bits, 2)].conj()) ** 2
+        tallies = enumerate(lab.rng.multinomial(1000, chances))
+        rows += [(time, bases, bits, bases, f"{k:05b}", tally) for k, tally in tallies]
+    false = terms.hamiltonian(truth * [-1, -1, -1, 1, 1, -1, -1, 0, 1])
+    counts = pd.DataFrame(rows, columns=COLUMNS)
+    fit = learn_from_counts(counts, edges="line", marginals=True, start=false)
+    assert fit.status in ("converged", "ambiguous")
+    assert not fit.converged or (np.abs(fit.coefficients - truth) < 5 * fit.errors).all()
