@@ -1,11 +1,13 @@
 """Results in Jupyter, as IPython's own formatter shows them."""
 
 import base64
+import inspect
 import io
 import re
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,11 @@ from IPython.core.formatters import DisplayFormatter
 from matplotlib.image import imread
 
 import qgcore
+from qgcore import reports
+from qgcore.summaries import Displayed
 
 MARKUP = "<b>$x^$&"
+NOT_RESULTS = {"Backend", "Circuit", "GraphModel", "Hidden", "IsingGraph", "Recipe", "Snapshots"}
 
 
 def shown(result):
@@ -53,6 +58,13 @@ def test_the_tables_are_those_that_are_saved(training, tmp_path):
         assert frame["prediction"].isna().tolist() == [False] * 12 + [True]
 
 
+def test_a_feature_set_is_read_back_from_its_table():
+    iris = qgcore.load_features("iris")
+    again = qgcore.load_features(iris.to_frame())
+    assert (again.columns, again.class_names) == (iris.columns, iris.class_names)
+    np.testing.assert_array_equal(again.labels, iris.labels)
+
+
 def test_a_long_table_is_cut_short(toy):
     page, _ = shown(toy)
     assert page.count("<tr") < 25
@@ -69,6 +81,19 @@ def test_a_study_opens_with_its_verdict():
     for name, score in study.scores.items():
         assert frame.loc[name, "accuracy"] == pytest.approx(np.mean(score.fold_scores))
         assert tuple(frame.loc[name, ["accuracy_low", "accuracy_high"]]) == score.interval
+
+
+def test_whatever_a_public_function_finds_is_displayed():
+    public = [getattr(qgcore, name) for name in qgcore.__all__]
+    functions = [*filter(inspect.isfunction, public), qgcore.GraphModel.predict]
+    returned = {inspect.signature(function).return_annotation for function in functions}
+    ours = {k for k in returned if inspect.isclass(k) and k.__module__.startswith("qgcore")}
+    others = {kind.__name__ for kind in ours if not issubclass(kind, Displayed)}
+    assert not others - NOT_RESULTS
+    assert not any(map(inspect.isabstract, ours & set(Displayed.__subclasses__())))
+    assert reports._FIGURES.keys() <= {kind.__name__ for kind in Displayed.__subclasses__()}
+    for plot in reports._FIGURES.values():
+        assert callable(resolve_name(f"qgcore.reports.{plot}"))
 
 
 def test_a_figure_shows_without_pyplot(training):
