@@ -51,7 +51,7 @@ def memory(out):
         qgcore.run_study(
             "ENZYMES", out, embedders="qfe-probs", folds=2, trials=100, epochs=3, workers=1
         )
-    print_table(["Trials", "Coordinator", "Worker"], rows.values())
+    print_table(["Trials", "Main process", "Worker"], rows.values())
 
 
 def shuffled(out):
