@@ -47,7 +47,7 @@ def counted_spins(size: int) -> Work:
     return idle_spins(size, 60)
 
 
-@trial("Settings × qubits of counts", 500_000, "`learn_from_counts`, a line of 100", is_slow=True)
+@trial("Settings × qubits of counts", 500_000, "`learn_from_counts`, a line of 100")
 def spin_settings(size: int) -> Work:
     return idle_spins(100, -(-size // 100))
 
