@@ -25,6 +25,8 @@ LEAST_GAIN = 0.1
 LEAST_DOUBT = 0.3
 """The share of that loss by which wider clusters must change it, to be worth their cost."""
 
+MOST_ALIAS_LOSS = 6
+"""As a multiple of the best's own, before the alias has descended."""
 LOOSE_PHASES = 0, 0.05, 0.1, 0.2, np.inf
 """An edge that turns less than one of these may be where the direction of time changes."""
 
@@ -59,6 +61,22 @@ class Hopper:
                 losses[near] = self._losses(around, point)
         return point
 
+    def aliases(self, point: np.ndarray) -> Iterator[np.ndarray]:
+        """For each view, its likeliest turn more or less, if the counts do not rule that out."""
+        model, longest = self.model, self.model.rates.longest
+        overlaps = (model.membership @ model.membership.T).tolil().rows
+        for view, near in zip(model.views, overlaps, strict=True):
+            trials = np.vstack([point, rewound(model.terms, point, view, longest)])
+            trials = trials[np.abs(trials).max(axis=1) <= self._most(point)]
+            around = self._around(sorted(near), point).accurate_to(ROUGH_ACCURACY, trials)
+            own, *others = around.blurred_losses(trials).sum(axis=1)
+            if others and min(others) < MOST_ALIAS_LOSS * own:
+                yield trials[1 + np.argmin(others)]
+
+    def _most(self, point: np.ndarray) -> float:
+        """A spin that turns very fast leaves its neighbours alone, which can pass for a gain."""
+        return max(PLAUSIBLE * self.unit, np.abs(point).max())
+
     def _around(self, views: list[int], point: np.ndarray) -> Likelihood:
         """These views alone, in wider clusters if narrow ones could mislead a hop."""
         model, terms = self.model, self.model.terms
@@ -87,8 +105,7 @@ class Hopper:
         )
         if not len(free):
             return None
-        # A spin that turns very fast leaves its neighbours alone, which can pass for a gain.
-        most = max(PLAUSIBLE * self.unit, np.abs(point).max())
+        most = self._most(point)
         trials = trials[np.abs(trials).max(axis=1) <= most]
         model = model.accurate_to(ROUGH_ACCURACY, point[None])
         order = np.argsort(model.blurred_losses(trials).sum(axis=1))

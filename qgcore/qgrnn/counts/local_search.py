@@ -16,7 +16,7 @@ from qgcore.qgrnn.counts.clusters import Strengths, strengths_of
 from qgcore.qgrnn.counts.estimate import FittedPoint, spread_of
 from qgcore.qgrnn.counts.hopping import Hopper, loose_parts
 from qgcore.qgrnn.counts.likelihood import Likelihood
-from qgcore.qgrnn.counts.search import ROUGH_ACCURACY, CountsSearch
+from qgcore.qgrnn.counts.search import FEW_TIMES, ROUGH_ACCURACY, CountsSearch
 from qgcore.qgrnn.counts.symmetries import mirrors
 
 MOST_BASE_WIDTH, MOST_WIDTH = 8, 14
@@ -96,6 +96,9 @@ class LocalSearch(CountsSearch):
             if not estimate.explains:
                 is_unsure = model.terms.touching(is_suspect)
                 self._compare(self._carry(np.where(is_unsure, 0, self._anchor)[None]).points[0])
+            elif len(np.unique(model.settings.times)) < FEW_TIMES:
+                for alias in self._hopper().aliases(point := self._anchor):
+                    self._compare(np.where(alias == point, self._anchor, alias))
             changes = cycle([self._redrawn, self._negated, self._one_negated])
             for change in islice(changes, SCANT_SHAKES if estimate.explains else SHAKES):
                 self._compare(change(model.terms.touching(self._scattered(is_suspect))))
@@ -180,10 +183,12 @@ class LocalSearch(CountsSearch):
         best = alone.accurate_to(ROUGH_ACCURACY, trials / 2).blurred_losses(trials).argmin(axis=0)
         return trials[best[[tied[0].qubits[0] for tied in terms.unknowns]], range(terms.size)]
 
+    def _hopper(self) -> Hopper:
+        return Hopper(self.model, self.experiment, self._base_width, self.unit, self.rng)
+
     def _mend(self) -> None:
         self._reverse()
-        hopper = Hopper(self.model, self.experiment, self._base_width, self.unit, self.rng)
-        if (mended := hopper.mend(self._anchor)) is not self._anchor:
+        if (mended := self._hopper().mend(self._anchor)) is not self._anchor:
             self._anchor, self._rivals = self._descend(mended), []
 
     def _reverse(self) -> None:

@@ -18,7 +18,7 @@ from qgcore.qgrnn.hamiltonians.terms import Edge
 
 ROUGH_ACCURACY = 0.1
 ROUNDS = 5
-FEW_SETTINGS, HEAVY_NOISE = 40, 0.25
+FEW_SETTINGS, FEW_TIMES, HEAVY_NOISE = 40, 5, 0.25
 
 # Priors, as radians turned in the longest time. The last merely keeps flat directions finite.
 ROUGH_PRIOR, PRIOR = 3.0, 100.0
@@ -162,7 +162,7 @@ class CountsSearch(ABC):
             len(model.shots) < FEW_SETTINGS
             or model.split(estimate.point)[1][~model.rates.among(NUISANCES)].max() > HEAVY_NOISE
             or np.median(model.shots) < 100
-            or len(np.unique(settings.times)) < 5
+            or len(np.unique(settings.times)) < FEW_TIMES
             or estimate.errors.max() * self.longest > 0.02
             or not all((bases == axis).any(axis=0).all() for axis in range(UNMEASURED))
         )
