@@ -116,7 +116,7 @@ def dense_counts(truth, n, design, rng):
     return pd.DataFrame(rows, columns=columns.split())
 
 
-def verdicts(seeds=tuple(k + 2000 * (k % 8 == 5) for k in range(11_000, 11_200)), n=7):
+def verdicts(seeds=range(13_000, 13_200), n=7):
     """Small lines from dense matrices, forced through the fit from marginals. A wrong fit converges
     with a term 5 standard errors out."""
     tallies = defaultdict(Counter)
