@@ -73,7 +73,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", nargs="+", default=[*TU_SETS, *MOLECULES])
     parser.add_argument("--embedder")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[41, 42, 43])
     parser.add_argument("--write-splits", type=Path, metavar="FOLDER", help="and train nothing")
     options = parser.parse_args()
     if options.write_splits:

@@ -110,6 +110,8 @@ def test_default_recipe_learns_digits_and_bears_shots(embedder):
     model = qgcore.fit(digits.subset(slice(1200)), qgcore.Recipe(embedder=embedder, epochs=10))
     held_out = digits.subset(slice(1200, None))
     exact = model.predict(held_out).accuracy
-    model.backend = qgcore.get_backend("native", shots=1024, seed=0, reuse=True)
-    assert exact > 0.8
-    assert model.predict(held_out).accuracy > exact - 0.04
+    # All nodes share the noise of one grid, so a single draw moves the score by several points.
+    backends = [qgcore.get_backend("native", shots=1024, seed=k, reuse=True) for k in range(8)]
+    sampled = [model.predict(held_out, backend=backend).accuracy for backend in backends]
+    assert min(exact, *sampled) > 0.8
+    assert np.mean(sampled) > exact - 0.03
