@@ -116,7 +116,7 @@ FEATURES = {
     "train": training([*EXACT, SAMPLED[0], NOISY], qubits=4),
     "predict": predicting([*EXACT, SAMPLED[0], NOISY]),
     "study": Feature(
-        NODES, "nodes", EXACT[:1],
+        (2000, NODES[1]), "nodes", EXACT[:1],
         lambda n: f"study {given.graphs(n)} --out {fresh()} {flags(STUDY)}",
         lambda n, backend: qgcore.save_report(
             qgcore.run_study(given.graphs(n), fresh(), backend=backend.name, **STUDY)

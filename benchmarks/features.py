@@ -28,7 +28,7 @@ from timing import duration, median_seconds, print_table, time_once
 
 QG = Path(sys.executable).with_name("qg")
 START_UP = "start-up"
-PATIENCE, SHORT_PATIENCE = 120, 6
+PATIENCE, SHORT_PATIENCE = 120, 10
 """Seconds after which a cell is stopped."""
 QUICK = 0.5
 """A small cell that takes longer than this is not given the short patience for its large size."""
