@@ -35,7 +35,9 @@ class AerProgram:
         prepared = self.circuit.copy_empty_like()
         for preparation in self.source.preparations:
             amplitudes = request.amplitudes(preparation)[0]
-            prepared.initialize(amplitudes, mirrored(preparation.qubits, self.source))
+            # Qiskit wants a norm nearer to 1 than a state of single precision has.
+            qubits = mirrored(preparation.qubits, self.source)
+            prepared.initialize(amplitudes, qubits, normalize=True)
         prepared.compose(self.circuit, inplace=True, copy=False)
         return prepared
 

@@ -118,3 +118,11 @@ def test_a_wide_gradient_survives_aers_fusion():
         for b in ("qiskit", "native")
     )
     np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def test_a_quench_may_carry_its_state_in_single_precision():
+    places = [(0,), (1,), (2,), (0, 1), (1, 2)]
+    rng, times = np.random.default_rng(0), [0.3, 0.6, 0.9]
+    h = qgcore.PauliSum([(a * len(p), p, rng.uniform(-1, 1)) for p in places for a in "XYZ"])
+    found = qgcore.correlations(h, times, backend="qiskit:statevector")
+    np.testing.assert_allclose(found, qgcore.correlations(h, times), atol=2e-3)
